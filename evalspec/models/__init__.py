@@ -1,0 +1,1 @@
+"""One chat interface over litellm, direct HTTP and an embedded model."""
