@@ -1,0 +1,1 @@
+"""A bundled plugin for agents that read code: a source index, two metrics and an MCP server."""
