@@ -21,7 +21,7 @@ from evalspec.code.processes import Stopped, run_limited
 from evalspec.code.requirements import install_arguments, locked_versions
 from evalspec.errors import EvalspecError
 
-RECIPE = 1  # Raise this when a change here makes cached environments stale.
+RECIPE = 2  # Raise this when a change here makes cached environments stale.
 BUILD_SECONDS = 900
 # Installing runs the source's build code, so it sees only what pip needs.
 PIP_VARIABLES = re.compile(

@@ -45,9 +45,10 @@ def locked_versions(root: Path) -> list[str]:
         for package in lock.get("package", [])
         if "version" in package and "registry" in package.get("source", {"registry": ""})
     ]
-    # A package locked at several versions depends on the platform, so pip chooses.
+    # Several versions of a package are for different platforms. The last is the newest.
+    newest = {package["name"]: package["version"] for package in packages}
     times = Counter(package["name"] for package in packages)
-    return [f"{each['name']}=={each['version']}" for each in packages if times[each["name"]] == 1]
+    return [name + ("==" if times[name] == 1 else "<=") + newest[name] for name in newest]
 
 
 def _declarations(root: Path, project: dict[str, Any]) -> Iterator[list[str]]:
@@ -84,7 +85,7 @@ def _legacy_extras(root: Path) -> list[str]:
     metadata = root / "PKG-INFO"
     text = metadata.read_text("utf-8", "replace") if metadata.is_file() else ""
     return [
-        *(config[section] if section in config else []),
+        *(config.options(section) if config.has_section(section) else []),
         *re.findall(r"^Provides-Extra: (\S+)", text, re.MULTILINE),
     ]
 
