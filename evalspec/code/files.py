@@ -63,6 +63,12 @@ def inside(root: Path, path: str) -> Path:
     return target
 
 
+def read_lines(path: Path) -> list[str]:
+    """Lines as Python numbers them: unlike `splitlines`, a form feed does not start one."""
+    text = path.read_text("utf-8-sig", "replace")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
 def missing_file(root: Path, path: str) -> str:
     """Say that there is no such file, and name the likeliest ones."""
     files = list_files(root)
@@ -75,16 +81,21 @@ def missing_file(root: Path, path: str) -> str:
     return f"There is no {path:.200} in the source. {hint}"
 
 
-def digest(root: Path) -> str:
-    """A hash of the folder's content. Files are read again only if a size or time has changed."""
+def stamp(root: Path) -> Stamp:
+    """A cheap key for caches, which changes when any file does."""
     stats = ((file, (root / file).stat()) for file in list_files(root))
-    return _digest(root, tuple((file, stat.st_size, stat.st_ctime_ns) for file, stat in stats))
+    return tuple((file, stat.st_size, stat.st_ctime_ns) for file, stat in stats)
+
+
+def digest(root: Path) -> str:
+    """A hash of the folder's content."""
+    return _digest(root, stamp(root))
 
 
 @lru_cache(maxsize=64)
-def _digest(root: Path, stamp: Stamp) -> str:
+def _digest(root: Path, files: Stamp) -> str:
     total = hashlib.sha256()
-    for file, _, _ in stamp:
+    for file, _, _ in files:
         with (root / file).open("rb") as stream:
             total.update(os.fsencode(file) + b"\0" + hashlib.file_digest(stream, "sha256").digest())
     return total.hexdigest()
