@@ -21,7 +21,7 @@ from evalspec.code.processes import Stopped, run_limited
 from evalspec.code.requirements import install_arguments, locked_versions
 from evalspec.errors import EvalspecError
 
-RECIPE = 2  # Raise this when a change here makes cached environments stale.
+RECIPE = 3  # Raise this when a change here makes cached environments stale.
 BUILD_SECONDS = 900
 # Installing runs the source's build code, so it sees only what pip needs.
 PIP_VARIABLES = re.compile(
@@ -111,15 +111,23 @@ def _build(environment: Environment, root: Path, stop: Event) -> None:
         copy.chmod((root / file).stat().st_mode & 0o777 | 0o600)
     wanted = install_arguments(environment.tree)
     _step(environment, [sys.executable, "-I", "-m", "venv", environment.folder / "venv"], stop)
-    install: list[str | Path] = [environment.python, "-I", "-m", "pip", "install", "--no-input"]
-    if pins := locked_versions(environment.tree):
-        constraints = environment.folder / "constraints.txt"
-        constraints.write_text("\n".join(pins), "utf-8")
-        try:
-            return _step(environment, [*install, "-c", constraints, *wanted], stop)
-        except BuildFailed:
-            print("The locked versions do not install; trying without them.", file=sys.stderr)
-    return _step(environment, [*install, *wanted], stop)
+    _install(environment, wanted, locked_versions(environment.tree), stop)
+
+
+def _install(environment: Environment, wanted: list[str], pins: list[str], stop: Event) -> None:
+    """A locked version that the user's index or Python cannot supply is given up, by itself."""
+    constraints = environment.folder / "constraints.txt"
+    constraints.write_text("\n".join(pins), "utf-8")
+    pip: list[str | Path] = [environment.python, "-I", "-m", "pip", "install", "--no-input"]
+    try:
+        _step(environment, [*pip, "-c", constraints, *wanted], stop)
+    except BuildFailed:
+        log = environment.log.read_text("utf-8", "replace")
+        blamed = re.findall(r"The user requested \(constraint\) (\S+)", log)
+        kept = [pin for pin in pins if pin not in blamed]
+        if kept == pins:
+            raise
+        _install(environment, wanted, kept, stop)
 
 
 def _step(environment: Environment, command: list[str | Path], stop: Event) -> None:

@@ -95,6 +95,8 @@ def _span(code: str) -> Iterator[Mention]:
 def _scan(text: str, setting: Setting) -> Iterator[Mention]:
     for token in TOKEN.finditer(text):
         chain = token["chain"]
+        if chain and (emphasised := re.fullmatch(r"_([^_].*[^_])_", chain)):
+            chain = emphasised[1]
         if not chain:
             yield _path(token, setting)
         elif _looks_like_code(chain) or _is_called_a_class(token):

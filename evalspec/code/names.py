@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalspec.code import standard
-from evalspec.code.index import Index
+from evalspec.code.index import Index, file_order
 from evalspec.code.symbols import Symbol
 
 
@@ -74,6 +74,7 @@ def _bare(index: Index, name: str) -> Verdict:
     if standard.is_builtin(name) and not major:
         return FOREIGN
     defined = [each for each in symbols if each.kind != "import" and not each.is_local]
+    defined.sort(key=lambda each: (file_order(each.file)[0], not each.is_in("module")))
     if major or (defined and name not in index.modules):
         return _found((major or defined)[0])
     if name in index.modules:
@@ -131,6 +132,8 @@ def _attributes(
     """The receiver's type is unknown, so each part need only be an attribute of something."""
     for name in parts:
         symbols = index.named.get(name, [])
+        if verdict.found and standard.is_common_member(name):
+            continue
         if members := [each for each in symbols if each.kind == "attribute" or each.is_in("class")]:
             # `ctx.params` is likelier to be Context's than Command's, and `self.x` anyone's.
             likely = (m for m in members if m.parent and _abbreviates(receiver, m.parent.name))

@@ -19,22 +19,23 @@ FILE_PATTERNS = (
     "{}/requirements.txt",
 )
 # Development lists mix these with what tests import. They are large, and tests do not use them.
-TOOLING = re.compile(r"(ruff|mypy|pyright|twine|tox|pre-commit|mkdocs|sphinx|types)(-.*)?")
+TOOLING = re.compile(
+    r"(ruff|black|mypy|pyright|twine|tox|pre-commit|mkdoc\w+|sphinx\w*|types)(-.*)?"
+)
 
 
 def install_arguments(root: Path) -> list[str]:
     """The project, pytest and the first list of test dependencies that the project declares."""
     project = _read_toml(root / "pyproject.toml")
     own = _name(project.get("project", {}).get("name", ""))
-    declared = next(_declarations(root, project), [])
+    declared = next(filter(None, _declarations(root, project)), [])
     # A project's own name stands for its extras here, not for its release on an index.
     extras = [line for line in declared if line.startswith(".[") or (own and _name(line) == own)]
     others = [line for line in declared if line not in extras]
     if _is_installable(root, project):
         names = ",".join(name for line in extras for name in re.findall(r"\[(.+?)\]", line))
         return ["-e", f".[{names}]" if names else ".", "pytest", *others]
-    runtime = ["--requirement=requirements.txt"] if (root / "requirements.txt").is_file() else []
-    return [*runtime, "pytest", *others]
+    return list(dict.fromkeys([*_file(root / "requirements.txt"), "pytest", *others]))
 
 
 def locked_versions(root: Path) -> list[str]:
@@ -55,17 +56,31 @@ def _declarations(root: Path, project: dict[str, Any]) -> Iterator[list[str]]:
     groups = project.get("dependency-groups", {})
     extras = {*project.get("project", {}).get("optional-dependencies", {}), *_legacy_extras(root)}
     for names in (TEST_NAMES, DEVELOPMENT_NAMES):
-        for name in names:
-            if name in groups:
-                yield [line for line in _group(groups, name) if not TOOLING.fullmatch(_name(line))]
-        files = [
-            f"--requirement={file}"
-            for name in names
-            for file in (pattern.format(name) for pattern in FILE_PATTERNS)
-            if (root / file).is_file()
-        ]
-        if listed := [f".[{name}]" for name in names if name in extras] + files[:1]:
-            yield listed
+        listed = [line for name in names for line in _group(groups, name)]
+        if not listed:
+            paths = (root / pattern.format(name) for name in names for pattern in FILE_PATTERNS)
+            listed = [f".[{name}]" for name in names if name in extras]
+            listed += next(filter(None, map(_file, paths)), [])
+        yield listed if names is TEST_NAMES else _without_tooling(listed)
+    yield _without_tooling(_file(root / "requirements.txt"))
+
+
+def _without_tooling(lines: list[str]) -> list[str]:
+    return [line for line in lines if not TOOLING.fullmatch(_name(line))]
+
+
+def _file(path: Path, depth: int = 0) -> list[str]:
+    """Requirements without pip's options: the index is the user's choice, not the source's."""
+    if not path.is_file() or depth > 5:
+        return []
+    lines = []
+    for line in path.read_text("utf-8-sig", "replace").replace("\\\n", " ").splitlines():
+        line = re.sub(r"^(-e|--editable)[ =]+|(^|\s)#.*|\s--hash.*", "", line.strip()).strip()
+        if included := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", line):
+            lines += _file(path.parent / included[1], depth + 1)
+        elif line not in ("", ".") and not line.startswith("-"):
+            lines.append(line)
+    return lines
 
 
 def _group(groups: dict[str, Any], name: str) -> Iterator[str]:
