@@ -1,0 +1,1 @@
+"""What agents can call, and the source code that tools and metrics read."""
