@@ -90,9 +90,9 @@ def _folder(index: Index, mention: Mention) -> Verdict:
     folders = sorted({str(up) for file in index.files for up in PurePosixPath(file).parents[:-1]})
     first = mention.path.partition("/")[0]
     anchored = first == index.root.name or bool(_matching(index, first, folders))
-    if mention.setting == "block" or not (
-        mention.path.endswith("/") or (anchored and (mention.setting == "code" or first == "src"))
-    ):
+    marked = mention.path.endswith("/") and (anchored or len(first) > 2)
+    implied = anchored and (mention.setting == "code" or first == "src")
+    if mention.setting == "block" or not (marked or implied):
         return FOREIGN
     if mention.path == f"{index.root.name}/":
         return Verdict(True, "./", "folder")

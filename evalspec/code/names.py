@@ -120,7 +120,9 @@ def _unowned(index: Index, head: str, rest: Sequence[str]) -> Verdict:
 def _instance(index: Index, module: Symbol, head: str, rest: Sequence[str]) -> Verdict:
     """`app.route`, where `app` is both a module and a usual name for an object of its classes."""
     classes = [s for symbols in module.members.values() for s in symbols if s.kind == "class"]
-    verdicts = [check_members(index, each, rest) for each in classes]
+    holders = (s.parent for s in index.named.get(rest[0], []) if s.parent and s.is_in("class"))
+    subclasses = [each for each in holders if set(classes).intersection(index.lineage(each))]
+    verdicts = [check_members(index, each, rest) for each in [*classes, *subclasses]]
     if _first_access(index, head, rest[0]):
         verdicts.append(_attributes(index, head, rest))
     return best([*verdicts, refused(f"{head} has no {rest[0]}")])

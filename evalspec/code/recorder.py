@@ -34,6 +34,10 @@ def pytest_collectreport(report: Any) -> None:
         _record(report.nodeid, "error" if report.failed else "skipped", _reason(report))
 
 
+def pytest_sessionfinish() -> None:
+    _record("", "finished")
+
+
 def pytest_deselected(items: Any) -> None:
     for item in items:
         _record(item.nodeid, "skipped", "The project's pytest settings deselect it.")

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -98,5 +100,12 @@ def build_server(tools: CodeTools) -> MCPServer:
         tools.read_file,
         tools.run_test,
     ):
-        server.add_tool(tool, structured_output=False)
+        served = _with_default_source(tool) if tools.confine else tool
+        server.add_tool(served, structured_output=False)
     return server
+
+
+def _with_default_source(tool: Callable[..., Any]) -> Callable[..., Any]:
+    fixed = partial(tool, source=".")
+    vars(fixed).update(__name__=tool.__name__, __doc__=tool.__doc__)
+    return fixed

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event
 
 from evalspec.code.environment import BuildFailed, Environment, environment_for
-from evalspec.code.files import inside, list_files, missing_file, source_folder
+from evalspec.code.files import inside, list_files, missing_file, read_lines, source_folder
 from evalspec.code.outcomes import Case, Run, node_id, summarise
 from evalspec.code.processes import run_limited
 
@@ -79,9 +79,11 @@ def _run_in(scratch: Path, environment: Environment, test: str, seconds: float, 
         str(environment.folder): "<environment>",
         sys.base_prefix + "/lib": "<python>",
     }
-    lines = outcomes.read_text("utf-8").splitlines() if outcomes.exists() else []
-    cases = [Case(name, got, _steady(why, places)) for name, got, why in map(json.loads, lines)]
-    if cases and (code in (0, 1) or not any(case.outcome == "passed" for case in cases)):
+    rows = [json.loads(line) for line in read_lines(outcomes)] if outcomes.exists() else []
+    cases = [Case(name, got, _steady(why, places)) for name, got, why in rows if got != "finished"]
+    # A test can end the interpreter with any code. The passes before it are not the whole story.
+    finished = code in (0, 1) and len(cases) < len(rows)
+    if cases and (finished or not any(case.outcome == "passed" for case in cases)):
         return summarise(test, cases)
     with log.open("rb") as stream:
         stream.seek(max(0, log.stat().st_size - 20_000))
