@@ -1,0 +1,72 @@
+"""Where a local model's files are: in a folder, in the Hugging Face cache, or yet to download."""
+
+import json
+import logging
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+from evalspec.models.chat import Fault
+
+INSTALL = 'Local models need an extra: in the evalspec clone, run pip install ".[local]"'
+
+_REQUIRED = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+_SETTINGS = [*_REQUIRED, "generation_config.json", "chat_template.jinja", "chat_template.json"]
+_INDEX = "model.safetensors.index.json"
+_WEIGHTS = ["model.safetensors", "model-*.safetensors", _INDEX]
+
+
+def find_weights(name: str, folder: Path) -> Path:
+    """The folder that holds the model `name`. The network is used only if files are missing."""
+    path = folder / Path(name).expanduser()
+    if not path.is_dir():
+        if name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1:
+            raise Fault("fatal", f"there is no folder {path}.")
+        path = _from_hub(name, path)
+    if missing := _missing(path):
+        raise Fault(
+            "fatal",
+            f"{path} lacks {', '.join(missing)}. "
+            "Use a chat model in Hugging Face's format, with safetensors weights.",
+        )
+    return path
+
+
+def _missing(path: Path) -> list[str]:
+    weights = ["model.safetensors"]
+    if (path / _INDEX).is_file():
+        weights = sorted(set(json.loads((path / _INDEX).read_bytes())["weight_map"].values()))
+    elif any(path.glob("model-*.safetensors")):
+        weights = [_INDEX]
+    return [file for file in _REQUIRED + weights if not (path / file).is_file()]
+
+
+def _from_hub(name: str, tried: Path) -> Path:
+    try:
+        from huggingface_hub import try_to_load_from_cache
+    except ImportError as error:
+        raise Fault("fatal", f"{error}. {INSTALL}") from error
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and not _missing(Path(config).parent):
+            return Path(config).parent
+        return _download(name)
+    except Exception as error:  # the hub's client lets its HTTP library's errors through
+        cause = str(error).strip().partition("\n")[0]
+        raise Fault(
+            "fatal",
+            f"there is no folder {tried}, and the download from Hugging Face failed ({cause}). "
+            "Check the id and the network; a gated model also needs HF_TOKEN.",
+        ) from error
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    # A download can take minutes: a person should see it move, and a log should not fill up.
+    with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        # Weights come last, so that an interrupted download is never taken for a whole one.
+        snapshot_download(name, allow_patterns=_SETTINGS)
+        return Path(snapshot_download(name, allow_patterns=_WEIGHTS))
