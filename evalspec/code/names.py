@@ -17,6 +17,8 @@ class Verdict(NamedTuple):
 
 
 FOREIGN = Verdict(None)
+# These are written as bases, but make a subclass of something else.
+STANDS_FOR = {"NamedTuple": "tuple", "TypedDict": "dict"}
 
 
 def best(verdicts: Sequence[Verdict]) -> Verdict:
@@ -152,7 +154,8 @@ def _attributes(
 
 
 def _inherited_from_outside(index: Index, owner: Symbol, name: str) -> Verdict:
-    outside = [each for each in index.lineage(owner) if isinstance(each, str)]
+    bases = (each for each in index.lineage(owner) if isinstance(each, str))
+    outside = [STANDS_FOR.get(base.rpartition(".")[2], base) for base in bases]
     for base in [*outside, "object"]:
         if standard.exists(f"{base}.{name}"):
             return Verdict(True, owner.where, f"inherited from {base}")

@@ -79,7 +79,7 @@ PROJECT = {
                 self.save_row()
         """,
     "src/shop/pay/card.py": "def charge_card(): ...",
-    "src/shop/types.py": "class Money: ...",
+    "src/shop/types.py": "import typing\nclass Money(typing.NamedTuple): ...",
     "src/shop/loop.py": """
         from .loop import *
         from .loop import Ring, Knot

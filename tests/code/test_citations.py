@@ -31,6 +31,7 @@ def test_the_labelled_citations_are_at_least_97_percent_right():
         "`Cart.total`",
         "`Cart.capacity`",
         "`Price.currency`",
+        "`Money.index`",
         "`CartError.args`",
         "`shop.Basket.add_item(item, n=len(x))`",
         "`shop.TAX_RATE`",
