@@ -46,6 +46,13 @@ class SpecError(EvalspecError):
     def at(cls, where: Location, message: str) -> "SpecError":
         return cls([Problem(where, message)])
 
+    def named_at(self, place: Location) -> "SpecError":
+        """The same, with faults of a whole file moved to the line that names the file."""
+        return SpecError(
+            problem if problem.where.line else Problem(place, str(problem), problem.code)
+            for problem in self.problems
+        )
+
 
 class TrialFailed(Exception):
     """The agent's own doing. The trial is `failed` and counts against it."""

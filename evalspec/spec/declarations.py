@@ -1,0 +1,299 @@
+"""What a spec declares, checked and frozen."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from evalspec.errors import Location
+from evalspec.plugins import Better
+from evalspec.spec.outputs import OutputSchema
+from evalspec.spec.scenarios import Scenarios
+from evalspec.spec.templates import Template
+from evalspec.values import to_text
+
+DEFAULT_CONCURRENCY = 8
+AGENT_SECONDS = 600.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declared:
+    name: str
+    where: Location
+    folder: Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(Declared):
+    """`model`, `api_base` and `api_key` still hold their `${VAR}`."""
+
+    model: str
+    api_base: str | None = None
+    api_key: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    price: dict[str, float] | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    rpm: float | None = None
+    timeout: float = 300.0
+    retries: int = 10
+    backoff: float = 0.25
+    transport: str | None = None
+    structured_output: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptAgent(Declared):
+    prompt: Template
+    system: Template | None
+    messages: Template | None
+    model: Template
+    params: Template
+    output: OutputSchema | None
+    repairs: int
+    tools: tuple[str, ...]
+    max_turns: int
+
+
+@dataclass(frozen=True)
+class Switch:
+    on: Template
+    cases: dict[str, str]
+    default: str | None
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+
+
+@dataclass(frozen=True)
+class Block:
+    steps: tuple["Step", ...]
+    result: Template | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    name: str
+    where: Location
+    does: str | Switch | ToolUse | Template | Block  # text is an agent's name
+    input: Template | None
+    when: Template | None
+    each: Template | None
+    min_ok: Template | None
+    rounds: Template | None
+    until: Template | None
+    attempts: Template | None
+    problems: Template | None
+    environment: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workflow(Declared):
+    block: Block
+
+
+@dataclass(frozen=True, kw_only=True)
+class MappedAgent(Declared):
+    """An agent from outside, whose `reply` is read through `map`."""
+
+    map: dict[str, Template]
+    output: OutputSchema | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveAgent(MappedAgent):
+    request: Template
+    timeout: float
+    concurrency: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonAgent(LiveAgent):
+    function: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandAgent(LiveAgent):
+    argv: Template
+
+
+@dataclass(frozen=True)
+class Poll:
+    url: Template
+    until: Template
+    every: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpAgent(LiveAgent):
+    url: Template
+    headers: dict[str, Any]
+    retries: int
+    poll: Poll | None
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path
+    encoding: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedAgent(MappedAgent):
+    file: DataFile
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunAgent(Declared):
+    run: str
+    agent: str
+    db: str | None
+
+
+Agent = PromptAgent | Workflow | LiveAgent | RecordedAgent | RunAgent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool(Declared):
+    mcp: dict[str, Any] | None
+    python: str | None
+    agent: str | None
+    description: str | None
+    bind: Template
+    reuse: bool
+    timeout: float
+    max_chars: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Declared):
+    origin: Template
+
+
+@dataclass(frozen=True)
+class Judge:
+    prompt: Template
+    model: str
+    params: dict[str, Any]
+    samples: int
+    labels: DataFile | None
+
+
+@dataclass(frozen=True)
+class Example:
+    given: dict[str, Any]
+    expect: float | None
+    where: Location
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Declared):
+    use: str | None
+    template: Template | None  # the arguments of `use`, or `value`
+    sql: str | None
+    default: float | None
+    judge: Judge | None
+    better: Better | None
+    range: tuple[float, float] | None
+    on_failure: str | float | None
+    when: Template | None
+    agents: tuple[str, ...] | None
+    margin: float | None
+    reference: Template | None
+    examples: tuple[Example, ...]
+    allow: dict[str, str]
+
+    @property
+    def templates(self) -> list[Template]:
+        """Those that give the score and say where it applies."""
+        found = (self.template, self.when, self.judge.prompt if self.judge else None)
+        return [template for template in found if template]
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset().union(*(template.names for template in self.templates))
+
+    def covers(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents
+
+
+@dataclass(frozen=True)
+class Compare:
+    agents: tuple[str, ...]
+    baseline: str
+    primary: str | None
+    slices: tuple[str, ...] = ()
+    cluster: str | None = None
+    interval: Literal["guarded", "t"] = "guarded"
+
+
+@dataclass(frozen=True)
+class Gate:
+    metric: str
+    agent: str | None = None
+    min: float | None = None
+    max: float | None = None
+    not_worse_by: float | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    cost_usd: float | None = None
+    tokens: int | None = None
+    trial_seconds: float | None = None
+    trial_calls: int | None = None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One combination of the matrix's values."""
+
+    values: dict[str, Any]
+
+    @property
+    def variant(self) -> str | None:
+        return ",".join(f"{key}={to_text(value)}" for key, value in self.values.items()) or None
+
+    def label(self, agent: str) -> str:
+        return f"{agent}[{self.variant}]" if self.values else agent
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the command line changes in a spec."""
+
+    models: dict[str, str] = field(default_factory=dict)
+    api_base: str | None = None
+    vars: dict[str, Any] = field(default_factory=dict)
+    repeats: int | None = None
+    limit: int | None = None
+    agents: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    name: str
+    path: Path
+    document: dict[str, Any]  # as declared, files read in, `${VAR}` unexpanded
+    places: dict[str, Location]  # of the top-level keys
+    vars: dict[str, Any]
+    cells: tuple[Cell, ...]
+    models: dict[str, Model]
+    schemas: dict[str, OutputSchema]
+    agents: dict[str, Agent]
+    tools: dict[str, Tool]
+    sources: dict[str, Source]
+    scenarios: Scenarios
+    metrics: dict[str, Metric]
+    compare: Compare
+    repeats: int
+    plugins: tuple[Declared, ...]
+    limits: Limits
+    gates: tuple[Gate, ...]
+    allow: dict[str, str]
+
+    def place(self, key: str) -> Location:
+        return self.places.get(key, Location(str(self.path)))
+
+    def model_of(self, agent: PromptAgent, cell: Cell) -> Model:
+        return self.models[agent.model.render({"matrix": cell.values, "vars": self.vars})]

@@ -1,0 +1,74 @@
+"""`${VAR}` and `${VAR:-default}`: expanded when used, never stored expanded."""
+
+import os
+import re
+from typing import Any
+
+from evalspec.errors import EvalspecError
+from evalspec.values import REDACTED, SECRET_NAME, keep_secret, to_json
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_CREDENTIAL = re.compile(r"auth|key|token|secret|password|cookie", re.IGNORECASE)
+_URL_SECRET = re.compile(
+    r"(?<=://)[^/@\s]+(?=@)|(?:(?<=key=)|(?<=token=)|(?<=secret=))[^&\s]+", re.IGNORECASE
+)
+_URL_KEYS = {"url", "api_base", "git"}
+
+
+def expand(text: str) -> str:
+    def replace(found: re.Match[str]) -> str:
+        value = os.environ.get(found[1]) or found[2]
+        if value is None:
+            raise EvalspecError(f"the environment variable {found[1]} is not set")
+        if SECRET_NAME.search(found[1]):
+            keep_secret(value)
+        return value
+
+    return _VARIABLE.sub(replace, text)
+
+
+def expand_url(url: str) -> str:
+    expanded = expand(url)
+    for secret in _URL_SECRET.findall(expanded):
+        keep_secret(secret)
+    return expanded
+
+
+def expand_secret(text: str) -> str:
+    secret = expand(text).strip()
+    keep_secret(secret.rpartition(" ")[2])  # the token of "Bearer token"
+    return secret
+
+
+def expand_table(table: dict[str, Any]) -> dict[str, str]:
+    """Headers or environment variables. Those named like credentials are kept secret."""
+    return {
+        name: (expand_secret if _CREDENTIAL.search(name) else expand)(str(value))
+        for name, value in table.items()
+    }
+
+
+def unset_variables(declaration: Any) -> list[str]:
+    found = _VARIABLE.finditer(to_json(declaration))
+    return sorted({use[1] for use in found if use[2] is None and not os.environ.get(use[1])})
+
+
+def without_secrets(declaration: Any, key: str = "", parent: str = "") -> Any:
+    """A declaration fit to store: credentials written in place, or as defaults, are hidden."""
+    if isinstance(declaration, dict):
+        return {name: without_secrets(item, name, key) for name, item in declaration.items()}
+    if isinstance(declaration, list):
+        return [without_secrets(item, key, parent) for item in declaration]
+    if not isinstance(declaration, str):
+        return declaration
+    if key == "api_key" or (parent in ("headers", "env") and _CREDENTIAL.search(key)):
+        return _hide(declaration)
+    if key in _URL_KEYS:
+        return _URL_SECRET.sub(lambda found: _hide(found[0]), declaration)
+    return declaration
+
+
+def _hide(text: str) -> str:
+    if not _VARIABLE.search(text):
+        return REDACTED
+    return _VARIABLE.sub(lambda use: f"${{{use[1]}:-{REDACTED}}}" if use[2] else use[0], text)

@@ -1,0 +1,172 @@
+"""Reads a spec with all its files. What is wrong is collected, so it can be reported together."""
+
+import math
+import re
+from dataclasses import asdict, replace
+from itertools import islice, product
+from pathlib import Path
+from typing import Any
+
+from evalspec.errors import Location, Problem, SpecError, suggest
+from evalspec.spec import declarations as d
+from evalspec.spec.builders import build_agent, build_metric, build_tool
+from evalspec.spec.documents import Node
+from evalspec.spec.includes import Merged, merge
+from evalspec.spec.names import Names, declared
+from evalspec.spec.references import callees, check_nesting
+from evalspec.spec.scenarios import Scenarios, load_scenarios
+from evalspec.spec.templates import Snippet
+
+MAX_CELLS = 1000
+
+
+def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
+    """The spec, less the declarations that are broken, and its problems."""
+    merged = merge(path)
+    for key in ("agents", "scenarios"):
+        absent = key not in merged.headings or merged.headings[key].value in ({}, [])
+        if absent and merged.whole:
+            merged.problems.append(Problem(Location(str(path), 1), f"the spec needs `{key}`"))
+    names = Names(merged, overrides)
+    variables, cells = _variables(merged, overrides), _cells(merged)
+    scopes = [{"vars": variables, "matrix": cell.values} for cell in cells]
+    named = merged.named
+    agents = {name: build_agent(names, node, scopes) for name, node in named["agents"].items()}
+    tools = {name: build_tool(names, node) for name, node in named["tools"].items()}
+    metrics = {name: build_metric(names, node) for name, node in named["metrics"].items()}
+    sources = {
+        name: d.Source(**declared(node), origin=names.template(node))
+        for name, node in named["sources"].items()
+    }
+    try:
+        check_nesting(agents, tools)
+    except SpecError as error:
+        raise SpecError(merged.problems + error.problems) from None
+    scenarios = _scenarios(names, overrides.limit)
+    compare = _compare(names, agents, tools, scenarios)
+    spec = d.Spec(
+        name=merged.one("name").value or path.stem,
+        path=path,
+        document=_document(names, variables),
+        places={key: node.where for key, node in merged.headings.items()},
+        vars=variables,
+        cells=cells,
+        models=names.models,
+        schemas=names.schemas,
+        agents=agents,
+        tools=tools,
+        sources=sources,
+        scenarios=scenarios,
+        metrics=metrics,
+        compare=compare,
+        repeats=overrides.repeats or merged.one("repeats").value or 1,
+        plugins=tuple(
+            d.Declared(**declared(node) | {"name": node.value}) for node in merged.listed["plugins"]
+        ),
+        limits=d.Limits(**merged.one("limits").value or {}),
+        gates=tuple(_gate(names, node, compare) for node in merged.listed["gates"]),
+        allow={code: node.value for code, node in named["allow"].items()},
+    )
+    return spec, merged.problems
+
+
+def only_agents(spec: d.Spec, chosen: tuple[str, ...]) -> d.Spec:
+    """The spec with its comparison narrowed to these agents."""
+    for name in chosen:
+        if name not in spec.agents:
+            hint = suggest(name, spec.agents)
+            raise SpecError.at(Location("--agent"), f'there is no agent "{name}". {hint}')
+    ordered = [name for name in spec.compare.agents if name in chosen]
+    agents = tuple(dict.fromkeys([*ordered, *chosen]))
+    baseline = spec.compare.baseline if spec.compare.baseline in agents else agents[0]
+    return replace(spec, compare=replace(spec.compare, agents=agents, baseline=baseline))
+
+
+def spellings(snippets: list[Snippet], holder: str) -> set[str]:
+    """The fields of `holder` that templates name."""
+    pattern = re.compile(rf"""\b{holder}(?:\.(\w+)|\[["']([^"']+)["']\])""")
+    texts = [text for s in snippets for text in (s.source, *(t for t, _ in s.includes.values()))]
+    return {dotted or quoted for text in texts for dotted, quoted in pattern.findall(text)}
+
+
+def _variables(merged: Merged, overrides: d.Overrides) -> dict[str, Any]:
+    variables = {name: node.value for name, node in merged.named["vars"].items()}
+    for name in overrides.vars.keys() - variables.keys():
+        message = f'the spec has no var "{name}". {suggest(name, variables)}'
+        merged.problems.append(Problem(Location("--var"), message))
+    return variables | overrides.vars
+
+
+def _cells(merged: Merged) -> tuple[d.Cell, ...]:
+    axes = {name: node.value for name, node in merged.named["matrix"].items()}
+    if math.prod(map(len, axes.values())) > MAX_CELLS:
+        merged.complain(merged.headings["matrix"], f"the matrix has over {MAX_CELLS:,} cells")
+        axes = {name: values[:1] for name, values in axes.items()}
+    return tuple(d.Cell(dict(zip(axes, row, strict=True))) for row in product(*axes.values()))
+
+
+def _scenarios(names: Names, limit: int | None) -> Scenarios:
+    node, compare = names.merged.one("scenarios"), names.merged.one("compare")
+    if node.value is not None:
+        grouping = {field.value for field in (*compare["slices"], *compare["cluster"])}
+        with names.reporting(node):
+            found = load_scenarios(node, spellings(names.snippets, "scenario") | grouping)
+            return replace(found, rows=dict(islice(found.rows.items(), limit))) if limit else found
+    return Scenarios()
+
+
+def _compare(
+    names: Names, agents: dict[str, d.Agent], tools: dict[str, d.Tool], scenarios: Scenarios
+) -> d.Compare:
+    node = names.merged.one("compare")
+    called = {name for agent in agents.values() for name in callees(agent, tools)}
+    chosen = [names.refer("agents", agent) for agent in node["agents"]]
+    chosen = chosen or [name for name in agents if name not in called]
+    baseline = names.refer("agents", node["baseline"]) if "baseline" in node else None
+    if baseline and baseline not in chosen:
+        chosen.insert(0, baseline)
+    for field in (*node["slices"], *node["cluster"]):
+        if scenarios.fields and field.value not in scenarios.fields:
+            hint = suggest(field.value, scenarios.fields)
+            names.complain(field, f'{field.name}: no scenario has "{field.value}". {hint}')
+    first_metric = next(iter(names.merged.named["metrics"]), None)
+    return d.Compare(
+        agents=tuple(chosen),
+        baseline=baseline or next(iter(chosen), ""),
+        primary=names.refer("metrics", node["primary"]) if "primary" in node else first_metric,
+        slices=tuple(node.get("slices", ())),
+        cluster=node.get("cluster"),
+        interval=node.get("interval", "guarded"),
+    )
+
+
+def _gate(names: Names, node: Node, compare: d.Compare) -> d.Gate:
+    names.refer("metrics", node["metric"])
+    agent = node.get("agent")
+    if agent and agent.partition("[")[0] not in compare.agents and names.merged.whole:
+        hint = suggest(agent, compare.agents)
+        names.complain(node["agent"], f'{node.name}: "{agent}" is not compared. {hint}')
+    if "not_worse_by" in node and (agent == compare.baseline or len(compare.agents) < 2):
+        names.complain(node, f"{node.name}: `not_worse_by` needs an agent besides the baseline")
+    return d.Gate(**node.value)
+
+
+def _document(names: Names, variables: dict[str, Any]) -> dict[str, Any]:
+    merged = names.merged
+    document: dict[str, Any] = {key: node.value for key, node in merged.single.items()}
+    for section, nodes in merged.named.items():
+        document[section] = {name: node.value for name, node in nodes.items()}
+    document |= {key: [node.value for node in nodes] for key, nodes in merged.listed.items()}
+    if isinstance(document.get("scenarios"), list):
+        del document["scenarios"]  # they have a table of their own
+    located = ("name", "where", "folder")
+    document["models"] = {
+        name: {k: v for k, v in asdict(model).items() if k not in located and v is not None}
+        for name, model in names.models.items()
+    }
+    included = (item for snippet in names.snippets for item in snippet.includes.items())
+    document["prompts"] = {key.rpartition("@")[0]: text for key, (text, _) in included}
+    document["prompts"] |= {name: text for name, (text, _) in names.texts.items()}
+    document["schemas"] = {name: output.schema for name, output in names.schemas.items()}
+    document["vars"] = variables
+    return {key: value for key, value in document.items() if value}

@@ -1,0 +1,84 @@
+"""Which agents call which, and the limits on how they nest."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from evalspec.errors import SpecError
+from evalspec.spec import declarations as d
+
+MAX_AGENT_DEPTH = 20
+MAX_EXPANDED_STEPS = 10_000
+
+
+def steps_of(block: d.Block) -> Iterator[d.Step]:
+    """Every step, nested ones too."""
+    for step in block.steps:
+        yield step
+        if isinstance(step.does, d.Block):
+            yield from steps_of(step.does)
+
+
+def choices(step: d.Step) -> list[str]:
+    """The agents that a step may hand over to."""
+    if isinstance(step.does, d.Switch):
+        return list(dict.fromkeys(filter(None, [*step.does.cases.values(), step.does.default])))
+    return [step.does] if isinstance(step.does, str) else []
+
+
+def tools_of(agent: d.Agent) -> list[str]:
+    """The tools that an agent itself names, as `NAME` or `NAME.tool`."""
+    if isinstance(agent, d.Workflow):
+        return [s.does.name for s in steps_of(agent.block) if isinstance(s.does, d.ToolUse)]
+    return list(agent.tools) if isinstance(agent, d.PromptAgent) else []
+
+
+def callees(agent: d.Agent, tools: Mapping[str, d.Tool]) -> list[str]:
+    steps = steps_of(agent.block) if isinstance(agent, d.Workflow) else ()
+    used = (tools.get(name.partition(".")[0]) for name in tools_of(agent))
+    as_tools = [tool.agent for tool in used if tool and tool.agent]
+    return [name for step in steps for name in choices(step)] + as_tools
+
+
+def reachable(spec: d.Spec, roots: Iterable[str]) -> list[d.Agent]:
+    """These agents and all that they may call."""
+    found: dict[str, d.Agent] = {}
+    pending = list(roots)
+    while pending:
+        name = pending.pop(0)
+        if name in spec.agents and name not in found:
+            found[name] = spec.agents[name]
+            pending += callees(found[name], spec.tools)
+    return list(found.values())
+
+
+def models_of(spec: d.Spec, roots: Iterable[str]) -> list[d.Model]:
+    prompted = [agent for agent in reachable(spec, roots) if isinstance(agent, d.PromptAgent)]
+    models = (spec.model_of(agent, cell) for agent in prompted for cell in spec.cells)
+    return list({model.name: model for model in models}.values())
+
+
+def check_nesting(agents: Mapping[str, d.Agent], tools: Mapping[str, d.Tool]) -> None:
+    graph = {name: [c for c in callees(a, tools) if c in agents] for name, a in agents.items()}
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        message = f"agents call one another in a cycle: {' → '.join(cycle)}"
+        raise SpecError.at(agents[cycle[0]].where, message) from None
+    depth: dict[str, int] = {}
+    size: dict[str, int] = {}
+    for name in order:
+        agent = agents[name]
+        own = _height(agent.block) if isinstance(agent, d.Workflow) else 1
+        depth[name] = own + max((depth[callee] for callee in graph[name]), default=0)
+        size[name] = 1 + sum(size[callee] for callee in graph[name])
+        if depth[name] > MAX_AGENT_DEPTH or size[name] > MAX_EXPANDED_STEPS:
+            raise SpecError.at(
+                agent.where,
+                f"agents.{name} nests agents and steps more than {MAX_AGENT_DEPTH} deep, "
+                f"or expands to more than {MAX_EXPANDED_STEPS:,} steps",
+            )
+
+
+def _height(block: d.Block) -> int:
+    return 1 + max((_height(s.does) for s in block.steps if isinstance(s.does, d.Block)), default=0)

@@ -1,0 +1,69 @@
+"""Checks a document against the spec's JSON Schema, and words what is wrong."""
+
+from collections.abc import Iterator
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+
+from evalspec.errors import suggest
+from evalspec.spec.documents import Node, read_yaml
+from evalspec.values import shorten, to_json
+
+_TYPES = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "null",
+}
+# Plain JSON Schema takes 2.0 for an integer, which `range` does not.
+_WHOLE = Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, x: type(x) is int)
+
+
+@cache
+def spec_schema() -> dict[str, Any]:
+    return dict(read_yaml(Path(__file__).with_name("schema.yaml")).value)
+
+
+def mistakes(document: Node) -> Iterator[tuple[Node, str]]:
+    """Each part of the document that breaks the schema, with a message."""
+    validator = validators.extend(Draft202012Validator, type_checker=_WHOLE)(spec_schema())  # type: ignore[no-untyped-call]
+    errors = list(validator.iter_errors(document.value))
+    # A wrong type or a misspelt key also sets off the rules on which keys go together.
+    explained = {tuple(e.path) for e in errors if e.validator in ("type", "additionalProperties")}
+    for error in errors:
+        node = reduce(Node.__getitem__, error.path, document)
+        if error.validator == "additionalProperties":
+            known = error.schema["properties"]
+            for key in node.value.keys() - known.keys():
+                yield node[key], f'{node.name} has no key "{key}". {suggest(key, known)}'
+        elif error.validator == "type" or node.path not in explained:
+            yield node, f"{node.name} {_wording(error)}"
+
+
+def _wording(error: ValidationError) -> str:
+    rule: Any = error.validator_value
+    given = shorten(to_json(error.instance), 40)
+    match error.validator:
+        case "type":
+            kinds = [rule] if isinstance(rule, str) else rule
+            return f"must be {' or '.join(_TYPES[kind] for kind in kinds)}, not {given}"
+        case "enum":
+            return f"cannot be {given}. {suggest(str(error.instance), rule)}"
+        case "pattern":
+            return f"must be {error.schema['title']}, not {given}"  # type: ignore[index]
+        case "oneOf" | "anyOf":
+            keys = ", ".join(option["required"][0] for option in rule)
+            if "dependentSchemas" in list(error.schema_path)[-3:]:
+                return f'has "{error.schema_path[-2]}", which goes only with one of: {keys}'
+            return f"needs {'exactly ' if error.validator == 'oneOf' else ''}one of: {keys}"
+        case "required":
+            return f"needs {' and '.join(repr(key) for key in rule if key not in error.instance)}"  # type: ignore[operator]
+        case "dependentRequired":
+            needed, key = error.message.split("'")[1::2]
+            return f'has "{key}", which needs "{needed}"'
+    return f"is wrong: {shorten(error.message, 120)}"

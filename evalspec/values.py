@@ -1,0 +1,114 @@
+"""The JSON values that flow through a run: making them storable, secret-free and printable."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+MAX_DEPTH = 100
+REDACTED = "[redacted]"
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+# Shorter values are placeholders such as "none", and hiding them would garble ordinary text.
+MIN_SECRET_LENGTH = 8
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_secrets: list[str] = []
+
+to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def to_bytes(value: Any) -> bytes:
+    return to_json(value).encode(errors="replace")
+
+
+def digest(value: Any) -> str:
+    return hashlib.blake2b(to_bytes(value), digest_size=16).hexdigest()
+
+
+def to_text(value: Any) -> str:
+    """Text as it is; anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def keep_secret(secret: str) -> None:
+    """From now on, `clean` hides this text wherever it turns up."""
+    if len(secret) >= MIN_SECRET_LENGTH and secret not in _secrets:
+        _secrets[:] = sorted([*_secrets, secret], key=len, reverse=True)
+
+
+def keep_environment_secret() -> None:
+    for name, value in os.environ.items():
+        if SECRET_NAME.search(name):
+            keep_secret(value)
+
+
+def clean(value: Any, depth: int = 0) -> Any:
+    """A value from outside as plain JSON data, without secrets, NaN or lone surrogates."""
+    if isinstance(value, str):
+        for secret in _secrets:
+            value = value.replace(secret, REDACTED)
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if depth >= MAX_DEPTH:
+        raise ValueError(f"data is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, Mapping):
+        return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [clean(item, depth + 1) for item in value]
+    return clean(_unwrap(value), depth + 1)
+
+
+def _unwrap(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    for method in ("model_dump", "tolist"):  # pydantic, numpy
+        if hasattr(value, method):
+            return getattr(value, method)()
+    return str(value)
+
+
+def parse_json(text: str | bytes) -> Any:
+    """JSON from outside, cleaned. Whatever is wrong with it is a ValueError."""
+    try:
+        return clean(json.loads(text))
+    except RecursionError:
+        raise ValueError(f"data is nested more than {MAX_DEPTH} deep") from None
+
+
+def to_number(value: Any) -> float:
+    """A finite number, from a number, a boolean or text that is a number."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        comma = isinstance(value, str) and re.fullmatch(r"\s*-?[\d.]+,[\d,.]+\s*", value)
+        hint = " (write it with a decimal point and no comma)" if comma else ""
+        raise ValueError(f"{shorten(to_json(value), 60)} is not a number{hint}")
+    return number
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal: control characters are spelt out."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, width: int) -> str:
+    """One line of at most `width` characters."""
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
