@@ -8,6 +8,8 @@ from difflib import get_close_matches
 class EvalspecError(Exception):
     """Something the user can mend. The message says how."""
 
+    exit_code = 2
+
 
 @dataclass(frozen=True, order=True)
 class Location:
@@ -56,6 +58,10 @@ class SpecError(EvalspecError):
 
 class TrialFailed(Exception):
     """The agent's own doing. The trial is `failed` and counts against it."""
+
+    def __init__(self, reason: str | None, output: object = None) -> None:
+        super().__init__(reason)
+        self.output = output
 
 
 class OverLimit(TrialFailed):

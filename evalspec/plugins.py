@@ -26,6 +26,20 @@ class Score:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """What a check yields. Its first sentence says what was seen; the rest, what to do."""
+
+    message: str
+    metric: str | None = None
+    agent: str | None = None
+    trials: tuple[str, ...] = ()
+    severity: Literal["warning", "note"] = "warning"
+    also: tuple[str, ...] = ()  # other metrics that the same cause bears on
+    code: str = ""  # the audit fills this in
+    allowed: str | None = None
+
+
+@dataclass(frozen=True)
 class MetricFunction:
     name: str
     function: Callable[..., Any]

@@ -86,6 +86,13 @@ def parse_json(text: str | bytes) -> Any:
         raise ValueError(f"data is nested more than {MAX_DEPTH} deep") from None
 
 
+def json_or_text(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return clean(text.removesuffix("\n"))
+
+
 def to_number(value: Any) -> float:
     """A finite number, from a number, a boolean or text that is a number."""
     try:
@@ -97,6 +104,13 @@ def to_number(value: Any) -> float:
         hint = " (write it with a decimal point and no comma)" if comma else ""
         raise ValueError(f"{shorten(to_json(value), 60)} is not a number{hint}")
     return number
+
+
+def truth(value: Any) -> bool:
+    """A condition's value. A CSV cell or a rendered block that says "false" is false."""
+    if isinstance(value, str):
+        return value.strip().casefold() not in ("", "false", "no", "0", "null")
+    return bool(value)
 
 
 def printable(text: str) -> str:

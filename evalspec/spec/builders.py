@@ -84,7 +84,7 @@ def _live_agent(names: Names, node: Node, base: dict[str, Any]) -> d.LiveAgent:
     return d.HttpAgent(
         **base,
         url=names.template(http["url"], expands=True),
-        headers=http.get("headers", {}),
+        headers=names.template(http["headers"], {}, expands=True),
         retries=http.get("retries", 0),
         poll=poll,
     )

@@ -127,7 +127,7 @@ class Poll:
 @dataclass(frozen=True, kw_only=True)
 class HttpAgent(LiveAgent):
     url: Template
-    headers: dict[str, Any]
+    headers: Template
     retries: int
     poll: Poll | None
 

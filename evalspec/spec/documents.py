@@ -129,6 +129,10 @@ def scalar(text: str) -> Any:
     return float(text) if _FLOAT.fullmatch(text) else text
 
 
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
 class _Reader:
     """Builds values from parser events, so that limits apply before anything is expanded."""
 
@@ -140,7 +144,7 @@ class _Reader:
         self.size = self.aliased = self.deepest = 0
 
     def refuse(self, event: Any, message: str) -> SpecError:
-        return SpecError.at(Location(self.file, event.start_mark.line + 1), message)
+        return SpecError.at(Location(self.file, _line(event)), message)
 
     def document(self) -> Any:
         value = None
@@ -190,7 +194,7 @@ class _Reader:
         items: list[Any] = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             here = (*path, len(items))
-            self.lines[here] = event.start_mark.line + 1
+            self.lines[here] = _line(event)
             items.append(self.value(event, here))
         return items
 
@@ -204,7 +208,7 @@ class _Reader:
             if key.value in own:
                 first = self.lines[here]
                 raise self.refuse(key, f'"{key.value}" is already on line {first}; remove one')
-            self.lines[here] = key.start_mark.line + 1
+            self.lines[here] = _line(key)
             value = self.value(next(self.events), here)
             if key.value != "<<" or key.style:
                 own[key.value] = value

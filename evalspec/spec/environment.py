@@ -8,7 +8,9 @@ from evalspec.errors import EvalspecError
 from evalspec.values import REDACTED, SECRET_NAME, keep_secret, to_json
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_CREDENTIAL = re.compile(r"auth|key|token|secret|password|cookie", re.IGNORECASE)
+_CREDENTIAL = re.compile(
+    r"auth(?!or$)|(?<!idempotency-)key$|token$|secret|password|cookie", re.IGNORECASE
+)
 _URL_SECRET = re.compile(
     r"(?<=://)[^/@\s]+(?=@)|(?:(?<=key=)|(?<=token=)|(?<=secret=))[^&\s]+", re.IGNORECASE
 )
@@ -27,25 +29,29 @@ def expand(text: str) -> str:
     return _VARIABLE.sub(replace, text)
 
 
-def expand_url(url: str) -> str:
-    expanded = expand(url)
-    for secret in _URL_SECRET.findall(expanded):
+def keep_credentials(url: str, table: dict[str, str]) -> None:
+    """Keep secret what a URL holds as such, and headers or variables named like credentials."""
+    for secret in _URL_SECRET.findall(url):
         keep_secret(secret)
+    for name, value in table.items():
+        if _CREDENTIAL.search(name):
+            keep_secret(value.strip().rpartition(" ")[2])  # the token of "Bearer token"
+
+
+def expand_url(url: str) -> str:
+    keep_credentials(expanded := expand(url), {})
     return expanded
 
 
 def expand_secret(text: str) -> str:
-    secret = expand(text).strip()
-    keep_secret(secret.rpartition(" ")[2])  # the token of "Bearer token"
+    keep_secret(secret := expand(text).strip())
     return secret
 
 
 def expand_table(table: dict[str, Any]) -> dict[str, str]:
-    """Headers or environment variables. Those named like credentials are kept secret."""
-    return {
-        name: (expand_secret if _CREDENTIAL.search(name) else expand)(str(value))
-        for name, value in table.items()
-    }
+    expanded = {name: expand(str(value)) for name, value in table.items()}
+    keep_credentials("", expanded)
+    return expanded
 
 
 def unset_variables(declaration: Any) -> list[str]:

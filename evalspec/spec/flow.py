@@ -16,6 +16,7 @@ from evalspec.spec.shapes import (
     of_schema,
     of_value,
 )
+from evalspec.spec.sql_paths import json_reads
 from evalspec.spec.templates import Template
 
 _MAX_VISITS = 100_000
@@ -53,6 +54,15 @@ class Flow:
     @property
     def inputs(self) -> frozenset[str]:
         return frozenset().union(*(agent.read for agent in self.agents.values()))
+
+    def narrowed(self, spec: d.Spec) -> "Flow":
+        """For a run of other agents than the spec compares. Its metrics are no less sound."""
+        own = trace_flow(replace(spec, metrics={}))
+        metrics = {
+            name: replace(m, lacking={a: why for a, why in m.lacking.items() if a in own.agents})
+            for name, m in self.metrics.items()
+        }
+        return Flow(own.agents, metrics, self.problems + own.problems)
 
 
 def trace_flow(spec: d.Spec) -> Flow:
@@ -113,6 +123,7 @@ def _trace_metric(spec: d.Spec, metric: d.Metric, common: Shapes, flow: Flow) ->
         shapes = [inference.shape(template, view) for template in metric.templates]
         results += shapes[:1] if metric.template else []
         inference.shape(metric.reference, common)
+        inference.shape(json_reads(metric.sql or "", metric.where), view)
         misreads[name] = {misread.read: misread for misread in inference.misreads}
         touched |= inference.touched
     lacking = {}
@@ -187,7 +198,7 @@ class _Tracer:
 
     def outside(self, agent: d.MappedAgent, scope: dict[str, Shape]) -> None:
         replied = scope | {"reply": ANY}
-        for key in ("request", "argv", "url"):
+        for key in ("request", "argv", "url", "headers"):
             self.use(self.shape(getattr(agent, key, None), scope))
         if isinstance(agent, d.HttpAgent) and agent.poll:
             self.use(self.shape(agent.poll.url, replied))

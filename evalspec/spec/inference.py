@@ -75,7 +75,7 @@ class _Walk:
         self.snippet, self.misreads = snippet, misreads
         self.printed: list[Shape] = []
         tests = snippet.tree.find_all((nodes.Filter, nodes.Test))
-        self.guarded = {spelled(t.node) for t in tests if t.name in GUARDS}  # type: ignore[attr-defined]
+        self.guarded = {spelled(t.node) for t in tests if t.name in GUARDS}
         for compare in snippet.tree.find_all(nodes.Compare):
             if compare.ops[0].op in ("in", "notin") and (key := _literal(compare.expr)):
                 self.guarded.add(f"{spelled(compare.ops[0].expr)}.{key}")
@@ -238,7 +238,7 @@ class _Walk:
 
     def attribute(self, node: nodes.Filter, element: Shape) -> Shape | None:
         """The field that the filter reads of each element, if it names one."""
-        options = {keyword.key: keyword.value for keyword in node.kwargs}
+        options = {str(keyword.key): keyword.value for keyword in node.kwargs}
         positional = node.name in ("pluck", "key_by", "selectattr", "rejectattr", "groupby", "sum")
         path = _literal(node.args[0] if positional and node.args else options.get("attribute"))
         if not isinstance(path, str) or "," in path:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from itertools import islice, product
 from pathlib import Path
@@ -82,7 +83,7 @@ def only_agents(spec: d.Spec, chosen: tuple[str, ...]) -> d.Spec:
     return replace(spec, compare=replace(spec.compare, agents=agents, baseline=baseline))
 
 
-def spellings(snippets: list[Snippet], holder: str) -> set[str]:
+def spellings(snippets: Iterable[Snippet], holder: str) -> set[str]:
     """The fields of `holder` that templates name."""
     pattern = re.compile(rf"""\b{holder}(?:\.(\w+)|\[["']([^"']+)["']\])""")
     texts = [text for s in snippets for text in (s.source, *(t for t, _ in s.includes.values()))]

@@ -20,7 +20,18 @@ _PARAMS = (
     "logprobs", "top_logprobs", "reasoning_effort", "thinking", "tool_choice", "min_tokens",
     "parallel_tool_calls", "response_format", "extra_body", "top_a", "reasoning",
 )  # fmt: skip
-_RESERVED = ("model", "messages", "tools", "stream", "n", "api_key", "api_base", "timeout")
+_RESERVED = (
+    "model",
+    "messages",
+    "tools",
+    "stream",
+    "n",
+    "api_key",
+    "api_base",
+    "timeout",
+    "extra_headers",
+    "max_retries",
+)
 
 
 def declared(node: Node) -> dict[str, Any]:
@@ -137,7 +148,9 @@ class Names:
                 return next(iter(self.merged.named["models"]))
             if "/" not in name:
                 self.refer("models", node, name)
-            self.models[name] = Model(**declared(node) | {"name": name}, model=name)
+            self.models[name] = Model(
+                name=name, where=node.where, folder=node.folder.resolve(), model=name
+            )
         return name
 
     def _model(self, node: Node) -> Model:

@@ -10,12 +10,13 @@ MAX_AGENT_DEPTH = 20
 MAX_EXPANDED_STEPS = 10_000
 
 
-def steps_of(block: d.Block) -> Iterator[d.Step]:
-    """Every step, nested ones too."""
+def steps_of(block: d.Block, environment: bool = True) -> Iterator[d.Step]:
+    """Every step, nested ones too; those of the environment only if asked."""
     for step in block.steps:
-        yield step
-        if isinstance(step.does, d.Block):
-            yield from steps_of(step.does)
+        if environment or not step.environment:
+            yield step
+            if isinstance(step.does, d.Block):
+                yield from steps_of(step.does, environment)
 
 
 def choices(step: d.Step) -> list[str]:
@@ -32,14 +33,14 @@ def tools_of(agent: d.Agent) -> list[str]:
     return list(agent.tools) if isinstance(agent, d.PromptAgent) else []
 
 
-def callees(agent: d.Agent, tools: Mapping[str, d.Tool]) -> list[str]:
-    steps = steps_of(agent.block) if isinstance(agent, d.Workflow) else ()
+def callees(agent: d.Agent, tools: Mapping[str, d.Tool], environment: bool = True) -> list[str]:
+    steps = steps_of(agent.block, environment) if isinstance(agent, d.Workflow) else ()
     used = (tools.get(name.partition(".")[0]) for name in tools_of(agent))
     as_tools = [tool.agent for tool in used if tool and tool.agent]
     return [name for step in steps for name in choices(step)] + as_tools
 
 
-def reachable(spec: d.Spec, roots: Iterable[str]) -> list[d.Agent]:
+def reachable(spec: d.Spec, roots: Iterable[str], environment: bool = True) -> list[d.Agent]:
     """These agents and all that they may call."""
     found: dict[str, d.Agent] = {}
     pending = list(roots)
@@ -47,7 +48,7 @@ def reachable(spec: d.Spec, roots: Iterable[str]) -> list[d.Agent]:
         name = pending.pop(0)
         if name in spec.agents and name not in found:
             found[name] = spec.agents[name]
-            pending += callees(found[name], spec.tools)
+            pending += callees(found[name], spec.tools, environment)
     return list(found.values())
 
 

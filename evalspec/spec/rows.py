@@ -34,7 +34,7 @@ def read_rows(
         if not isinstance(row, dict):
             raise SpecError.at(Location(str(path), line), "a row must be a mapping of fields")
         for name in row.keys() - renamed.keys():
-            spelling = name if name in exact else wanted.get(_loosely(name), name)
+            spelling = name if name in exact else wanted.get(_loosely(name)) or name
             taken = any(other != name and _loosely(other) == _loosely(name) for other in row)
             renamed[name] = sys.intern(name if taken else spelling)
         try:

@@ -27,10 +27,15 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 class Sampler:
-    """`lean` tilts every choice: -1 to the least, 1 to the most, 0 to chance."""
+    """`lean` tilts every choice: -1 to the least, 1 to the most, 0 to chance.
 
-    def __init__(self, rng: random.Random, known: list[Any], lean: int = 0) -> None:
-        self.rng, self.known, self.lean = rng, known, lean
+    A `hollow` value says as little as it may: its texts and lists are as short as allowed.
+    """
+
+    def __init__(
+        self, rng: random.Random, known: list[Any], lean: int = 0, hollow: bool = False
+    ) -> None:
+        self.rng, self.known, self.lean, self.hollow = rng, known, 0 if hollow else lean, hollow
         self.words = [x for x in known if isinstance(x, str)]
         self.numbers = [x for x in known if type(x) in (int, float)]
         self.numbers += [float(word) for word in self.words if word[:15].isdecimal()]
@@ -38,7 +43,7 @@ class Sampler:
         self.budget = 0
 
     def sample(self, schema: Schema) -> Any:
-        self.root, self.budget = schema, _MAX_VALUES
+        self.root, self.budget = schema, 0 if self.hollow else _MAX_VALUES
         return self._value(schema, 0)
 
     def _between(self, low: int, high: int) -> int:
@@ -57,7 +62,11 @@ class Sampler:
         stated = schema.get("type", implied)
         kind = stated if isinstance(stated, str) else self.rng.choice(stated)
         if kind in ("object", "array") and depth < 3 * _MAX_DEPTH:
-            if self.rng.random() < 0.15 and (fitting := self._fitting(schema, kind)):
+            if (
+                self.budget > 0
+                and self.rng.random() < 0.15
+                and (fitting := self._fitting(schema, kind))
+            ):
                 return self.rng.choice(fitting)
             return (self._object if kind == "object" else self._array)(schema, depth + 1)
         if kind in ("integer", "number"):
@@ -129,7 +138,9 @@ class Sampler:
 
     def _text(self, schema: Schema) -> str:
         pool = [*self.words, *map(str, self.numbers)]
-        if self.lean > 0 and self.rng.random() < 0.5:
+        if self.hollow:
+            text = ""
+        elif self.lean > 0 and self.rng.random() < 0.5:
             text = " ".join(pool)
         else:
             text = self.rng.choice(pool if pool and self.rng.random() < 0.7 else _FILLERS)

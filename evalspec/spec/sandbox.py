@@ -54,7 +54,7 @@ def _method(holder: Any, name: str) -> Any:
     return ImmutableSandboxedEnvironment.getattr(SANDBOX, holder, name)
 
 
-def _fence(value: Any) -> str:
+def fence(value: Any) -> str:
     """Graded text between marks that it cannot forge, since they hold its own hash."""
     body = filters.text(value)
     mark = f"data-{digest(body)[:8]}"
@@ -80,7 +80,7 @@ def _eager(name: str, lazy: Callable[..., Any]) -> Callable[..., Any]:
 SANDBOX = _Sandbox(undefined=StrictUndefined, finalize=filters.text, optimized=False)
 SANDBOX.filters |= {name: _eager(name, SANDBOX.filters[name]) for name in (*_LAZY, "reverse")}
 SANDBOX.filters |= filters.ADDED | filters.STRICTER
-SANDBOX.filters |= {"_maybe": _maybe, "_method": _method, "_fence": _fence, "_expand": expand}
+SANDBOX.filters |= {"_maybe": _maybe, "_method": _method, "_fence": fence, "_expand": expand}
 SANDBOX.filters["reverse"] = lambda value: value[::-1]
 del SANDBOX.filters["random"], SANDBOX.globals["lipsum"]  # scores must be repeatable
 

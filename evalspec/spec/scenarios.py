@@ -16,7 +16,7 @@ class Scenarios:
     fields: tuple[str, ...] = ()
     id_field: str = "id"
     expected: frozenset[str] = frozenset()
-    where: Location = field(default_factory=lambda: Location(""))
+    file: str = ""
 
 
 def scenario_id(value: Any) -> str:
@@ -56,4 +56,4 @@ def load_scenarios(node: Node, spellings: Iterable[str]) -> Scenarios:
     if problems:
         raise SpecError(problems[:20])
     fields = tuple({**blank, id_field: None})
-    return Scenarios(rows, fields, id_field, frozenset(expected), node.where)
+    return Scenarios(rows, fields, id_field, frozenset(expected), file)

@@ -171,7 +171,7 @@ $defs:
     required: [url]
     properties:
       url: {type: string, description: Where the request is posted.}
-      headers: {$ref: "#/$defs/table", description: Sent with every request to the host of `url`.}
+      headers: {$ref: "#/$defs/table", description: Sent with every request; values may be templates.}
       timeout: {$ref: "#/$defs/seconds", description: "The same as the agent's `timeout`; it covers polling too."}
       retries: {type: integer, minimum: 0, maximum: 100, default: 0, description: How often a POST may be sent again after a passing fault.}
       poll:

@@ -1,4 +1,4 @@
-"""Compiled templates: a `Snippet` is one Jinja text, a `Template` any YAML value that holds them."""
+"""Compiled templates: a `Snippet` is one Jinja text, a `Template` a YAML value that holds them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -55,14 +55,13 @@ class Snippet:
 
     def _unknown_names(self, tree: nodes.Template) -> Iterator[Problem]:
         for node in tree.find_all((nodes.Filter, nodes.Test)):
-            assert isinstance(node, nodes.Filter | nodes.Test)
             kind = type(node).__name__.lower()
             known = [name for name in getattr(SANDBOX, f"{kind}s") if name[0] != "_"]
             if node.name not in known:
                 message = f'there is no {kind} "{node.name}". {suggest(node.name, known)}'
                 yield Problem(self.line(node.lineno), message)
-        for node in tree.find_all((nodes.Extends, nodes.Import, nodes.FromImport)):
-            yield Problem(self.line(node.lineno), "templates share text with `include` only")
+        for borrow in tree.find_all((nodes.Extends, nodes.Import, nodes.FromImport)):
+            yield Problem(self.line(borrow.lineno), "templates share text with `include` only")
 
     def line(self, number: int | None) -> Location:
         """A line of a template file, or the spec's line for a template written in place."""

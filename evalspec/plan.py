@@ -1,0 +1,109 @@
+"""From a spec to its trials, lazily, with bounds on the model calls that they make."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from evalspec.spec import declarations as d
+from evalspec.spec.references import choices
+from evalspec.spec.templates import Scope, Template, TemplateFault
+
+Repeats = Mapping[str, Mapping[str, Mapping[int, Any]]]
+"""For agents whose trials already exist: agent, then scenario id, then repeat."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    id: str
+    agent: str
+    cell: d.Cell
+    scenario_id: str
+    scenario: dict[str, Any]
+    repeat: int
+
+    @property
+    def label(self) -> str:
+        return self.cell.label(self.agent)
+
+
+def trials(spec: d.Spec, run_id: str, recorded: Repeats) -> Iterator[Trial]:
+    """Scenario by scenario, so that a run cut short still has pairs to compare."""
+    numbers = count(1)
+    for scenario_id, scenario in spec.scenarios.rows.items():
+        for cell in spec.cells:
+            for agent in spec.compare.agents:
+                if agent in recorded:
+                    repeats = sorted(recorded[agent].get(scenario_id, [1]))
+                else:
+                    repeats = list(range(1, spec.repeats + 1))
+                for repeat in repeats:
+                    trial_id = f"{run_id}-{next(numbers)}"
+                    yield Trial(trial_id, agent, cell, scenario_id, scenario, repeat)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Model calls of a trial that succeeds. `most` is infinite where the data decides."""
+
+    least: float = 0
+    most: float = 0
+
+    def __add__(self, other: "Calls") -> "Calls":
+        return Calls(self.least + other.least, self.most + other.most)
+
+    def __mul__(self, other: "Calls") -> "Calls":
+        return Calls(self.least * other.least, other.most and self.most and self.most * other.most)
+
+    def __str__(self) -> str:
+        if self.most == math.inf:
+            return f"{self.least:,.0f} or more"
+        same = self.least == self.most
+        return f"{self.least:,.0f}" + ("" if same else f" to {self.most:,.0f}")
+
+
+_ONCE = Calls(1, 1)
+
+
+def agent_calls(spec: d.Spec, name: str, scope: Scope) -> Calls:
+    """`scope` holds what is known beforehand: `vars`, `matrix` and perhaps `scenario`."""
+    agent = spec.agents[name]
+    if isinstance(agent, d.Workflow):
+        return sum((step_calls(spec, step, scope) for step in agent.block.steps), Calls())
+    if not isinstance(agent, d.PromptAgent):
+        return Calls()
+    if any(spec.tools[tool.partition(".")[0]].agent for tool in agent.tools):
+        return Calls(1, math.inf)  # a turn may ask for any number of agent tools
+    return Calls(
+        1, (agent.max_turns if agent.tools else 1) + (agent.repairs if agent.output else 0)
+    )
+
+
+def step_calls(spec: d.Spec, step: d.Step, scope: Scope) -> Calls:
+    if isinstance(step.does, d.Block):
+        calls = sum((step_calls(spec, inner, scope) for inner in step.does.steps), Calls())
+    else:
+        names: list[str | None] = [*choices(step)]
+        if isinstance(step.does, d.ToolUse):
+            names = [spec.tools[step.does.name.partition(".")[0]].agent]
+        options = [agent_calls(spec, name, scope) for name in names if name] or [Calls()]
+        calls = Calls(min(o.least for o in options), max(o.most for o in options))
+    rounds = times(step.rounds, scope)
+    calls *= Calls(1, rounds.most) if step.until else rounds
+    calls *= Calls(1, times(step.attempts, scope).most) * times(step.each, scope)
+    return calls * Calls(0, 1) if step.when else calls
+
+
+def times(template: Template | None, scope: Scope) -> Calls:
+    """How many items, rounds or attempts the template asks for."""
+    if template is None:
+        return _ONCE
+    if isinstance(template.parts, list | dict):
+        return Calls(len(template.parts), len(template.parts))
+    try:
+        value = template.render(scope)
+        number = len(value) if isinstance(value, list | dict) else int(value)
+    except (TemplateFault, TypeError, ValueError):
+        return Calls(0, math.inf)
+    return Calls(number, number)

@@ -1,0 +1,1 @@
+"""Where results live: journals while they are written, one DuckDB file afterwards."""

@@ -1,0 +1,84 @@
+"""From a journal's files into tables."""
+
+from pathlib import Path
+from typing import Literal
+
+from evalspec.store.schema import TABLES, Connection, literal
+
+State = Literal["alive", "ended", "damaged"]
+
+PLAN = {key: TABLES["trials"][key] for key in list(TABLES["trials"])[:6]}
+SCORED_MARK = "scored"
+"""A scoring counts only once a row of this name follows it, so half of one is never seen."""
+
+_SCORED = ("scenario_changes", "score_history", "finding_history", "scoring_log")
+_LINE_BUFFER = 1 << 20
+
+_RUNS = """
+    select * replace (if(status = 'running', {unfinished}, status) as status) from {rows}
+    qualify row_number() over (order by finished_at desc nulls last) = 1
+"""
+_UNFINISHED = """
+    insert into {prefix}trials by name
+    select planned.*, 'error' as status, spent.tokens, spent.cost_usd,
+      coalesce((select any_value(reason) from {prefix}runs where run_id = planned.run_id),
+               'the run ended before this trial did') as reason
+    from {plan} as planned
+    anti join (select trial_id from {prefix}trials where run_id = $run) using (trial_id)
+    left join (
+      select trial_id, sum(input_tokens + output_tokens) as tokens, sum(cost_usd) as cost_usd
+      from {prefix}call_log where run_id = $run and purpose = 'agent' group by all
+    ) as spent using (trial_id)
+"""
+
+
+def rows_of(folder: Path, table: str, state: State = "ended") -> str | None:
+    """An SQL source for the journal's rows of a table, if it has any."""
+    files = [path for path in sorted(folder.glob(f"{table}.*jsonl")) if path.stat().st_size]
+    if not files:
+        return None
+    columns = ", ".join(f"{literal(c)}: '{kind}'" for c, kind in TABLES.get(table, PLAN).items())
+    # A live file may end in half a line, which then reads as a row of NULLs.
+    longest = max(map(_longest_line, files)) + (64 << 20 if state == "alive" else 0)
+    return f"""(
+        from read_json([{", ".join(map(literal, files))}], format = 'newline_delimited',
+          columns = {{{columns}}}, ignore_errors = {state != "ended"}, hive_partitioning = false,
+          maximum_object_size = {longest + _LINE_BUFFER})
+        where run_id is not null
+    )"""
+
+
+def _longest_line(path: Path) -> int:
+    if (size := path.stat().st_size) < _LINE_BUFFER:
+        return size
+    with path.open("rb") as file:
+        return max(map(len, file))
+
+
+def load(db: Connection, folder: Path, state: State = "ended", prefix: str = "") -> None:
+    """Once a journal has ended, each planned trial that has no row becomes an `error`."""
+    scored = rows_of(folder, SCORED_MARK) is not None
+    for table in TABLES:
+        if scored or table not in _SCORED:
+            load_table(db, folder, table, state, prefix)
+    if state != "alive" and (plan := rows_of(folder, "plan", state)):
+        db.execute(_UNFINISHED.format(prefix=prefix, plan=plan), {"run": run_of(folder)})
+
+
+def load_table(
+    db: Connection,
+    folder: Path,
+    table: str,
+    state: State = "ended",
+    prefix: str = "",
+    where: str = "true",
+) -> None:
+    if rows := rows_of(folder, table, state):
+        if table == "runs":
+            unfinished = "status" if state == "alive" else "'interrupted'"
+            rows = f"({_RUNS.format(rows=rows, unfinished=unfinished)})"
+        db.execute(f"insert into {prefix}{table} by name from {rows} where {where}")
+
+
+def run_of(folder: Path) -> str:
+    return folder.name.partition(".")[0]

@@ -1,0 +1,75 @@
+"""Reading rows, runs and trials from any connection that has the store's tables."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from evalspec.errors import EvalspecError
+from evalspec.store.schema import Connection
+
+Row = dict[str, Any]
+
+
+def fetch(db: Connection, sql: str, **parameters: Any) -> list[Row]:
+    return list(stream(db, sql, **parameters))
+
+
+def stream(db: Connection, sql: str, **parameters: Any) -> Iterator[Row]:
+    """Rows with their JSON parsed. Finish with them before the next query on `db`."""
+    db.execute(sql, {name: value for name, value in parameters.items() if f"${name}" in sql})
+    names = column_names(db)
+    as_json = [n for n, c in zip(names, db.description, strict=True) if str(c[1]) == "JSON"]
+    while batch := db.fetchmany(500):
+        for values in batch:
+            row = dict(zip(names, values, strict=True))
+            for name in as_json:
+                row[name] = row[name] and json.loads(row[name])
+            yield row
+
+
+def column_names(db: Connection) -> list[str]:
+    """Those of the last result, with repeated ones numbered."""
+    names = [column[0] for column in db.description]
+    seen = (names[:index].count(name) for index, name in enumerate(names))
+    return [f"{name}_{n}" if n else name for name, n in zip(names, seen, strict=True)]
+
+
+def find_run(db: Connection, wanted: str | None = None) -> Row:
+    """The run with this id or start of an id, the latest of the spec so named, or the latest."""
+    runs = fetch(db, "select run_id, name from runs where planned > 0 order by started_at desc")
+    if not runs:
+        raise EvalspecError("there are no runs here yet. Run a spec, or name the store with --db")
+    if wanted not in (None, "latest"):
+        named = [run for run in runs if wanted in (run["run_id"], run["name"])][:1]
+        runs = named or [run for run in runs if run["run_id"].startswith(wanted)]
+        if len(runs) != 1:
+            fault = "several runs start with" if runs else "there is no run of or named"
+            raise EvalspecError(f'{fault} "{wanted}". `evalspec runs` lists them')
+    return fetch(db, "from runs where run_id = $run", run=runs[0]["run_id"])[0]
+
+
+def list_runs(db: Connection) -> list[Row]:
+    return fetch(
+        db,
+        """
+        select run_id, name, runs.status, date_trunc('second', started_at) as started_at,
+          count(trial_id) as trials, count(*) filter (trials.status = 'failed') as failed,
+          count(*) filter (trials.status = 'error') as errors,
+          sum(tokens)::bigint as tokens, sum(cost_usd) as cost_usd
+        from runs left join trials using (run_id)
+        group by run_id, name, runs.status, started_at order by runs.started_at desc
+        """,
+    )
+
+
+def changed_inputs(
+    db: Connection, run_id: str, fields: list[str], scenarios: dict[str, Row]
+) -> dict[str, str]:
+    """For each scenario of the run that now differs in one of these fields, that field."""
+    changed = {}
+    for row in stream(db, "select scenario_id, data from scenarios where run_id = $r", r=run_id):
+        now = scenarios.get(row["scenario_id"]) or row["data"]
+        for field in fields:
+            if now.get(field) != row["data"].get(field):
+                changed[row["scenario_id"]] = field
+    return changed

@@ -1,0 +1,77 @@
+"""The store's tables and views, their version, and the migrations between versions."""
+
+from pathlib import Path
+
+import duckdb
+
+from evalspec.errors import EvalspecError
+from evalspec.spec.documents import read_yaml
+
+Connection = duckdb.DuckDBPyConnection
+
+MIGRATIONS: list[str] = []
+"""SQL that takes the tables of version N to N + 1, at index N − 1. Views are made anew."""
+
+LAYOUT = read_yaml(Path(__file__).with_name("tables.yaml")).value
+TABLES: dict[str, dict[str, str]] = {
+    name: {column: text.split()[0] for column, text in entry["columns"].items()}
+    for name, entry in LAYOUT.items()
+    if "columns" in entry
+}
+VIEWS: dict[str, str] = {name: entry["view"] for name, entry in LAYOUT.items() if "view" in entry}
+TRIAL_TABLES = ("call_log", "steps", "attempts", "tool_calls", "exchanges", "trials")
+TRACE_TABLES = ("runs", "scenarios", "sources", *TRIAL_TABLES)
+
+
+class StoreError(EvalspecError):
+    """Results cannot be read or written."""
+
+
+def current_version() -> int:
+    return len(MIGRATIONS) + 1
+
+
+def literal(text: object) -> str:
+    """Text as an SQL literal, for the places that take no parameter."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def create_tables(db: Connection, prefix: str = "") -> None:
+    db.execute(
+        ";".join(
+            f"create table {prefix}{name} ({', '.join(f'{c} {kind}' for c, kind in cols.items())})"
+            for name, cols in TABLES.items()
+        )
+    )
+
+
+def create_views(db: Connection) -> None:
+    db.execute(";".join(f"create or replace view {name} as {sql}" for name, sql in VIEWS.items()))
+
+
+def version_of(db: Connection, catalog: str) -> int:
+    """0 for a DuckDB file in which evalspec has made no tables yet."""
+    try:
+        version = int(db.execute(f"select version from {catalog}.store_version").fetchall()[0][0])
+    except duckdb.CatalogException:
+        return 0
+    if version > current_version():
+        raise StoreError(f"this store is in format {version}, from a newer evalspec. Upgrade")
+    return version
+
+
+def upgrade(db: Connection, catalog: str) -> None:
+    """Bring a writable catalog, the one in use, to the current version in one transaction."""
+    version = version_of(db, catalog)
+    if version == current_version():
+        return
+    db.begin()
+    if not version:
+        create_tables(db)
+        db.execute("create table store_version as select 0 as version")
+        db.execute("create table imports (journal VARCHAR)")
+    for migration in MIGRATIONS[version - 1 :] if version else ():
+        db.execute(migration)
+    create_views(db)
+    db.execute("update store_version set version = ?", [current_version()])
+    db.commit()

@@ -1,0 +1,215 @@
+# Each column is "TYPE description". An entry with `view` is derived from the tables above it.
+runs:
+  about: One row per run.
+  columns:
+    run_id: VARCHAR
+    name: VARCHAR the spec's name
+    status: VARCHAR `running`, `complete`, `incomplete` or `interrupted`
+    started_at: TIMESTAMP UTC
+    finished_at: TIMESTAMP NULL after a crash
+    planned: BIGINT trials in the plan
+    reason: VARCHAR why it stopped early
+    spec: JSON with prompts and schemas read in, `${VAR}` unexpanded and credentials hidden
+    spec_hash: VARCHAR
+    agents_hash: VARCHAR of what decides the agents' behaviour; `--resume` needs the same
+    inputs: JSON the scenario fields that agents read
+    options: JSON what the command line changed
+    resumed_from: VARCHAR
+    fresh_since: TIMESTAMP calls of runs before this were not reused
+    version: VARCHAR of evalspec
+scenarios:
+  about: The scenarios as they were run.
+  columns: {run_id: VARCHAR, scenario_id: VARCHAR, data: JSON}
+sources:
+  about: Each folder of code that the run read.
+  columns: {run_id: VARCHAR, name: VARCHAR, origin: JSON, hash: VARCHAR of its files}
+call_log:
+  about: Model calls as stored. Query `calls` for whole requests.
+  columns:
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    seq: &seq INTEGER the order within the trial
+    purpose: VARCHAR `agent`, `environment` or `judge`
+    path: VARCHAR the step's address; empty outside a workflow; for a judge, the metric
+    step: VARCHAR the innermost step's name
+    attempt: INTEGER
+    turn: INTEGER within a conversation of tool calls and repairs
+    sample: INTEGER of a judge
+    model: VARCHAR
+    thread: VARCHAR the conversation
+    messages: JSON only those that this call added to its thread
+    options: JSON the request less its messages
+    response: JSON `content`, `finish_reason`, and any `tool_calls` and `reasoning`
+    input_tokens: BIGINT NULL if unknown
+    output_tokens: BIGINT
+    cost_usd: DOUBLE NULL if unknown
+    start_s: &start DOUBLE on the trial's critical path
+    latency_s: DOUBLE without queueing or back-off
+    reused: BOOLEAN
+    key: VARCHAR what reuse matches on
+steps:
+  about: One row per step, item and round.
+  columns:
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    seq: *seq
+    path: VARCHAR such as `debate@2[legal]/draft`; `@` gives the round and `#` an attempt after the first
+    name: VARCHAR
+    item: VARCHAR the `key` under `each`
+    round: INTEGER
+    agent: VARCHAR the agent that it ran, if any
+    status: VARCHAR `ok`, `skipped`, `failed` or `error`
+    reason: VARCHAR
+    input: JSON
+    output: JSON of the attempt that was kept
+    attempts: INTEGER
+    converged: BOOLEAN false if `retry` or, in the last round, `until` ran out; NULL with neither
+    problems: JSON those left in the attempt that was kept
+    start_s: *start
+    latency_s: DOUBLE
+attempts:
+  about: One row per attempt of a step with `retry`.
+  columns:
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    seq: *seq
+    path: VARCHAR as in `calls.path`
+    step_path: VARCHAR as in `steps.path`
+    name: VARCHAR
+    attempt: INTEGER from 1
+    input: JSON
+    output: JSON
+    problems: JSON
+    reason: VARCHAR why it failed
+    kept: BOOLEAN
+    start_s: *start
+    latency_s: DOUBLE
+tool_calls:
+  about: One row per tool call, by a model or by a `tool` step.
+  columns:
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    seq: *seq
+    purpose: VARCHAR `agent` or `environment`
+    path: VARCHAR
+    turn: INTEGER of the model call that asked for it
+    tool: VARCHAR
+    arguments: JSON less those that `bind` fixed; text if the model's were not JSON
+    result: JSON structured if the tool gives that, else text
+    text: VARCHAR what the model was told, where that differs from `result`
+    is_error: BOOLEAN
+    start_s: *start
+    latency_s: DOUBLE
+    reused: BOOLEAN
+    key: VARCHAR
+exchanges:
+  about: One row per request to an outside agent.
+  columns:
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    seq: *seq
+    purpose: VARCHAR `agent` or `environment`
+    path: VARCHAR
+    agent: VARCHAR
+    request: JSON
+    reply: JSON
+    tokens: BIGINT
+    cost_usd: DOUBLE
+    start_s: *start
+    latency_s: DOUBLE
+trials:
+  about: One row per agent, scenario and repeat.
+  columns:
+    trial_id: VARCHAR unique across runs
+    run_id: VARCHAR
+    agent: VARCHAR with a matrix, such as `debate[model=a]`
+    variant: VARCHAR the matrix cell, such as `model=a`
+    scenario_id: VARCHAR
+    repeat: INTEGER from 1
+    status: VARCHAR `ok`, `failed` or `error`
+    reason: VARCHAR
+    output: JSON
+    step_results: JSON what metrics read as `steps`
+    tokens: BIGINT the agent's own; NULL if any call's are unknown
+    cost_usd: DOUBLE likewise
+    latency_s: DOUBLE the critical path
+scenario_changes:
+  about: Scenarios whose data in a rescoring differed from the run's.
+  columns: {scoring_id: VARCHAR, run_id: VARCHAR, scenario_id: VARCHAR, data: JSON}
+score_history:
+  about: The scores of every scoring.
+  columns:
+    scoring_id: VARCHAR
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    agent: VARCHAR
+    scenario_id: VARCHAR
+    repeat: INTEGER
+    metric: VARCHAR
+    status: VARCHAR `ok`, `not_applicable`, `error`, or `failed` if its trial failed
+    value: DOUBLE NULL unless it counts in the mean
+    detail: JSON the metric's explanation, or `error`
+finding_history:
+  about: The audit's findings for every scoring.
+  columns:
+    scoring_id: VARCHAR
+    run_id: VARCHAR
+    rank: INTEGER worst first
+    code: VARCHAR
+    severity: VARCHAR `warning` or `note`
+    metric: VARCHAR
+    also: JSON other metrics that the same cause bears on
+    agent: VARCHAR
+    message: VARCHAR
+    trials: JSON ids of up to 20 trials that show it
+    allowed: VARCHAR the reason given under `allow`
+scoring_log:
+  about: Scorings as stored. Query `scorings` for their expected values too.
+  columns:
+    scoring_id: VARCHAR
+    run_id: VARCHAR
+    scored_at: TIMESTAMP
+    metrics: JSON each metric's definition, with the range and rules that applied
+    compare: JSON
+    gates: JSON
+    expected_fields: JSON
+    not_probed: JSON metrics that the audit could not try on made-up outputs
+calls:
+  about: One row per model call. The columns of `call_log`, with `request` in place of `messages` and `options`.
+  view: |
+    select * exclude (messages, options),
+      ('{"messages":[' || string_agg(array_slice(messages::varchar, 2, -2), ',') over (
+         partition by run_id, trial_id, thread order by turn rows unbounded preceding
+       ) || '],' || substr(options::varchar, 2))::json as request
+    from call_log
+latest_scorings:
+  about: The `run_id` and `scoring_id` of each run's latest scoring.
+  view: select run_id, arg_max(scoring_id, scored_at) as scoring_id from scoring_log group by run_id
+scores:
+  about: The latest scoring of each run. The columns of `score_history`, less `scoring_id`.
+  view: |
+    select * exclude (scoring_id) from score_history
+    where scoring_id in (select scoring_id from latest_scorings)
+findings:
+  about: The findings of each run's latest scoring. The columns of `finding_history`, less `scoring_id`.
+  view: |
+    select * exclude (scoring_id) from finding_history
+    where scoring_id in (select scoring_id from latest_scorings)
+scored_scenarios:
+  about: The scenarios as each scoring saw them, with `scoring_id`, `run_id`, `scenario_id` and `data`.
+  view: |
+    select scoring_id, run_id, scenario_id, coalesce(changed.data, scenarios.data) as data
+    from scoring_log join scenarios using (run_id)
+    left join scenario_changes as changed using (scoring_id, run_id, scenario_id)
+scorings:
+  about: One row per scoring. The columns of `scoring_log`, and `expected`, the expected values by scenario id.
+  view: |
+    select * from scoring_log left join (
+      select scoring_id, json_group_object(scenario_id, fields) as expected
+      from (
+        select scoring_id, scenario_id, json_group_object(field, json_extract(data, '/' || field)) as fields
+        from scored_scenarios
+        join (select scoring_id, unnest(expected_fields::varchar[]) as field from scoring_log) using (scoring_id)
+        group by all
+      ) group by all
+    ) using (scoring_id)
