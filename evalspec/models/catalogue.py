@@ -1,0 +1,54 @@
+"""What can be said of a model before any call: its route, and its price."""
+
+import json
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from evalspec.spec.declarations import Model
+from evalspec.spec.environment import expand, unset_variables
+
+RouteKind = Literal["embedded", "direct", "hosted"]
+
+
+def model_id(model: Model) -> str:
+    """Expanded if it can be; checking a spec needs no variable to be set."""
+    return model.model if unset_variables(model.model) else expand(model.model)
+
+
+def route_kind(model: Model) -> RouteKind:
+    name = model_id(model)
+    if name.startswith("local/"):
+        return "embedded"
+    has_base = model.api_base and (unset_variables(model.api_base) or expand(model.api_base))
+    direct = name.startswith("openai/") and has_base and model.transport != "litellm"
+    return "direct" if direct else "hosted"
+
+
+def price_of(model: Model) -> dict[str, float] | None:
+    """USD per million tokens: the spec's, or else the list price that litellm ships."""
+    name = model_id(model)
+    own_server = model.api_base and name.startswith(("openai/", "hosted_vllm/"))
+    if model.price or own_server or route_kind(model) == "embedded":
+        return model.price
+    provider, _, bare = name.partition("/")
+    entry = _list_prices().get(name)
+    if entry is None and provider in _list_prices().get(bare, {}).get("litellm_provider", ""):
+        entry = _list_prices()[bare]
+    if not entry or not entry.get("input_cost_per_token"):
+        return None
+    return {side: entry.get(f"{side}_cost_per_token", 0) * 1e6 for side in ("input", "output")}
+
+
+def cost(price: dict[str, float], input_tokens: float, output_tokens: float) -> float:
+    return (input_tokens * price["input"] + output_tokens * price["output"]) / 1e6
+
+
+@cache
+def _list_prices() -> dict[str, Any]:
+    """Read from litellm's folder, since importing it takes three seconds."""
+    package = find_spec("litellm")
+    folder = Path(package.origin).parent if package and package.origin else Path()
+    file = folder / "model_prices_and_context_window_backup.json"
+    return dict(json.loads(file.read_bytes())) if file.exists() else {}

@@ -1,0 +1,123 @@
+"""A declared model in use: its route, with retries, throttling and prices around it."""
+
+import asyncio
+import os
+import random
+import time
+from dataclasses import replace
+
+from evalspec.errors import EvalspecError, TrialError
+from evalspec.models.catalogue import cost, model_id, route_kind
+from evalspec.models.chat import Fault, Reply, Request, Route
+from evalspec.models.halt import Halt
+from evalspec.models.throttle import Throttle
+from evalspec.models.wire import schema_in_prompt
+from evalspec.spec.declarations import Model
+from evalspec.spec.environment import expand_secret, expand_url, unset_variables
+from evalspec.values import clean
+
+OVERFLOW = "context_overflow"
+MAX_RETRY_AFTER = 600
+_TRIES_TO_CONNECT = 3
+_CALLS_LOST_IN_A_ROW = 50
+
+
+class Endpoint:
+    def __init__(self, model: Model, halt: Halt) -> None:
+        self.model, self.halt = model, halt
+        self.id = model_id(model)
+        base = model.api_base or ""
+        self.api_base = base if unset_variables(base) else expand_url(base)
+        self.identity = [self.id, self.api_base or _endpoint_in_environment(self.id)]
+        embedded = route_kind(model) == "embedded"
+        self.timeout = None if embedded else model.timeout  # its first call downloads the model
+        self.throttle = Throttle(1 if embedded else model.concurrency, model.rpm, halt)
+        self._route: Route | None = None
+        self._opening = asyncio.Lock()
+        self._has_answered = False
+        self._lost = 0
+
+    async def chat(self, request: Request) -> Reply:
+        """A reply, or TrialError. A request that overflows the context is answered as such."""
+        route = self._route or await self._open()
+        if not self.model.structured_output:
+            request = schema_in_prompt(request)
+        tries = 0
+        while True:
+            tries += 1
+            async with self.throttle:
+                sent_at = time.monotonic()
+                try:
+                    async with asyncio.timeout(self.timeout):
+                        return self._received(await route.send(request))
+                except TimeoutError:
+                    fault = Fault("transient", f"no reply within {self.timeout:g} s")
+                except Fault as raised:
+                    fault = raised
+                if fault.kind == "overflow":
+                    return Reply(clean(str(fault)), OVERFLOW, 0, 0, 0.0, cost_usd=0.0)
+                self._react(fault, tries, sent_at)
+            wait = self.model.backoff * 2 ** min(tries - 1, 5) * random.uniform(0.5, 1)
+            await self.halt.sleep(max(wait, fault.retry_after or 0))
+
+    def _received(self, reply: Reply) -> Reply:
+        self._has_answered, self._lost = True, 0
+        self.throttle.succeeded()
+        price = self.model.price
+        if price is None or reply.input_tokens is None or reply.output_tokens is None:
+            return reply
+        return replace(reply, cost_usd=cost(price, reply.input_tokens, reply.output_tokens))
+
+    def _react(self, fault: Fault, tries: int, sent_at: float) -> None:
+        """Return if the request is worth another try. Stop the run if no request is."""
+        message = clean(f'model "{self.model.name}" ({self.id}): {fault}')
+        hopeless = fault.kind == "fatal" or (fault.retry_after or 0) > MAX_RETRY_AFTER
+        spent = fault.kind == "rejected" or tries > self.model.retries
+        if fault.kind == "unreachable":
+            hopeless = spent or (not self._has_answered and tries >= _TRIES_TO_CONNECT)
+        self._lost += spent
+        if hopeless or self._lost >= _CALLS_LOST_IN_A_ROW:
+            self.halt.stop(message)
+        if hopeless or spent:
+            raise TrialError(message + (f" ({tries} tries)" if tries > 1 else ""))
+        if fault.kind == "throttled":
+            self.throttle.pushed_back(sent_at, fault.retry_after)
+
+    async def _open(self) -> Route:
+        async with self._opening:
+            self.halt.check()
+            try:
+                self._route = self._route or await self._new_route()
+            except EvalspecError as error:
+                self.halt.stop(f'model "{self.model.name}": {error}')
+                raise TrialError(self.halt.reason) from None
+            return self._route
+
+    async def _new_route(self) -> Route:
+        kind, name = route_kind(self.model), self.id.partition("/")[2]
+        if kind == "embedded":
+            from evalspec.models.embedded import EmbeddedRoute
+
+            return EmbeddedRoute(name, self.model.folder)
+        key = expand_secret(self.model.api_key) if self.model.api_key else None
+        if self.id.startswith("openai/"):
+            key = key or os.environ.get("OPENAI_API_KEY")
+        if kind == "direct":
+            from evalspec.models.direct import DirectRoute
+
+            return DirectRoute(name, self.api_base, key)
+        from evalspec.models.hosted import HostedRoute
+
+        route = HostedRoute(self.id, self.api_base or None, key, self.model.timeout)
+        await route.prepare()
+        return route
+
+    async def close(self) -> None:
+        if self._route:
+            await self._route.close()
+
+
+def _endpoint_in_environment(model: str) -> str:
+    """litellm takes an endpoint from these variables, and another endpoint is another model."""
+    provider = model.partition("/")[0].upper() if "/" in model else "OPENAI"
+    return os.environ.get(f"{provider}_API_BASE") or os.environ.get(f"{provider}_BASE_URL") or ""

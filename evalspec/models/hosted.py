@@ -1,0 +1,106 @@
+"""Every hosted provider, through litellm. Nothing else imports it, and only a call does."""
+
+import asyncio
+import logging
+import os
+import re
+import time
+import warnings
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from evalspec.errors import describe
+from evalspec.models.chat import Fault, Reply, Request
+from evalspec.models.wire import fault_for, read_completion, schema_in_prompt
+from evalspec.values import shorten
+
+_NO_KEY = re.compile(r"api.?key.{0,40}must be set|missing.{0,30}(api.?key|credentials)", re.I)
+_SETTINGS = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_MODE": "PRODUCTION",  # or it loads whatever .env file it finds
+    "AIOHTTP_CONNECTOR_LIMIT": "0",
+    "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "0",
+}
+
+
+@cache
+def _litellm() -> Any:
+    for name, value in _SETTINGS.items():
+        os.environ.setdefault(name, value)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", "coroutine 'Logging.async_success_handler' was never")
+    return litellm
+
+
+class HostedRoute:
+    def __init__(self, model: str, api_base: str | None, api_key: str | None, timeout: float):
+        self._model = model
+        # A server of your own takes any schema, and has no list price whatever its model's name.
+        self._own_server = bool(api_base) and model.startswith(("openai/", "hosted_vllm/"))
+        if self._own_server and model.startswith("openai/"):
+            api_key = api_key or "none"
+        self._options = {"api_base": api_base, "api_key": api_key, "timeout": timeout + 5}
+        self._has_schemas: bool | None = None
+
+    async def prepare(self) -> None:
+        """Import litellm, off the event loop and outside any call's latency and time limit."""
+        await asyncio.to_thread(_litellm)
+
+    async def send(self, request: Request) -> Reply:
+        litellm = _litellm()
+        if "response_format" in request and not self._takes(request["response_format"]):
+            request = schema_in_prompt(request)
+        request = request | {"messages": [dict(message) for message in request["messages"]]}
+        started = time.perf_counter()
+        try:
+            response = await litellm.acompletion(
+                model=self._model, max_retries=0, **self._options, **request
+            )
+        except Exception as error:
+            raise _fault(error) from None
+        latency_s = time.perf_counter() - started
+        reply = read_completion(response.model_dump(warnings=False), latency_s)
+        if self._own_server or reply.input_tokens is None:
+            return reply
+        return replace(reply, cost_usd=response._hidden_params.get("response_cost") or None)
+
+    def _takes(self, response_format: dict[str, Any]) -> bool:
+        if self._own_server or "json_schema" not in response_format:
+            return True
+        if self._has_schemas is None:
+            self._has_schemas = bool(_litellm().supports_response_schema(self._model))
+        schema = response_format["json_schema"]["schema"]
+        return self._has_schemas and schema.get("type") == "object"
+
+    async def close(self) -> None:
+        await _litellm().close_litellm_async_clients()
+
+
+def _fault(error: BaseException) -> Fault:
+    """litellm gives status 500 to faults that no server sent; the chain of causes tells."""
+    message = re.sub(r"litellm\.\w+: ", "", str(error))
+    causes: list[str] = []
+    cause: BaseException | None = error
+    while cause and len(causes) < 20:
+        causes.append(type(cause).__name__)
+        cause = cause.__cause__ or cause.__context__
+    if "ContextWindowExceededError" in causes:
+        return Fault("overflow", shorten(message, 300))
+    if "ConnectError" in causes or "ClientConnectorError" in causes:
+        return Fault("unreachable", shorten(message, 300))
+    unusable = "UnsupportedParamsError" in causes or "LLM Provider NOT provided" in message
+    if unusable or _NO_KEY.search(message):
+        return Fault("fatal", shorten(message, 300))
+    status = getattr(error, "status_code", None)
+    if not isinstance(status, int) or status < 300:
+        return Fault("transient", shorten(describe(error), 300))
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    body = f"{message} {getattr(error, 'code', None) or ''}"
+    return fault_for(status, body, headers.get("retry-after"))
