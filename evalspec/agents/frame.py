@@ -1,0 +1,107 @@
+"""Where an agent stands in its trial: what it sees, its address, and the time used so far."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from evalspec.errors import OverLimit, TrialError, TrialFailed
+from evalspec.models.caller import Caller, Position
+from evalspec.plan import Trial
+from evalspec.spec.templates import Scope, Template, TemplateFault
+
+if TYPE_CHECKING:
+    from evalspec.agents.runtime import Runtime
+
+T = TypeVar("T")
+Fault = TrialFailed | TrialError
+
+# A template that reads only these cannot have been broken by anything that the agent did.
+_GIVEN = frozenset(["scenario", "vars", "matrix", "sources", "trial"])
+
+
+def blame(names: frozenset[str]) -> type[Fault]:
+    """Whose fault it is when a template that reads these names goes wrong."""
+    return TrialError if names <= _GIVEN else TrialFailed
+
+
+def render(template: Template, scope: Scope) -> Any:
+    try:
+        return template.render(scope)
+    except TemplateFault as fault:
+        raise blame(fault.names)(str(fault)) from None
+
+
+@dataclass(slots=True)
+class Clock:
+    """Seconds along the critical path: the latencies of calls, never the waits between them."""
+
+    now: float | None = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    runtime: "Runtime"
+    trial: Trial
+    caller: Caller
+    scope: dict[str, Any]
+    at: Position
+    clock: Clock
+
+    @property
+    def now(self) -> float:
+        return self.clock.now or 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        limit = self.runtime.spec.limits.trial_seconds
+        return None if limit is None or self.at.purpose != "agent" else limit - self.now
+
+    def spend(self, seconds: float | None) -> None:
+        if self.at.purpose == "agent":
+            known = seconds is not None and self.clock.now is not None
+            self.clock.now = self.now + (seconds or 0) if known else None
+            if (left := self.seconds_left) is not None and left < 0:
+                raise self.out_of_time()
+
+    def out_of_time(self) -> OverLimit:
+        return OverLimit(f"passed the time limit of {self.runtime.spec.limits.trial_seconds:g} s")
+
+    def moved(self, **changes: Any) -> "Frame":
+        return replace(self, at=replace(self.at, **changes))
+
+    def within(self, address: str, **changes: Any) -> "Frame":
+        return self.moved(path=f"{self.at.path}/{address}" if self.at.path else address, **changes)
+
+    def record(self, table: str, started: float, **row: Any) -> None:
+        timing = {"start_s": started, "latency_s": self.now - started}
+        self.caller.record(table, {"path": self.at.path, **timing, **row})
+
+    async def side_by_side(
+        self, branches: Sequence[Callable[["Frame"], Awaitable[T]]]
+    ) -> list[T | Fault]:
+        """Each branch's result or fault. All run to their end, so no paid reply is dropped."""
+        frames = [replace(self, clock=Clock(self.clock.now)) for _ in branches]
+
+        async def settle(branch: Callable[["Frame"], Awaitable[T]], frame: "Frame") -> T | Fault:
+            try:
+                return await branch(frame)
+            except (TrialFailed, TrialError) as fault:
+                return fault
+
+        if len(branches) == 1:
+            results = [await settle(branches[0], frames[0])]
+        else:
+            results = await asyncio.gather(*map(settle, branches, frames))
+        times = [frame.clock.now for frame in frames]
+        self.clock.now = None if None in times else max([self.now, *filter(None, times)])
+        return results
+
+
+def gravest(results: Sequence[Any]) -> Fault | None:
+    """An error outranks a failure, since running again may mend it."""
+    for kind in (TrialError, OverLimit, TrialFailed):
+        for result in results:
+            if isinstance(result, kind):
+                return result
+    return None

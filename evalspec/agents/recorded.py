@@ -1,0 +1,110 @@
+"""Agents whose trials already exist: in a file of results, or in an earlier run."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evalspec.agents.replies import Outcome, read_reply
+from evalspec.errors import EvalspecError, Location, SpecError, suggest
+from evalspec.spec.declarations import RecordedAgent, RunAgent, Spec
+from evalspec.spec.environment import expand
+from evalspec.spec.loader import spellings
+from evalspec.spec.rows import read_rows
+from evalspec.spec.scenarios import scenario_id
+from evalspec.spec.templates import TemplateFault
+from evalspec.store.database import Store
+from evalspec.store.queries import changed_inputs, fetch, find_run, stream
+from evalspec.store.schema import Connection
+from evalspec.values import to_number
+
+Outcomes = dict[str, dict[int, Outcome]]
+"""By scenario id, then by repeat."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    outcomes: Outcomes
+    unmatched: list[str] = field(default_factory=list)  # ids that no scenario has
+    store: Store | None = None
+    run_id: str = ""
+    agent: str = ""
+
+
+def read_recorded(spec: Spec, agent: RecordedAgent) -> Recording:
+    outcomes: Outcomes = defaultdict(dict)
+    unmatched = []
+    templates = [*agent.map.values(), *(t for m in spec.metrics.values() for t in m.templates)]
+    snippets = [snippet for template in templates for snippet in template.snippets]
+    names = {"id", *spellings(snippets, "reply"), *spellings(snippets, "output")}
+    rows = read_rows(agent.file.path, agent.file.encoding, names)
+    for number, (line, row) in enumerate(rows, 1):
+        scope = {"reply": row, "vars": spec.vars}
+        try:
+            key = _scenario_of(spec, agent, scope, number)
+            if key not in spec.scenarios.rows:
+                unmatched.append(key)
+                continue
+            scope["scenario"] = spec.scenarios.rows[key]
+            given = agent.map["repeat"].render(scope) if "repeat" in agent.map else None
+            repeat = len(outcomes[key]) + 1 if given is None else int(to_number(given))
+            if repeat in outcomes[key]:
+                raise ValueError(f'scenario "{key}" already has a row for repeat {repeat}')
+            outcomes[key][repeat] = read_reply(agent, scope)
+        except (TemplateFault, ValueError) as fault:
+            where = Location(str(agent.file.path), line)
+            raise SpecError.at(where, f"agents.{agent.name}: {fault}") from None
+    if not outcomes:
+        seen = f'its first is for "{unmatched[0]}"' if unmatched else "it is empty"
+        message = f"no row of {agent.file.path} is for one of the scenarios; {seen}"
+        raise SpecError.at(agent.where, f"agents.{agent.name}: {message}")
+    return Recording(dict(outcomes), unmatched)
+
+
+def _scenario_of(spec: Spec, agent: RecordedAgent, scope: dict[str, Any], number: int) -> str:
+    if "scenario" in agent.map:
+        return scenario_id(agent.map["scenario"].render(scope))
+    for name in ("id", spec.scenarios.id_field):
+        if name in scope["reply"]:
+            return scenario_id(scope["reply"][name])
+    if agent.file.path.resolve() == Path(spec.scenarios.file).resolve():
+        return str(number)
+    raise ValueError('this row has no "id"; say which field names its scenario in `map.scenario`')
+
+
+def read_earlier_run(spec: Spec, agent: RunAgent, own_store: Store) -> Recording:
+    try:
+        store = Store(agent.folder / expand(agent.db)) if agent.db else own_store
+        with store.reader() as db:
+            return _earlier(spec, db, store, expand(agent.run), expand(agent.agent))
+    except EvalspecError as error:
+        raise SpecError.at(agent.where, f"agents.{agent.name}: {error}") from None
+
+
+def _earlier(spec: Spec, db: Connection, store: Store, wanted: str, name: str) -> Recording:
+    complete = "select run_id from runs where $w in (name, 'latest') and status = 'complete'"
+    latest = fetch(db, f"{complete} order by started_at desc limit 1", w=wanted)
+    run = find_run(db, latest[0]["run_id"] if latest else wanted)
+    run_id = run["run_id"]
+    known = fetch(db, "select distinct agent from trials where run_id = $run", run=run_id)
+    if {"agent": name} not in known:
+        hint = suggest(name, [row["agent"] for row in known])
+        raise EvalspecError(f'run {run_id} has no agent "{name}". {hint}')
+    if changed := changed_inputs(db, run_id, run["inputs"], spec.scenarios.rows):
+        key, changed_field = next(iter(changed.items()))
+        raise EvalspecError(
+            f'run {run_id} was given another "{changed_field}" for scenario "{key}" '
+            f"({len(changed)} differ), so its trials are no baseline for these scenarios"
+        )
+    outcomes: Outcomes = defaultdict(dict)
+    for row in stream(db, _TRIALS, run=run_id, agent=name):
+        key, repeat = row.pop("scenario_id"), row.pop("repeat")
+        outcomes[key][repeat] = Outcome(**row)
+    return Recording(dict(outcomes), [], store, run_id, name)
+
+
+_TRIALS = """
+    select scenario_id, repeat, status, reason, output, coalesce(step_results, '{}') as steps,
+      tokens, cost_usd, latency_s
+    from trials where run_id = $run and agent = $agent
+"""

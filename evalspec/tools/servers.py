@@ -1,0 +1,132 @@
+"""An MCP server over stdio or streamable HTTP, started again if it dies."""
+
+import asyncio
+import logging
+import os
+import re
+import tempfile
+from contextlib import AsyncExitStack
+from typing import IO, Any
+
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from evalspec.errors import TrialError, describe
+from evalspec.spec.declarations import Tool
+from evalspec.spec.environment import expand, expand_table, expand_url
+from evalspec.tools.offers import Offer, ToolResult
+from evalspec.tools.programs import locate
+from evalspec.values import clean, shorten, to_text
+
+_START_SECONDS = 60
+_CALLERS_MISTAKES = (-32601, -32602)  # JSON-RPC: no such method, invalid parameters
+# What evalspec's own server needs to install a source's test dependencies.
+_INSTALL_SETTINGS = re.compile(
+    r"PIP_\w+|SSL_CERT_\w+|REQUESTS_CA_BUNDLE|\w+_PROXY|XDG_\w+|EVALSPEC_CACHE", re.IGNORECASE
+)
+
+logging.getLogger("mcp").addHandler(logging.NullHandler())  # its faults reach us as exceptions
+
+
+class Server:
+    """The SDK's client must be entered and left by one task, so each connection has an owner."""
+
+    def __init__(self, tool: Tool) -> None:
+        self.tool = tool
+        self._client: asyncio.Future[Client] | None = None
+        self._done = asyncio.Event()
+        self._owners: list[asyncio.Task[None]] = []
+
+    async def offers(self) -> list[Offer]:
+        client, cursor, found = await self._connected(), None, []
+        try:
+            async with asyncio.timeout(self.tool.timeout):
+                while True:
+                    page = await client.list_tools(cursor=cursor)
+                    found += page.tools
+                    if not (cursor := page.next_cursor):
+                        break
+        except Exception as error:
+            raise self._fault(f"did not list its tools: {describe(error)}") from None
+        return [Offer(t.name, t.description or "", t.input_schema, self.tool) for t in found]
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        connection, client = self._client, await self._connected()
+        connection = connection or self._client
+        try:
+            async with asyncio.timeout(self.tool.timeout):
+                result = await client.call_tool(name, arguments)
+        except TimeoutError:
+            raise self._fault(f"did not answer {name} within {self.tool.timeout:g} s") from None
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code in _CALLERS_MISTAKES:
+                return ToolResult(clean(str(error)), clean(str(error)), is_error=True)
+            if self._client is connection:
+                self._client = None
+                self._done.set()
+            raise self._fault(f"broke down during {name}: {describe(error)}") from None
+        text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
+        value = result.structured_content
+        if isinstance(value, dict) and list(value) == ["result"]:
+            value = value["result"]
+        if value is None:
+            value = text
+        return ToolResult(clean(value), clean(text or to_text(value)), bool(result.is_error))
+
+    def _fault(self, what: str) -> TrialError:
+        return TrialError(clean(f'the MCP server "{self.tool.name}" {what}'))
+
+    async def _connected(self) -> Client:
+        if self._client is None:
+            self._client, self._done = asyncio.get_running_loop().create_future(), asyncio.Event()
+            self._owners.append(asyncio.create_task(self._own(self._client, self._done)))
+        return await asyncio.shield(self._client)
+
+    async def _own(self, ready: asyncio.Future[Client], done: asyncio.Event) -> None:
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            try:
+                async with (
+                    asyncio.timeout(min(_START_SECONDS, max(self.tool.timeout, 20))) as deadline,
+                    AsyncExitStack() as stack,
+                ):
+                    transport = await self._transport(stack, log)
+                    ready.set_result(await stack.enter_async_context(Client(transport)))
+                    deadline.reschedule(None)
+                    await done.wait()
+            except Exception as error:
+                if not ready.done():
+                    log.seek(0)
+                    said = shorten(log.read()[-300:], 300)
+                    reason = describe(error) + (f". It said: {said}" if said else "")
+                    ready.set_exception(self._fault(f"did not start: {reason}"))
+            finally:
+                ready.cancel()
+                if self._client is ready:
+                    self._client = None
+
+    async def _transport(self, stack: AsyncExitStack, log: IO[str]) -> Any:
+        settings = self.tool.mcp or {}
+        if "url" in settings:
+            http = httpx2.AsyncClient(
+                headers=expand_table(settings.get("headers", {})), timeout=None
+            )
+            return streamable_http_client(
+                expand_url(settings["url"]),
+                http_client=await stack.enter_async_context(http),
+                keep_open_on_network_error=True,
+            )
+        argv = [expand(str(part)) for part in settings["command"]]
+        env = expand_table(settings.get("env", {}))
+        if argv[0] == "evalspec":
+            env = {k: v for k, v in os.environ.items() if _INSTALL_SETTINGS.fullmatch(k)} | env
+        program, *args = locate(argv, self.tool.folder)
+        server = StdioServerParameters(command=program, args=args, env=env, cwd=self.tool.folder)
+        return stdio_client(server, errlog=log)  # type: ignore[arg-type]
+
+    async def close(self) -> None:
+        self._done.set()
+        if self._client and not self._client.done():
+            self._owners[-1].cancel()
+        await asyncio.gather(*self._owners, return_exceptions=True)
