@@ -1,0 +1,113 @@
+"""Everything that one scoring of a run comes to."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from evalspec.compare import samples
+from evalspec.compare.comparisons import Comparison, compare
+from evalspec.compare.scoring import Scoring
+from evalspec.compare.summaries import AgentResult, Summary, reliability, summarise, totals
+from evalspec.store.schema import Connection
+
+
+@dataclass(frozen=True)
+class Slice:
+    field: str
+    value: str
+    agents: dict[str, dict[str, Summary]]  # by agent, then by metric
+    comparisons: list[Comparison]
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """The agents that no other beats on both the primary metric and `cost`."""
+
+    cost: str  # cost_per_trial, or tokens_per_trial where a price is unknown
+    agents: list[str]
+
+
+@dataclass(frozen=True)
+class Results:
+    agents: dict[str, AgentResult]
+    comparisons: list[Comparison] = field(default_factory=list)
+    slices: list[Slice] = field(default_factory=list)
+    frontier: Frontier | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no trial or score is an error."""
+        agents = self.agents.values()
+        return not any(a.errors or any(m.errors for m in a.metrics.values()) for a in agents)
+
+    def comparison(self, agent: str, metric: str) -> Comparison | None:
+        return next((c for c in self.comparisons if (c.agent, c.metric) == (agent, metric)), None)
+
+    def ratios(self, agent: str, baseline: str) -> dict[str, float | None]:
+        """What a trial of the agent takes, as a multiple of one of the baseline."""
+        sizes = {"token": "tokens_per_trial", "cost": "cost_per_trial", "latency": "latency_s"}
+        found = {}
+        for name, key in sizes.items():
+            ours, theirs = (getattr(self.agents[side], key) for side in (agent, baseline))
+            found[f"{name}_ratio"] = ours / theirs if ours is not None and theirs else None
+        return found
+
+
+def results_of(db: Connection, scoring: Scoring) -> Results:
+    samples.gather(db, scoring)
+    guarded, primary = scoring.compare.interval == "guarded", scoring.compare.primary
+    repeated = reliability(db, scoring)
+    slices = {samples.WHOLE: Slice(*samples.WHOLE, {}, [])}
+    for row in _in_order(samples.of_agents(db), scoring):
+        key, rule = (row["field"], row["slice"]), scoring.rules[row["metric"]]
+        part = slices.setdefault(key, Slice(*key, {}, []))
+        extra = repeated.get((rule.name, row["agent"]), {}) if key == samples.WHOLE else {}
+        if _applies(scoring, rule.name, row["agent"]):
+            summary = summarise(row, rule, guarded, **extra)
+            part.agents.setdefault(row["agent"], {})[rule.name] = summary
+    for row in _in_order(samples.of_pairs(db, scoring.pairs), scoring):
+        key, rule = (row["field"], row["slice"]), scoring.rules[row["metric"]]
+        if all(_applies(scoring, rule.name, row[side]) for side in ("agent", "baseline")):
+            decides = rule.name == primary and key == samples.WHOLE
+            slices[key].comparisons.append(compare(row, rule, guarded, decides))
+    whole, spent = slices.pop(samples.WHOLE), totals(db, scoring.run_id)
+    agents = {
+        name: replace(spent.get(name, AgentResult()), metrics=whole.agents.get(name, {}))
+        for name in scoring.baselines
+    }
+    return Results(agents, whole.comparisons, list(slices.values()), _frontier(agents, scoring))
+
+
+def _applies(scoring: Scoring, metric: str, agent: str) -> bool:
+    rule = scoring.rules[metric]
+    return rule.covers(agent) and not (rule.reads_baseline and scoring.baselines[agent] == agent)
+
+
+def _in_order(rows: list[dict[str, Any]], scoring: Scoring) -> list[dict[str, Any]]:
+    metrics = {name: n for n, name in enumerate([*scoring.rules])}
+    metrics[scoring.compare.primary or ""] = -1
+    agents = {name: n for n, name in enumerate(scoring.baselines)}
+    return sorted(
+        rows, key=lambda r: (r["field"], r["slice"], metrics[r["metric"]], agents[r["agent"]])
+    )
+
+
+def _frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | None:
+    rule = scoring.rules.get(scoring.compare.primary or "")
+    if rule is None or rule.better == "neither":
+        return None
+    priced = all(agent.cost_per_trial and not agent.unpriced for agent in agents.values())
+    cost = "cost_per_trial" if priced else "tokens_per_trial"
+    sign = 1 if rule.better == "lower" else -1  # so that less is better on both axes
+    points = {
+        name: (getattr(agent, cost), sign * mean)
+        for name, agent in agents.items()
+        if getattr(agent, cost) is not None
+        and rule.name in agent.metrics
+        and (mean := agent.metrics[rule.name].mean) is not None
+    }
+
+    def beaten(point: tuple[float, float]) -> bool:
+        return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())
+
+    best = [name for name, point in points.items() if not beaten(point)]
+    return Frontier(cost, best) if len(points) > 1 else None

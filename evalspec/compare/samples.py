@@ -1,0 +1,109 @@
+"""Reduces scores to samples in SQL, so that Python's share does not grow with the run.
+
+Repeats are averaged within a scenario, then scenarios within a cluster. Every sample is taken
+twice: with failed trials as `on_failure` scored them, and over finished trials only.
+"""
+
+from typing import Any
+
+from evalspec.compare.scoring import Scoring
+from evalspec.stats.intervals import Sample
+from evalspec.store.queries import fetch
+from evalspec.store.schema import Connection
+
+Row = dict[str, Any]
+WHOLE = ("", "")
+"""The slice, as field and value, that holds every scenario."""
+
+_PER_SCENARIO = """
+    select metric, $prefix || agent as agent, scenario_id,
+      avg(value) as x, avg(value) filter (status = 'ok') as finished, max(abs(value)) as scale,
+      count(*) as trials, count(value) as scored, count_if(status = 'error') as errors,
+      count_if(status = 'failed') as failed, count_if(status = 'not_applicable') as not_applicable,
+      count_if(status = 'failed' and value is null) as skipped
+    from score_history where scoring_id = $scoring group by all
+"""
+_GROUPS = """
+    create or replace temp table scenario_groups as
+    select scenario_id, field,
+      if(field = '', '', coalesce(json_extract_string(data, pointer), 'none')) as slice,
+      coalesce('c' || nullif(json_extract_string(data, $cluster), ''), 's' || scenario_id) as unit
+    from scored_scenarios, (select unnest($fields) as field, unnest($pointers) as pointer)
+    where scoring_id = $scoring and run_id = $run
+"""
+_SAMPLE = "[count({x}), avg({x}), var_pop({x}), min({x}), max({x}), max(scale)]"
+_SAMPLES = f"{_SAMPLE.format(x='x')} as counted, {_SAMPLE.format(x='finished')} as finished"
+_UNITS = "avg(x) as x, avg(finished) as finished, max(scale) as scale"
+
+
+def _sums(*columns: str) -> str:
+    return ", ".join(f"coalesce(sum({column}), 0)::bigint as {column}" for column in columns)
+
+
+def _pointer(field: str) -> str:
+    return "/" + field.replace("~", "~0").replace("/", "~1")
+
+
+def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> None:
+    """Make the temporary tables. An earlier scoring's agents are named with a leading `-`."""
+    create = f"create or replace temp table per_scenario as {_PER_SCENARIO}"
+    db.execute(create, {"scoring": scoring.scoring_id, "prefix": ""})
+    if earlier:
+        insert = f"insert into per_scenario {_PER_SCENARIO}"
+        db.execute(insert, {"scoring": earlier.scoring_id, "prefix": "-"})
+    fields, cluster = ["", *scoring.compare.slices], scoring.compare.cluster
+    parameters = {"fields": fields, "pointers": [*map(_pointer, fields)], "run": scoring.run_id}
+    parameters |= {"cluster": cluster and _pointer(cluster), "scoring": scoring.scoring_id}  # type: ignore[dict-item]
+    db.execute(_GROUPS.replace("$cluster", "$cluster::varchar"), parameters)
+
+
+def of_agents(db: Connection) -> list[Row]:
+    """A row per slice, metric and agent."""
+    sums = _sums("trials", "scored", "errors", "failed", "not_applicable", "skipped")
+    return _samples(
+        db,
+        f"""
+        select field, slice, metric, agent, {_SAMPLES}, {sums} from (
+          select field, slice, metric, agent, unit, {_UNITS}, {sums}
+          from per_scenario join scenario_groups using (scenario_id) group by all
+        ) group by all
+        """,
+    )
+
+
+def of_pairs(db: Connection, pairs: list[tuple[str, str]]) -> list[Row]:
+    """A row per slice, metric and pair: agent minus baseline."""
+    if not pairs:
+        return []
+    sums = _sums("paired", "lost", "above", "below")
+    return _samples(
+        db,
+        f"""
+        with differences as (
+          select a.metric, a.agent, baseline, a.scenario_id, greatest(a.scale, b.scale) as scale,
+            round(a.x - b.x, 12) as x, round(a.finished - b.finished, 12) as finished,
+            (a.x - b.x is not null)::int as paired,
+            ((a.x is null and a.errors > 0) or (b.x is null and b.errors > 0))::int as lost,
+            (round(a.x - b.x, 12) > 0)::int as above, (round(a.x - b.x, 12) < 0)::int as below
+          from per_scenario as a
+          join (select unnest($agents) as agent, unnest($baselines) as baseline) using (agent)
+          join per_scenario as b
+            on b.agent = baseline and b.metric = a.metric and b.scenario_id = a.scenario_id
+        )
+        select field, slice, metric, agent, baseline, {_SAMPLES}, {sums} from (
+          select field, slice, metric, agent, baseline, unit, {_UNITS}, {sums}
+          from differences join scenario_groups using (scenario_id) group by all
+        ) group by all
+        """,
+        agents=[agent for agent, _ in pairs],
+        baselines=[baseline for _, baseline in pairs],
+    )
+
+
+def _samples(db: Connection, sql: str, **parameters: Any) -> list[Row]:
+    rows = fetch(db, sql, **parameters)
+    for row in rows:
+        for key in ("counted", "finished"):
+            n, *rest = row[key]
+            row[key] = Sample(int(n), *rest) if n else None
+    return rows

@@ -1,0 +1,1 @@
+"""Scores as functions of stored traces: built-ins, templates, SQL and judges."""

@@ -1,0 +1,68 @@
+"""Known scores for a judge, and how well it agrees with them."""
+
+from dataclasses import dataclass
+from statistics import StatisticsError, correlation, fmean
+from typing import Any
+
+from evalspec.errors import Location, SpecError
+from evalspec.spec.declarations import DataFile, Spec
+from evalspec.spec.rows import read_rows
+from evalspec.spec.scenarios import scenario_id
+from evalspec.values import to_number
+
+AGREEING = 0.25
+"""Two scores agree when they are within this share of the range."""
+
+_FIELDS = ("score", "scenario", "scenario_id", "id", "agent", "repeat", "output")
+
+
+@dataclass(frozen=True)
+class Label:
+    """The score of an `output` given here, or else of the run's trial that the rest names."""
+
+    score: float
+    scenario_id: str
+    scenario: dict[str, Any]
+    output: Any
+    agent: str | None
+    repeat: int | None
+
+
+def read_labels(spec: Spec, file: DataFile, bounds: tuple[float, float]) -> list[Label]:
+    labels = []
+    for line, row in read_rows(file.path, file.encoding, _FIELDS):
+        try:
+            labels.append(_label(spec, row, bounds))
+        except ValueError as fault:
+            raise SpecError.at(Location(str(file.path), line), f"a label: {fault}") from None
+    return labels
+
+
+def _label(spec: Spec, row: dict[str, Any], bounds: tuple[float, float]) -> Label:
+    named = next((row[key] for key in ("scenario", "scenario_id", "id") if key in row), None)
+    if "score" not in row or named is None:
+        raise ValueError("it needs `score` and `scenario`, and `output` or `agent`")
+    if not bounds[0] <= (score := to_number(row["score"])) <= bounds[1]:
+        raise ValueError(f"{score:g} is outside the range {bounds[0]:g} to {bounds[1]:g}")
+    if "output" not in row and not row.get("agent") and len(spec.compare.agents) > 1:
+        raise ValueError("it needs the `output` that was scored, or the `agent` that gave it")
+    key = "" if isinstance(named, dict) else scenario_id(named)
+    scenario = named if isinstance(named, dict) else spec.scenarios.rows.get(key, {})
+    repeat = int(to_number(row["repeat"])) if row.get("repeat") not in (None, "") else None
+    return Label(score, key, scenario, row.get("output"), row.get("agent") or None, repeat)
+
+
+def agreement(pairs: list[tuple[float, float]], labels: int, width: float) -> dict[str, Any]:
+    """`pairs` holds the known score and the judge's, for those of the labels that it scored."""
+    gaps = [abs(known - judged) for known, judged in pairs]
+    try:
+        together = correlation([known for known, _ in pairs], [judged for _, judged in pairs])
+    except StatisticsError:
+        together = None
+    return {
+        "labels": labels,
+        "n": len(pairs),
+        "agreeing": fmean(gap <= AGREEING * width for gap in gaps) if gaps else None,
+        "mean_error": fmean(gaps) if gaps else None,
+        "correlation": together,
+    }

@@ -1,0 +1,81 @@
+"""How a metric's scores are to be read. Stored with each scoring, so reports need no spec."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evalspec.plugins import Better, MetricFunction
+from evalspec.spec.builders import GRADED
+from evalspec.spec.declarations import Metric
+
+_SPENDING = re.compile(
+    r"cost|usd|price|spend|token|latency|second|duration|time|calls|turns|length|words", re.I
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    kind: str  # use, value, sql or judge
+    definition: dict[str, Any]
+    better: Better
+    range: tuple[float, float] | None
+    margin: float | None
+    agents: tuple[str, ...] | None
+    reads_baseline: bool
+    reads_only_trial: bool
+    agreement: dict[str, Any] | None = None  # a judge's, with its labels
+
+    @classmethod
+    def of(
+        cls, metric: Metric, definition: dict[str, Any], function: MetricFunction | None
+    ) -> "Rule":
+        implied = (0.0, 1.0) if metric.judge else function.range if function else None
+        return cls(
+            name=metric.name,
+            kind=next(kind for kind in ("use", "value", "sql", "judge") if kind in definition),
+            definition=definition,
+            better=metric.better or (function.better if function else "higher"),
+            range=metric.range or implied,
+            margin=metric.margin,
+            agents=metric.agents,
+            reads_baseline="baseline" in metric.names,
+            reads_only_trial="trial" in metric.names and not metric.names & GRADED,
+        )
+
+    def for_booleans(self) -> "Rule":
+        return replace(self, range=self.range or (0.0, 1.0))
+
+    @property
+    def best(self) -> float | None:
+        if self.range is None or self.better == "neither":
+            return None
+        return self.range[self.better == "higher"]
+
+    @property
+    def worst(self) -> float | None:
+        return (
+            None if self.range is None or self.best is None else self.range[self.better == "lower"]
+        )
+
+    @property
+    def on_failure(self) -> str | float:
+        if "on_failure" in self.definition:
+            return self.definition["on_failure"]  # type: ignore[no-any-return]
+        if self.kind == "sql" or self.reads_only_trial:
+            return "score"
+        return "skip" if self.worst is None else "worst"
+
+    @property
+    def is_cost(self) -> bool:
+        """Whether it measures what was spent, where doing nothing rightly scores best."""
+        formula = str(self.definition.get("value") or self.definition.get("sql") or "")
+        spends = self.better == "lower" and _SPENDING.search(f"{self.name} {formula}")
+        return self.reads_only_trial or bool(spends) or self.definition.get("use") == "tool_budget"
+
+    @property
+    def is_quality(self) -> bool:
+        return self.better != "neither" and not self.is_cost
+
+    def covers(self, label: str) -> bool:
+        return self.agents is None or label in self.agents or label.partition("[")[0] in self.agents

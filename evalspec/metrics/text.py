@@ -1,0 +1,90 @@
+"""Built-in metrics that compare an answer with what was expected."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+from evalspec.plugins import Score, metric
+from evalspec.spec.outputs import OutputSchema
+from evalspec.values import shorten, to_text
+
+# A minus after a letter or digit is a hyphen, as in "10-12". Commas only group thousands.
+_NUMBER = re.compile(
+    r"(?:(?<![\w)])(?P<minus>[-−])[$€£]?)?"
+    r"(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
+    r"(?P<exponent>[eE][-+]?\d{1,3}\b)?"
+)
+
+
+def _answer(value: Any) -> str:
+    return "" if value is None else to_text(value).strip()
+
+
+def _wanted(expected: Any) -> str:
+    if not (text := _answer(expected)):
+        raise ValueError("the expected value is missing; use `when` to skip such scenarios")
+    return text
+
+
+@metric(range=(0, 1), parses_text=False)
+def exact_match(actual: Any, expected: Any, ignore_case: bool = False) -> bool:
+    """Whether the two are equal, outer white space aside."""
+    given, wanted = _answer(actual), "" if expected == "" else _wanted(expected)
+    if isinstance(actual, str) or isinstance(expected, str):
+        caseless = ignore_case or isinstance(actual, bool) or isinstance(expected, bool)
+        return given.casefold() == wanted.casefold() if caseless else given == wanted
+    return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)
+
+
+@metric(range=(0, 1), parses_text=False)
+def contains(actual: Any, expected: Any, ignore_case: bool = False) -> bool:
+    """Whether the expected text occurs in the actual."""
+    given, wanted = _answer(actual), _wanted(expected)
+    return wanted.casefold() in given.casefold() if ignore_case else wanted in given
+
+
+@metric(range=(0, 1), parses_text=False)
+def token_f1(actual: Any, expected: Any) -> float:
+    """The F1 of the words that the two share, whatever their case and punctuation."""
+    given, wanted = (
+        Counter(re.findall(r"\w+", text.casefold()) or text.split())
+        for text in (_answer(actual), _wanted(expected))
+    )
+    return 2 * (given & wanted).total() / (given.total() + wanted.total())
+
+
+@metric(range=(0, 1), parses_text=False)
+def numeric_match(actual: Any, expected: Any, tolerance: float = 0) -> Score:
+    """Whether the last number in the text is within `tolerance` of the expected one."""
+    wanted, found = _last_number(_wanted(expected)), _last_number(_answer(actual))
+    if wanted is None or re.fullmatch(r"-?\d+,(\d{1,2}|\d{4,})", _answer(expected)):
+        raise ValueError(
+            f'the expected "{shorten(_answer(expected), 40)}" is not a number like 1.5'
+        )
+    close = found is not None and abs(found - wanted) <= Decimal(str(tolerance))
+    return Score(close, {"found": found})
+
+
+def _last_number(text: str) -> Decimal | None:
+    matches = list(_NUMBER.finditer(text))
+    if not matches:
+        return None
+    minus, digits, exponent = matches[-1].groups("")
+    return Decimal(("-" if minus else "") + digits.replace(",", "") + exponent)
+
+
+@metric(range=(0, 1))
+def regex_match(actual: Any, pattern: str) -> bool:
+    """Whether the Python regular expression matches anywhere in the text."""
+    return re.search(pattern, _answer(actual)) is not None
+
+
+@metric(range=(0, 1))
+def matches_schema(actual: Any, schema: dict[str, Any]) -> Score:
+    """Whether the value, or the JSON in the text, fits a JSON Schema: a mapping, or its name."""
+    try:
+        OutputSchema("", schema).read(to_text(actual))
+    except ValueError as fault:
+        return Score(False, {"faults": str(fault)})
+    return Score(True)
