@@ -1,0 +1,1 @@
+"""Finds the bug in the eval: one small function per finding."""

@@ -1,0 +1,133 @@
+"""Findings about what a metric is able to show, from made-up outputs."""
+
+from collections.abc import AsyncIterator, Iterator
+
+from evalspec.audit.evidence import Before, listed
+from evalspec.audit.probes import parses_text
+from evalspec.metrics.scorer import Scored, Scorer, view_of
+from evalspec.plugins import Finding, finding
+from evalspec.spec.builders import GRADED
+from evalspec.spec.templates import TemplateFault
+from evalspec.values import count
+
+_PROBES = 120
+_ENOUGH = 30  # probes that gave a score
+_HOLLOW_PROBES = 20
+_REFERENCES = 50
+
+
+def _probeable(evidence: Before) -> list[Scorer]:
+    """Tool calls, spending and fetched sources cannot be made up."""
+    fetched = any("path" not in source.origin.parts for source in evidence.spec.sources.values())
+    unknowable = {"tool_calls", "trial", *(["sources"] if fetched else [])}
+    scorers = evidence.scorers.values()
+    return [s for s in scorers if s.metric.template and not s.metric.names & unknowable]
+
+
+@finding("cannot-vary", stage="before")
+async def cannot_vary(evidence: Before) -> AsyncIterator[Finding]:
+    for scorer in _probeable(evidence):
+        name = scorer.metric.name
+        if parses_text(scorer) and evidence.flow.metrics[name].reads_free_text:
+            continue
+        values = await _values(evidence, scorer)
+        if len(set(values)) > 1 or len(values) >= _ENOUGH:
+            evidence.probed.add(name)
+        if len(set(values)) == 1 and len(values) >= _ENOUGH:
+            cause = (
+                "The schemas probably force it, as when one requires all that could be missed."
+                if scorer.metric.names & GRADED
+                else "It reads nothing that an agent gives."
+            )
+            yield Finding(
+                f"{name} is {values[0]:g} on all {len(values)} varied outputs made from the "
+                f"agents' schemas, so no run can tell you anything by it. {cause} Measure what "
+                "can differ, such as the other direction.",
+                metric=name,
+            )
+
+
+async def _values(evidence: Before, scorer: Scorer) -> list[float]:
+    """Scores until two differ. Empty if some agent's trials cannot be made up."""
+    values: list[float] = []
+    for agent in evidence.probes.agents(scorer):
+        start, tried, broken = len(values), 0, 0
+        async for scored in evidence.probes.scores(scorer, agent, _PROBES):
+            tried += 1
+            broken += scored is None or scored.status == "error"
+            if scored and scored.value is not None:
+                values.append(scored.value)
+                if scored.value != values[0]:
+                    return values
+            if tried == _HOLLOW_PROBES and broken == tried:
+                break
+        if len(values) == start and broken:
+            return []
+    return values
+
+
+@finding("reference-fails", stage="before")
+def reference_fails(evidence: Before) -> Iterator[Finding]:
+    for scorer in evidence.scorers.values():
+        metric, best = scorer.metric, _best(scorer)
+        if not metric.reference or not metric.template or best is None:
+            continue
+        keys = evidence.probes.scenario_ids[:_REFERENCES]
+        scored = {key: _score_reference(evidence, scorer, key) for key in keys}
+        short = {
+            key: got
+            for key, got in scored.items()
+            if got.status == "error" or (got.value is not None and abs(got.value - best) > 1e-9)
+        }
+        if short:
+            got = next(iter(short.values()))
+            first = f"an error ({got.detail['error']})" if got.value is None else f"{got.value:g}"
+            yield Finding(
+                f"{metric.name} denies its reference output the best score, {best:g}, on "
+                f"{len(short)} of {count(len(keys), 'scenario')}: {listed(short)}; the first gets "
+                f"{first}. A right answer would be marked down too. Mend the metric, or the "
+                "reference.",
+                metric=metric.name,
+            )
+
+
+def _score_reference(evidence: Before, scorer: Scorer, key: str) -> Scored:
+    assert scorer.metric.reference is not None
+    scenario = evidence.spec.scenarios.rows[key]
+    view = view_of(evidence.spec, scenario, evidence.probes.sources(scorer, scenario))
+    try:
+        return scorer.probe({**view, "output": scorer.metric.reference.render(view)})
+    except TemplateFault as fault:
+        return Scored("error", None, {"error": str(fault)})
+
+
+def _best(scorer: Scorer) -> float | None:
+    """A count of faults has no range, but nothing beats 0."""
+    return 0.0 if scorer.rule.best is None and scorer.rule.better == "lower" else scorer.rule.best
+
+
+@finding("rewards-nothing", stage="before")
+async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
+    for scorer in _probeable(evidence):
+        if (best := _best(scorer)) is None or not scorer.rule.is_quality:
+            continue
+        for agent in evidence.probes.agents(scorer):
+            if await _always(evidence, scorer, agent, best):
+                yield Finding(
+                    f"An empty answer gets the best {scorer.metric.name}, {best:g}. An agent that "
+                    "says less will look better. Return `none` when there is nothing to check, "
+                    "or also count what is missing.",
+                    metric=scorer.metric.name,
+                )
+                break
+
+
+async def _always(evidence: Before, scorer: Scorer, agent: str, best: float) -> bool:
+    top = other = 0
+    async for scored in evidence.probes.scores(scorer, agent, _HOLLOW_PROBES, hollow=True):
+        if scored and not scored.excluded:
+            top += scored.value == best
+            other += scored.value != best
+        if other > 1:
+            return False
+    return top > 4 * other
