@@ -1,5 +1,30 @@
 """Does this agent beat a simpler one, at what cost, and can the number be trusted?"""
 
-from evalspec.plugins import Score, finding, metric
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Score", "finding", "metric"]
+from evalspec.errors import EvalspecError, SpecError
+from evalspec.plugins import Finding, Score, finding, metric
+
+if TYPE_CHECKING:
+    from evalspec.api import query, rescore, run
+
+__all__ = [
+    "EvalspecError",
+    "Finding",
+    "Score",
+    "SpecError",
+    "finding",
+    "metric",
+    "query",
+    "rescore",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The engine loads on first use, so that `--help` and plugins start quickly."""
+    if name in ("run", "rescore", "query"):
+        from evalspec import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'evalspec' has no attribute '{name}'")

@@ -1,0 +1,49 @@
+"""The Python API: what `evalspec run`, `rescore` and `sql` do, as functions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from evalspec.report.model import Report
+from evalspec.runner import rescore as rescoring
+from evalspec.runner import run as running
+from evalspec.runner.prepare import prepare
+from evalspec.runner.scheduling import wait_for
+from evalspec.spec.declarations import Overrides
+from evalspec.store.database import Store
+from evalspec.store.guarded import run_query
+
+
+def run(
+    spec: str | Path,
+    *,
+    db: str | Path | None = None,
+    model: str | Mapping[str, str] | None = None,
+    api_base: str | None = None,
+    vars: Mapping[str, Any] | None = None,
+    repeats: int | None = None,
+    limit: int | None = None,
+    agents: Sequence[str] = (),
+    fresh: bool = False,
+    resume: bool = False,
+    dask: str | None = None,
+    progress: bool = False,
+) -> Report:
+    """Run a spec. Raises SpecError, with every problem, before anything is spent."""
+    models = {"default": model} if isinstance(model, str) else dict(model or {})
+    overrides = Overrides(models, api_base, dict(vars or {}), repeats, limit, tuple(agents))
+    store, settings = Store(db), running.Settings(overrides, fresh, resume, dask, not progress)
+    return wait_for(running.run(prepare(Path(spec), overrides, store, "run"), store, settings))
+
+
+def rescore(
+    spec: str | Path, *, db: str | Path | None = None, run: str | None = None, judge: bool = False
+) -> Report:
+    """Score the spec's latest run, or `run`, anew. Only `judge=True` may call a model."""
+    return wait_for(rescoring.rescore(Path(spec), Store(db), run, judge, quiet=True))
+
+
+def query(sql: str, *, db: str | Path | None = None) -> list[dict[str, Any]]:
+    """The rows of one read-only SELECT over all stored results, with JSON columns parsed."""
+    with Store(db).reader() as connection:
+        return run_query(connection, sql)[1]

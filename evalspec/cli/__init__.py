@@ -1,0 +1,56 @@
+"""The `evalspec` command. Commands parse, delegate and print, and import the engine lazily."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from evalspec.cli import authoring, results, running
+from evalspec.errors import EvalspecError
+from evalspec.values import clean, printable
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        try:
+            return super().invoke(ctx)
+        except EvalspecError as error:
+            click.echo(printable(clean(str(error))), err=True)
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            click.echo("\nStopped. What had arrived is stored; `run --resume` goes on.", err=True)
+            ctx.exit(3)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="evalspec")
+def main() -> None:
+    """Does this agent beat a simpler one, at what cost, and can the number be trusted?
+
+    Exit codes: 0 done, 1 a gate failed, 2 bad spec or usage, 3 incomplete.
+    """
+
+
+for _command in (
+    authoring.init,
+    authoring.validate,
+    authoring.plan,
+    running.run,
+    running.rescore,
+    results.report,
+    results.audit,
+    results.diff,
+    results.runs,
+    results.sql,
+    results.export,
+    authoring.metrics,
+    authoring.schema,
+    running.code_tools,
+):
+    main.add_command(_command)

@@ -1,0 +1,108 @@
+"""Options that several commands share, and how they print a report."""
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from evalspec.errors import EvalspecError
+
+if TYPE_CHECKING:
+    from evalspec.report.model import Report
+    from evalspec.spec.declarations import Overrides
+    from evalspec.store.database import Store
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+SUFFIXES = {".txt": "text", ".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html"}
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def formats(*names: str) -> Callable[[Command], Command]:
+    choice = click.Choice(names)
+    return click.option("--format", "kind", type=choice, default=names[0], help="How to print.")
+
+
+def _known_suffix(_: click.Context, __: click.Parameter, paths: tuple[Path, ...]) -> Any:
+    for path in paths:
+        if path.suffix.lower() not in SUFFIXES:
+            raise click.BadParameter(f"{path} must end in one of {', '.join(SUFFIXES)}")
+    return paths
+
+
+spec = click.argument("spec", type=FILE)
+db = click.option(
+    "--db", type=FILE, envvar="EVALSPEC_DB", help="The store; by default results/evalspec.duckdb."
+)
+strict = click.option("--strict", is_flag=True, help="Exit 1 if the audit has a warning.")
+reporting = together(
+    formats(*SUFFIXES.values()),
+    click.option(
+        "--save",
+        type=FILE,
+        multiple=True,
+        callback=_known_suffix,
+        help=f"Also write the report to this file, by its ending: {' '.join(SUFFIXES)}.",
+    ),
+    strict,
+    db,
+)
+overriding = together(
+    click.option("--model", multiple=True, metavar="[NAME=]ID", help="Replace a model."),
+    click.option("--api-base", metavar="URL", help="The endpoint for --model, or for the default."),
+    click.option("--var", multiple=True, metavar="NAME=VALUE", help="Replace a var; read as YAML."),
+    click.option("--repeats", type=click.IntRange(1, 10_000), help="Trials per scenario."),
+    click.option("--limit", type=click.IntRange(1), help="Only the first so many scenarios."),
+    click.option(
+        "--agent", multiple=True, metavar="NAME", help="Only this agent; may be repeated."
+    ),
+)
+
+
+def overrides(given: dict[str, Any]) -> "Overrides":
+    from evalspec.spec.declarations import Overrides
+    from evalspec.spec.documents import parse_yaml, scalar
+
+    models, variables = {}, {}
+    for text in given["model"]:
+        name, _, model = text.rpartition("=")
+        models[name or "default"] = model
+    for text in given["var"]:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise click.BadParameter(f'"{text}" is not NAME=VALUE', param_hint="--var")
+        structured = value.startswith(("[", "{", '"', "'"))
+        variables[name] = (
+            parse_yaml(value, "--var").value if structured else value and scalar(value)
+        )
+    return Overrides(
+        models, given["api_base"], variables, given["repeats"], given["limit"], given["agent"]
+    )
+
+
+def users_code() -> redirect_stdout[Any]:
+    """What plugins and Python agents print must not end up in the results on stdout."""
+    return redirect_stdout(sys.stderr)
+
+
+def finish(report: "Report", store: "Store", given: dict[str, Any]) -> None:
+    """Print and save the report, and exit as it says."""
+    from evalspec.report.formats import render
+
+    click.echo(render(report, given["kind"], store, given["strict"]))
+    for path in given["save"]:
+        text = render(report, SUFFIXES[path.suffix.lower()], store, given["strict"])
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text + "\n", encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise EvalspecError(f"cannot write {path}: {error.strerror}") from None
+    sys.exit(report.exit_code(given["strict"]))

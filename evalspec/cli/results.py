@@ -1,0 +1,149 @@
+"""Commands that look at stored results."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evalspec.cli import options
+from evalspec.errors import EvalspecError, suggest
+
+_run = click.argument("run", required=False)
+
+
+@click.command()
+@_run
+@options.reporting
+def report(run: str | None, db: Path | None, **given: Any) -> None:
+    """Report on a run: its id, its spec's name, or by default the latest."""
+    from evalspec.report.model import build_report
+    from evalspec.store.database import Store
+
+    with Store(db).reader() as connection:
+        built = build_report(connection, run)
+    options.finish(built, Store(db), given)
+
+
+@click.command()
+@_run
+@options.formats("text", "json")
+@options.strict
+@options.db
+def audit(run: str | None, kind: str, strict: bool, db: Path | None) -> None:
+    """Show what may be wrong with a run's eval, and how to mend it."""
+    from evalspec.report.model import build_report
+    from evalspec.report.rows import as_json
+    from evalspec.report.text import render_findings
+    from evalspec.store.database import Store
+
+    with Store(db).reader() as connection:
+        built = build_report(connection, run)
+    if built.scoring is None:
+        raise EvalspecError(f"run {built.run_id} is not scored yet; `evalspec rescore` scores it")
+    if kind == "json":
+        whole = built.to_dict()
+        click.echo(as_json({key: whole[key] for key in ("run_id", "findings", "not_probed")}))
+    else:
+        click.echo(render_findings(built.findings, built.scoring.not_probed))
+    sys.exit(int(strict and bool(built.warnings)))
+
+
+@click.command()
+@click.argument("before")
+@click.argument("after")
+@click.option(
+    "--limit", type=click.IntRange(1), default=20, help="Scenarios to list; 20 by default."
+)
+@options.formats("text", "json")
+@options.db
+def diff(before: str, after: str, limit: int, kind: str, db: Path | None) -> None:
+    """Compare two runs, scenario by scenario."""
+    from evalspec.compare.changes import between_runs
+    from evalspec.report.rows import as_json
+    from evalspec.report.tables import change_tables
+    from evalspec.report.text import lay_out
+    from evalspec.store.database import Store
+
+    with Store(db).reader() as connection:
+        old, new, changes = between_runs(connection, before, after, limit)
+    if kind == "json":
+        click.echo(as_json({"before": old, "after": new, "changes": [*map(asdict, changes)]}))
+    else:
+        blocks = map(lay_out, change_tables(changes, limit))
+        click.echo("\n\n".join([f"From run {old} to run {new}.", *blocks]))
+
+
+def _print_rows(columns: list[str], rows: list[dict[str, Any]], kind: str) -> None:
+    from evalspec.report.rows import as_json, as_table, write_csv
+
+    if kind == "csv":
+        write_csv(sys.stdout, columns, rows)
+    else:
+        click.echo(as_json(rows) if kind == "json" else as_table(columns, rows))
+
+
+@click.command()
+@options.formats("table", "json", "csv")
+@options.db
+def runs(kind: str, db: Path | None) -> None:
+    """List the runs, newest first."""
+    from evalspec.store.database import Store
+    from evalspec.store.queries import column_names, list_runs
+
+    with Store(db).reader() as connection:
+        rows = list_runs(connection)
+        _print_rows(column_names(connection), rows, kind)
+
+
+@click.command()
+@click.argument("query", required=False)
+@options.formats("table", "json", "csv")
+@options.db
+def sql(query: str | None, kind: str, db: Path | None) -> None:
+    """Run one read-only SELECT. With no QUERY, read it from stdin, or list the tables."""
+    from evalspec.store.database import Store
+    from evalspec.store.guarded import TABLE_LIST, run_query
+
+    if query in (None, "-"):
+        query = ("" if sys.stdin.isatty() else sys.stdin.read()).strip() or TABLE_LIST
+    store = Store(db)
+    with store.reader() as connection:
+        if not connection.execute("from runs limit 1").fetchall():
+            click.echo(f"There are no runs in {store.path} yet.", err=True)
+        columns, rows = run_query(connection, query or "")
+    _print_rows(columns, rows, kind)
+
+
+@click.command()
+@_run
+@click.option("--table", default="results", help="A table or view; by default trials with scores.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "jsonl", "parquet"]),
+    help="By default the file's ending, or csv.",
+)
+@click.option("--output", "-o", type=options.FILE, help="The file; by default stdout.")
+@options.db
+def export(
+    run: str | None, table: str, kind: str | None, output: Path | None, db: Path | None
+) -> None:
+    """Write a run's rows as CSV, JSONL or Parquet."""
+    from evalspec.report import rows
+    from evalspec.store.database import Store
+    from evalspec.store.queries import find_run
+    from evalspec.store.schema import TABLES, VIEWS
+
+    if table not in (known := ["results", *TABLES, *VIEWS]):
+        raise EvalspecError(f'there is no table "{table}". {suggest(table, known)}')
+    kind = kind or (output.suffix.lower().removeprefix(".") if output else "csv")
+    if kind not in ("csv", "jsonl", "parquet") or (kind == "parquet" and not output):
+        raise EvalspecError("name a file with --output that ends in .csv, .jsonl or .parquet")
+    with Store(db).reader() as connection:
+        query = rows.export_query(connection, find_run(connection, run)["run_id"], table)
+        if output:
+            rows.export(connection, query, kind, output)
+        else:
+            rows.write_rows(connection, query, kind, sys.stdout)

@@ -1,0 +1,1 @@
+"""One report model, and the ways to print it."""

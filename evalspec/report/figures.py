@@ -1,0 +1,42 @@
+"""Numbers as a report writes them."""
+
+UNKNOWN = "unknown"
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    if value is None:
+        return "–"
+    size, sign = abs(value), "+" if signed else ""
+    if 0 < size < 0.001 or size >= 1e12:
+        return f"{value:{sign}.1e}"
+    decimals = 3 if size < 10 else 1 if size < 1000 else 0
+    return f"{value + 0.0:{sign},.{decimals}f}"
+
+
+def with_interval(
+    value: float | None, low: float | None, high: float | None, signed: bool = False
+) -> str:
+    around = "" if low is None else f" [{number(low)}, {number(high)}]"
+    return number(value, signed) + around
+
+
+def p_value(p: float | None) -> str:
+    return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def whole(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.0f}"
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return UNKNOWN
+    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}" if usd >= 1e-4 else "<$0.0001"
+
+
+def seconds(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.{2 if value < 10 else 1}f} s"
+
+
+def multiple(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio >= 0.95 else f"{ratio:.2g}×"

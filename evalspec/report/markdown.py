@@ -1,0 +1,46 @@
+"""The report as a pull-request comment."""
+
+import re
+
+from evalspec.report import sentences
+from evalspec.report.model import Report
+from evalspec.report.tables import Table, change_tables, tables
+from evalspec.report.text import MOVED_SHOWN
+from evalspec.values import printable
+
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]")
+# An invisible joiner breaks up what a forge would turn into a mention, a reference or a link.
+_LINKING = re.compile(r"(?<!pass)@|#(?=\d)|:(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
+
+
+def escape(text: str) -> str:
+    line = printable(" ".join(text.split()))
+    line = _LINKING.sub(lambda found: found[0] + "\u2060", _MARKUP.sub(r"\\\g<0>", line))
+    return line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def render_markdown(report: Report) -> str:
+    blocks = [f"### {escape(report.name)}"]
+    blocks += [f"**{escape(headline)}**" for headline in sentences.headlines(report)]
+    gates = [
+        f"- {'Gate passed' if gate.passed else '**Gate failed**'}: "
+        + escape(f"{sentences.gate_name(gate)}: {gate.reason}.")
+        for gate in report.gates
+    ]
+    findings = [
+        f"- **{finding.severity} {escape(finding.code)}**: {escape(finding.message)}"
+        + (f" Allowed: {escape(finding.allowed)}" if finding.allowed else "")
+        for finding in report.findings
+    ]
+    blocks += ["\n".join(gates), *map(_table, change_tables(report.changes, MOVED_SHOWN))]
+    blocks += map(_table, tables(report))
+    blocks.append("\n".join(f"- {escape(line)}" for line in sentences.qualifiers(report)))
+    blocks += ["#### Audit", "\n".join(findings)] if findings else []
+    blocks.append(escape(" ".join(sentences.footer(report))))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _table(table: Table) -> str:
+    rule = ["---:" if index in table.right else "---" for index in range(len(table.header))]
+    header, *rows = ([*map(escape, row)] for row in (table.header, *table.rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))

@@ -1,0 +1,135 @@
+"""All that a report says of one run."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from evalspec.compare.changes import Change
+from evalspec.compare.comparisons import Comparison
+from evalspec.compare.gates import GateResult, check_gates
+from evalspec.compare.results import Results, results_of
+from evalspec.compare.scoring import Scoring, scorings_of
+from evalspec.compare.summaries import totals
+from evalspec.plugins import Finding
+from evalspec.store.queries import fetch, find_run
+from evalspec.store.schema import Connection
+
+# Findings that name no metric, yet cast doubt on every verdict of the agents concerned.
+_PERVASIVE = ("answer-leak", "same-input", "confounded", "survivorship")
+
+_SPENDING = """
+    select purpose, count(*) as calls, count(*) filter (reused) as reused,
+      sum(input_tokens + output_tokens)::bigint as tokens,
+      if(count(cost_usd) = count(*), sum(cost_usd), null) as cost_usd,
+      coalesce(sum(input_tokens + output_tokens) filter (not reused), 0)::bigint as new_tokens,
+      if(count(*) filter (cost_usd is null and not reused) = 0,
+         coalesce(sum(cost_usd) filter (not reused), 0), null) as new_cost_usd
+    from call_log where run_id = $run group by purpose order by purpose
+"""
+_REASONS = """
+    select agent, status, count(*) as trials, mode(reason) as reason,
+      arg_min(trial_id, lpad(trial_id, 20, ' ')) as first
+    from trials where run_id = $run and status != 'ok' group by all order by status, agent
+"""
+_FINDINGS = """
+    select message, metric, agent, trials, severity, also, code, allowed
+    from finding_history where scoring_id = $scoring order by rank
+"""
+
+
+@dataclass(frozen=True)
+class Report:
+    run_id: str
+    name: str
+    status: str
+    run: dict[str, Any]  # its row in `runs`
+    scoring: Scoring | None  # None while it runs, or after a crash
+    results: Results
+    gates: list[GateResult]
+    findings: list[Finding]
+    spending: dict[str, dict[str, Any]]  # by purpose
+    reasons: list[dict[str, Any]]  # the commonest, by agent and status
+    changes: list[Change] = field(default_factory=list)  # after a rescoring
+    judge_calls: int | None = None  # that the rescoring made
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "warning"]
+
+    def doubts(self, metric: str, *agents: str) -> list[str]:
+        """The codes of the warnings that bear on this metric for these agents."""
+        concerned = {None, *agents, *(agent.partition("[")[0] for agent in agents)}
+        codes = [
+            w.code
+            for w in self.warnings
+            if metric in (w.metric, *w.also) or (w.metric is None and w.code in _PERVASIVE)
+            if w.agent in concerned
+        ]
+        return list(dict.fromkeys(codes))
+
+    def exit_code(self, strict: bool = False) -> int:
+        if self.status != "complete":
+            return 3
+        return int(any(not gate.passed for gate in self.gates) or (strict and bool(self.warnings)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report."""
+        rules = self.scoring.rules if self.scoring else {}
+        return {
+            "run_id": self.run_id,
+            "name": self.name,
+            "status": self.status,
+            "reason": self.run["reason"],
+            "scoring_id": self.scoring and self.scoring.scoring_id,
+            "primary": self.scoring and self.scoring.compare.primary,
+            "agents": {name: asdict(agent) for name, agent in self.results.agents.items()},
+            "comparisons": [self._comparison(found) for found in self.results.comparisons],
+            "metrics": {
+                name: {key: getattr(rule, key) for key in _RULE} for name, rule in rules.items()
+            },
+            "slices": [asdict(part) for part in self.results.slices],
+            "frontier": self.results.frontier and asdict(self.results.frontier),
+            "gates": [asdict(gate) for gate in self.gates],
+            "calls": sum(spent["calls"] for spent in self.spending.values()),
+            "reused_calls": sum(spent["reused"] for spent in self.spending.values()),
+            "spending": self.spending,
+            "reasons": self.reasons,
+            "findings": [asdict(finding) for finding in self.findings],
+            "not_probed": self.scoring.not_probed if self.scoring else [],
+            "changes": [asdict(change) for change in self.changes],
+        }
+
+    def _comparison(self, found: Comparison) -> dict[str, Any]:
+        named = {"agent": found.agent, "baseline": found.baseline, "metric": found.metric}
+        doubts = {"warnings": self.doubts(found.metric, found.agent, found.baseline)}
+        return named | asdict(found) | self.results.ratios(found.agent, found.baseline) | doubts
+
+
+_RULE = ("better", "range", "margin", "on_failure", "agreement")
+
+
+def _finding(trials: list[str], also: list[str], **rest: Any) -> Finding:
+    return Finding(trials=tuple(trials), also=tuple(also), **rest)
+
+
+def build_report(db: Connection, wanted: str | None, results: Results | None = None) -> Report:
+    """From a run's latest scoring. Pass its `results` if they are already worked out."""
+    run = find_run(db, wanted)
+    run_id, status = run["run_id"], run["status"]
+    scoring = next(reversed(scorings_of(db, run_id)), None)
+    results = results or (results_of(db, scoring) if scoring else Results(totals(db, run_id)))
+    if status in ("complete", "incomplete"):
+        whole = scoring is not None and results.is_whole
+        status = "complete" if whole else "incomplete"
+    findings = fetch(db, _FINDINGS, scoring=scoring.scoring_id) if scoring else []
+    return Report(
+        run_id=run_id,
+        name=run["name"],
+        status=status,
+        run=run,
+        scoring=scoring,
+        results=results,
+        gates=list(check_gates(scoring, results)) if scoring else [],
+        findings=[_finding(**row) for row in findings],
+        spending={row.pop("purpose"): row for row in fetch(db, _SPENDING, run=run_id)},
+        reasons=fetch(db, _REASONS, run=run_id),
+    )

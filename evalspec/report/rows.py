@@ -1,0 +1,90 @@
+"""Rows of a query or a table, for a terminal, a spreadsheet or another program."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TextIO
+
+import duckdb
+
+from evalspec.errors import EvalspecError
+from evalspec.report.tables import Table
+from evalspec.report.text import lay_out
+from evalspec.store.queries import column_names, stream
+from evalspec.store.schema import TABLES, Connection, literal
+from evalspec.values import clean, printable, to_json, to_text
+
+Row = dict[str, Any]
+
+MAX_CELL = 200
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+
+
+def as_json(value: Any) -> str:
+    """JSON in which no character can steer a terminal."""
+    text = json.dumps(clean(value), ensure_ascii=False, indent=2)
+    return re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):04x}", text)
+
+
+def as_table(columns: list[str], rows: list[Row]) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.1f}"
+        text = "NULL" if value is None else to_text(clean(value))
+        return text if len(text) <= MAX_CELL else f"{text[: MAX_CELL - 1]}…"
+
+    numeric = (all(isinstance(row[c], int | float | None) for row in rows) for c in columns)
+    right = frozenset(index for index, is_number in enumerate(numeric) if is_number)
+    return lay_out(Table(columns, [[cell(row[c]) for c in columns] for row in rows], right))
+
+
+def write_csv(file: TextIO, columns: list[str], rows: Iterable[Row]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def cell(value: Any) -> str:
+        text = "" if value is None else printable(to_text(clean(value)))
+        risky = isinstance(value, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+        return f"'{text}" if risky else text
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(cell, columns))
+    writer.writerows([cell(row[column]) for column in columns] for row in rows)
+
+
+def write_rows(db: Connection, query: str, kind: str, file: TextIO) -> None:
+    if kind == "csv":
+        db.execute(f"from ({query}) limit 0")
+        write_csv(file, column_names(db), stream(db, query))
+    else:
+        file.writelines(to_json(clean(row)) + "\n" for row in stream(db, query))
+
+
+def export_query(db: Connection, run_id: str, table: str) -> str:
+    """`results` is no table: it is the trials, with a column of scores for each metric."""
+    own = f"where run_id = {literal(run_id)}"
+    if table != "results":
+        return f"from {table} {own}"
+    metrics = [row["metric"] for row in stream(db, f"select distinct metric from scores {own}")]
+    columns = ["trial_id"]
+    for metric in sorted(metrics):
+        title = (f"{metric}_score" if metric in TABLES["trials"] else metric).replace('"', '""')
+        columns.append(f'any_value(value) filter (metric = {literal(metric)}) as "{title}"')
+    return f"""
+        select * exclude (step_results) from trials
+        left join (select {", ".join(columns)} from scores {own} group by trial_id) using (trial_id)
+        {own} order by length(trial_id), trial_id
+    """
+
+
+def export(db: Connection, query: str, kind: str, path: Path) -> None:
+    try:
+        if kind == "parquet":
+            db.execute(f"copy ({query}) to {literal(path.resolve())} (format parquet)")
+        else:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                write_rows(db, query, kind, file)
+    except (OSError, duckdb.IOException) as error:
+        raise EvalspecError(f"cannot write {path}: {error}") from None

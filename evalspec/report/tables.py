@@ -1,0 +1,158 @@
+"""The report's tables, as cells of plain text for any format to lay out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evalspec.compare.changes import Change
+from evalspec.compare.comparisons import Comparison
+from evalspec.compare.summaries import Summary
+from evalspec.report import figures as f
+from evalspec.report.model import Report
+from evalspec.report.sentences import warned
+from evalspec.values import shorten, to_text
+
+MAX_SLICE_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    right: frozenset[int] = frozenset()  # columns of figures
+
+    def without_empty_columns(self) -> "Table":
+        kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
+        right = frozenset(new for new, old in enumerate(kept) if old in self.right)
+        return Table(
+            [self.header[i] for i in kept], [[r[i] for i in kept] for r in self.rows], right
+        )
+
+
+def tables(report: Report) -> Iterator[Table]:
+    for table in (_metrics(report), _agents(report), _slices(report)):
+        if table.rows:
+            yield table.without_empty_columns()
+
+
+def _agents(report: Report) -> Table:
+    rows = [
+        [
+            name,
+            *(f.whole(n) for n in (agent.trials, agent.failed, agent.errors)),
+            ("≥ " if agent.unmetered and agent.tokens else "") + f.whole(agent.tokens),
+            ("≥ " if agent.unpriced and agent.cost_usd else "") + f.money(agent.cost_usd),
+            f.seconds(agent.latency_s),
+        ]
+        for name, agent in report.results.agents.items()
+    ]
+    header = ["agent", "trials", "failed", "errors", "tokens", "cost", "mean latency"]
+    return Table(header, rows, frozenset(range(1, 7)))
+
+
+def _metrics(report: Report) -> Table:
+    if report.scoring is None:
+        return Table([], [])
+    primary, rows = report.scoring.compare.primary, list[list[str]]()
+    for metric in sorted(report.scoring.rules, key=lambda name: name != primary):
+        title = metric
+        if rows and report.results.comparisons and ["exploratory:", *[""] * 5] not in rows:
+            rows.append(["exploratory:", *[""] * 5])
+        for name, agent in report.results.agents.items():
+            if summary := agent.metrics.get(metric):
+                found = report.results.comparison(name, metric)
+                sides = (name, found.baseline) if found else (name,)
+                alone = not any(c.metric == metric for c in report.results.comparisons)
+                doubts = warned(report.doubts(metric, *sides)) if found or alone else ""
+                mean = f.with_interval(summary.mean, summary.low, summary.high)
+                verdict = (_verdict(found) + doubts).strip()
+                rows.append([title, name, mean, _scored(summary), _difference(found), verdict])
+                title = ""
+    return Table(["metric", "agent", "mean [95%]", "trials", "difference [95%]", "verdict"], rows)
+
+
+def _scored(summary: Summary) -> str:
+    if summary.scored == summary.trials:
+        return f"{summary.trials:,}"
+    return f"{summary.scored:,} of {summary.trials:,} scored"
+
+
+def _difference(found: Comparison | None) -> str:
+    return f.with_interval(found.diff, found.low, found.high, True) if found else ""
+
+
+def _verdict(found: Comparison | None) -> str:
+    return "" if found is None else found.verdict
+
+
+def _slices(report: Report) -> Table:
+    """The primary metric by slice; with two agents, their difference too."""
+    metric = (report.scoring and report.scoring.compare.primary) or ""
+    names, rows = list(report.results.agents), []
+    for part in report.results.slices[:MAX_SLICE_ROWS]:
+        summaries = [part.agents.get(name, {}).get(metric) for name in names]
+        compared = [found for found in part.comparisons if found.metric == metric]
+        only = compared[0] if len(names) == 2 and compared else None
+        size = max((summary.n for summary in summaries if summary), default=0)
+        means = [f.number(summary.mean) if summary else "" for summary in summaries]
+        title = shorten(f"{part.field} = {part.value}", 40)
+        rows.append([title, f"{size:,}", *means, _difference(only), _verdict(only)])
+    if more := len(report.results.slices[MAX_SLICE_ROWS:]):
+        rows.append([f"and {more:,} more in the JSON", *[""] * (len(names) + 3)])
+    header = [f"{metric} by slice", "n", *names, "difference [95%]", "exploratory"]
+    return Table(header, rows, frozenset(range(1, len(names) + 2)))
+
+
+def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
+    """Each metric before and after, then the `shown` trials or scenarios that moved most."""
+    rows = [
+        [
+            change.metric,
+            change.agent,
+            f.number(change.before),
+            f.number(change.after),
+            f"{change.moved:,}",
+            _difference(change.comparison),
+            change.comparison.verdict if change.comparison else "",
+        ]
+        for change in changes
+    ]
+    header = ["metric", "agent", "before", "after", "moved", "difference [95%]", "verdict"]
+    if rows:
+        yield Table(header, rows, frozenset([2, 3, 4])).without_empty_columns()
+    moved = [(change, row) for change in changes for row in change.most_moved]
+    moved.sort(key=lambda pair: pair[0].most_moved.index(pair[1]))  # every metric gets a turn
+    rows = []
+    for change, row in moved[:shown]:
+        values = [_value(row, side) for side in ("before", "after")]
+        first, *rest = _new_details(row.get("detail_before"), row.get("detail_after")) or [""]
+        where = [row.get("trial_id", ""), change.agent, shorten(row["scenario_id"], 30)]
+        rows += [[change.metric, *where, *values, first], *([""] * 6 + [more] for more in rest)]
+    header = ["moved most", "trial", "agent", "scenario", "before", "after", "new in its detail"]
+    if rows:
+        yield Table(header, rows, frozenset([4, 5])).without_empty_columns()
+
+
+def _value(row: dict[str, Any], side: str) -> str:
+    return row.get(f"status_{side}", "–") if row[side] is None else f.number(row[side])
+
+
+def _new_details(before: Any, after: Any, most: int = 3) -> list[str]:
+    new = [entry for entry in _entries(after) if entry not in _entries(before)]
+    rest = [f"and {len(new) - most} more"] if len(new) > most else []
+    return [shorten(entry, 70) for entry in new[:most]] + rest
+
+
+def _entries(detail: Any) -> list[str]:
+    """A detail as short lines: one for each field, or for each element of a list in it."""
+    lines = []
+    for key, value in (detail if isinstance(detail, dict) else {"": detail}).items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict):
+                parts = ((k, v) for k, v in item.items() if v is not None)
+                lines.append(
+                    ", ".join(v if isinstance(v, str) else f"{k}: {to_text(v)}" for k, v in parts)
+                )
+            elif item is not None:
+                lines.append(f"{key}: {to_text(item)}".removeprefix(": "))
+    return lines

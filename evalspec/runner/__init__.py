@@ -1,0 +1,1 @@
+"""Carrying a plan out: scheduling, reuse, budgets, resuming, scoring and rescoring."""

@@ -1,0 +1,87 @@
+"""`evalspec rescore`: a stored run, scored with the spec's metrics as they are now."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evalspec.compare.changes import changes
+from evalspec.compare.scoring import scorings_of
+from evalspec.metrics.views import Views
+from evalspec.report.model import Report, build_report
+from evalspec.report.text import MOVED_SHOWN
+from evalspec.runner.ledger import Ledger
+from evalspec.runner.prepare import Prepared, prepare
+from evalspec.runner.resuming import latest_run, refuse_if_changed
+from evalspec.runner.run import hand_in
+from evalspec.runner.scheduling import stopping_on_signal
+from evalspec.runner.scoring import ScoringPass
+from evalspec.spec.declarations import Overrides
+from evalspec.spec.includes import Merged, merge
+from evalspec.store.database import Store
+from evalspec.store.queries import find_run, stream
+from evalspec.store.reuse import StoredReplies
+from evalspec.store.schema import Connection
+
+Row = dict[str, Any]
+
+
+async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool) -> Report:
+    declared = merge(path)
+    name = declared.one("name").value or path.stem
+    try:
+        with store.reader() as db, closing(StoredReplies()) as stored:
+            run = find_run(db, wanted) if wanted else latest_run(db, name)
+            prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
+            prepared = replace(prepared, spec=replace(prepared.spec, name=run["name"]))
+            if any(metric.judge for metric in prepared.spec.metrics.values()):
+                stored.add(db, run["name"], None, judged=run["run_id"])
+            store.narrow(db, run["run_id"])
+            scenarios, changed = _scenarios(db, prepared)
+            refuse_if_changed(db, run, prepared, prepared.folders.hashes(scenarios.values()))
+            with closing(store.begin(run["run_id"])) as journal:
+                ledger = Ledger(prepared.spec, run["run_id"], journal, stored)
+                ledger.may_call = judge
+                views = Views(db, prepared.spec, scenarios, prepared.folders)
+                return await _score(prepared, ledger, views, changed, quiet)
+    finally:
+        hand_in(store)
+
+
+async def _score(
+    prepared: Prepared, ledger: Ledger, views: Views, changed: dict[str, Row], quiet: bool
+) -> Report:
+    try:
+        with stopping_on_signal(ledger.halt):
+            scoring = ScoringPass(prepared, ledger, views, quiet or not ledger.may_call)
+            results = await scoring.run(await prepared.audit(), changed)
+    finally:
+        await ledger.close()
+    *earlier, now = scorings_of(views.db, ledger.run_id)
+    moved = changes(views.db, earlier[-1], now, MOVED_SHOWN) if earlier else []
+    return replace(
+        build_report(views.db, ledger.run_id, results), changes=moved, judge_calls=ledger.calls
+    )
+
+
+def _as_it_was_run(run: Row, merged: Merged) -> Overrides:
+    """The run's command line, less what the spec no longer declares. Judges may depend on it."""
+    options, declared = run["options"], merged.named
+    models = {"default", *declared["models"]}
+    return Overrides(
+        models={name: given for name, given in options["models"].items() if name in models},
+        api_base=options["api_base"],
+        vars={name: given for name, given in options["vars"].items() if name in declared["vars"]},
+        agents=tuple(name for name in options["agents"] if name in declared["agents"]),
+    )
+
+
+def _scenarios(db: Connection, prepared: Prepared) -> tuple[dict[str, Row], dict[str, Row]]:
+    """The run's scenarios as they are now, or as stored if they are gone; and those changed."""
+    scenarios, changed = {}, {}
+    for row in stream(db, "select scenario_id, data from scenarios"):
+        key = row["scenario_id"]
+        scenarios[key] = prepared.spec.scenarios.rows.get(key) or row["data"]
+        if scenarios[key] != row["data"]:
+            changed[key] = scenarios[key]
+    return scenarios, changed

@@ -1,0 +1,88 @@
+"""What makes two runs the same experiment, and which run `--resume` may go on from."""
+
+from typing import Any
+
+from evalspec.errors import EvalspecError
+from evalspec.models.catalogue import model_id
+from evalspec.runner.prepare import Prepared
+from evalspec.spec import declarations as d
+from evalspec.spec.environment import without_secrets
+from evalspec.spec.references import models_of, reachable, tools_of
+from evalspec.store.queries import changed_inputs, fetch
+from evalspec.store.schema import Connection
+from evalspec.values import count, digest
+
+Row = dict[str, Any]
+
+_OPERATIONAL = ("description", "concurrency")
+
+
+def agents_hash(spec: d.Spec) -> str:
+    """Of all that decides what the agents do; keys, concurrency and retries may change."""
+    agents, document = reachable(spec, spec.compare.agents), spec.document
+    declared = {
+        agent.name: {
+            k: v for k, v in document["agents"][agent.name].items() if k not in _OPERATIONAL
+        }
+        for agent in agents
+    }
+    prompted = [agent for agent in agents if isinstance(agent, d.PromptAgent)]
+    templates = [t for agent in prompted for t in (agent.prompt, agent.system) if t]
+    snippets = [snippet for template in templates for snippet in template.snippets]
+    texts = [[s.source, *(text for text, _ in s.includes.values())] for s in snippets]
+    schemas = [output.schema for agent in agents if (output := getattr(agent, "output", None))]
+    tools = [document["tools"][name.partition(".")[0]] for a in agents for name in tools_of(a)]
+    tools = [{key: value for key, value in tool.items() if key != "timeout"} for tool in tools]
+    models = [[model_id(m), m.api_base, m.params] for m in models_of(spec, spec.compare.agents)]
+    written = str([declared, texts, tools])
+    variables = {
+        name: value for name, value in spec.vars.items() if name in written or "vars[" in written
+    }
+    limits = [spec.limits.trial_seconds, spec.limits.trial_calls]
+    parts = [declared, texts, schemas, tools, models, variables, document.get("matrix"), limits]
+    return digest(without_secrets(parts))
+
+
+def latest_run(db: Connection, name: str) -> Row:
+    runs = fetch(
+        db,
+        "from runs where name = $name and planned > 0 order by started_at desc limit 1",
+        name=name,
+    )
+    if not runs:
+        raise EvalspecError(f'there is no run of "{name}" here yet; `evalspec run` makes one')
+    return runs[0]
+
+
+def refuse_if_changed(db: Connection, run: Row, prepared: Prepared, sources: list[Row]) -> None:
+    """A stored trial says nothing of a question, or of code, that it was not given."""
+    run_id = run["run_id"]
+    if run["status"] == "running":
+        raise EvalspecError(f"run {run_id} is still running; wait for it, or stop it")
+    if changed := changed_inputs(db, run_id, run["inputs"], prepared.spec.scenarios.rows):
+        key, field = next(iter(changed.items()))
+        raise EvalspecError(
+            f"what the agents read has changed in {count(len(changed), 'scenario')} since run "
+            f'{run_id}, such as "{field}" of "{key}". Run it again: unchanged calls are reused'
+        )
+    earlier = fetch(db, "from sources where run_id = $run", run=run_id)
+    for now in sources:
+        same_name = [row for row in earlier if row["name"] == now["name"]]
+        same_origin = [row for row in same_name if row["origin"] == now["origin"]] or same_name
+        if same_origin and now["hash"] not in [row["hash"] for row in same_origin]:
+            raise EvalspecError(
+                f'the files of source "{now["name"]}" have changed since run {run_id}. '
+                "Restore them, or run the spec again"
+            )
+
+
+def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row:
+    run = latest_run(db, prepared.spec.name)
+    refuse_if_changed(db, run, prepared, sources)
+    if run["agents_hash"] != agents_hash(prepared.spec):
+        raise EvalspecError(
+            f"the agents have changed since run {run['run_id']}, in the spec or through --model, "
+            "--var or --agent, so it cannot be resumed. Run without --resume: unchanged calls "
+            "are reused"
+        )
+    return run

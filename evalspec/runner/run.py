@@ -1,0 +1,228 @@
+"""`evalspec run`: from a prepared spec to a stored run and its report."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, closing
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any, Protocol
+
+from evalspec.agents.replies import Outcome
+from evalspec.agents.runtime import Runtime
+from evalspec.compare.scoring import utc_now
+from evalspec.errors import EvalspecError, SpecError
+from evalspec.metrics.views import Views
+from evalspec.plan import Trial, trials
+from evalspec.plugins import Finding
+from evalspec.report.model import Report, build_report
+from evalspec.report.text import paragraph
+from evalspec.runner.judging import Judging
+from evalspec.runner.ledger import Ledger, TrialCaller
+from evalspec.runner.prepare import Prepared
+from evalspec.runner.progress import Progress, say
+from evalspec.runner.resuming import agents_hash, run_to_resume
+from evalspec.runner.scheduling import INTERRUPTED, for_each, stopping_on_signal, window
+from evalspec.runner.scoring import ScoringPass
+from evalspec.spec.declarations import Overrides
+from evalspec.spec.environment import without_secrets
+from evalspec.store.database import Store, workspace
+from evalspec.store.loading import load
+from evalspec.store.reuse import StoredReplies, take_over
+from evalspec.values import clean, count, digest
+
+Row = dict[str, Any]
+
+IMPORT_PATIENCE = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    overrides: Overrides = field(default_factory=Overrides)
+    fresh: bool = False
+    resume: bool = False
+    dask: str | None = None
+    quiet: bool = False
+
+
+class Executor(Protocol):
+    """Where trials run: in this process, or on a cluster."""
+
+    async def run(self, trial: Trial, caller: TrialCaller) -> Outcome: ...
+
+
+async def run(prepared: Prepared, store: Store, settings: Settings) -> Report:
+    try:
+        return await _Run(prepared, store, settings).carry_out()
+    finally:
+        hand_in(store)
+
+
+def hand_in(store: Store) -> None:
+    if why := store.absorb(IMPORT_PATIENCE):
+        say(f"The results wait in {store.path}.journals, as {why}. A later command imports them.")
+
+
+class _Run:
+    def __init__(self, prepared: Prepared, store: Store, settings: Settings) -> None:
+        self.prepared, self.spec, self.store, self.settings = (
+            prepared,
+            prepared.spec,
+            store,
+            settings,
+        )
+        self.id = f"r{secrets.token_hex(4)[:7]}"
+        self.row: Row = {}
+        self.taken: set[str] = set()
+
+    async def carry_out(self) -> Report:
+        before = await self.prepared.audit()
+        self._warn(before[0])
+        sources = self.prepared.folders.hashes(self.spec.scenarios.rows.values())
+        async with AsyncExitStack() as stack:
+            stored = stack.enter_context(closing(StoredReplies()))
+            self._consult_store(stored, sources)
+            async with AsyncExitStack() as running:
+                executor, at_once = await self._executor(running)
+                journal = stack.enter_context(closing(self.store.begin(self.id)))
+                ledger = Ledger(self.spec, self.id, journal, stored)
+                stack.push_async_callback(ledger.close)
+                stack.enter_context(stopping_on_signal(ledger.halt))
+                await self._begin(ledger, sources)
+                await self._run_trials(ledger, executor, at_once)
+            return await self._score(ledger, before)
+
+    def _warn(self, findings: list[Finding]) -> None:
+        for found in findings if not self.settings.quiet else ():
+            if found.severity == "warning":
+                say(paragraph(found.message, f"warning {found.code}: "))
+        for name, recording in self.prepared.recordings.items():
+            if recording.unmatched and not self.settings.overrides.limit:
+                rows = count(len(recording.unmatched), "recorded row")
+                say(f'{name}: left out {rows} for no scenario, such as "{recording.unmatched[0]}".')
+
+    def _consult_store(self, stored: StoredReplies, sources: list[Row]) -> None:
+        started, spec = utc_now(), clean(without_secrets(self.spec.document))
+        with self.store.reader() as db:
+            earlier = run_to_resume(db, self.prepared, sources) if self.settings.resume else {}
+            since = earlier.get("fresh_since")  # a fresh run stays fresh when resumed
+            if earlier or not self.settings.fresh:
+                stored.add(db, self.spec.name, since)
+        self.row = {
+            "run_id": self.id,
+            "name": self.spec.name,
+            "status": "running",
+            "started_at": started,
+            "planned": sum(1 for _ in self._trials()),
+            "spec": spec,
+            "spec_hash": digest(spec),
+            "agents_hash": agents_hash(self.spec),
+            "inputs": sorted(self.prepared.flow.inputs),
+            "options": clean(without_secrets(asdict(self.settings.overrides))),
+            "resumed_from": earlier.get("run_id"),
+            "fresh_since": started if self.settings.fresh and not earlier else since and str(since),
+            "version": version("evalspec"),
+        }
+
+    def _trials(self) -> Iterator[Trial]:
+        return trials(self.spec, self.id, self.prepared.recorded)
+
+    async def _executor(self, stack: AsyncExitStack) -> tuple[Executor, int]:
+        if self.settings.dask:
+            if find_spec("distributed") is None:
+                raise EvalspecError('--dask needs the extra: in the clone, pip install ".[dask]"')
+            from evalspec.runner.cluster import connect
+
+            return await stack.enter_async_context(connect(self.settings.dask, self.prepared))
+        runtime = Runtime(self.spec, self.prepared.recorded, self.prepared.folders)
+        stack.push_async_callback(runtime.close)
+        await runtime.toolbox.open()
+        return runtime, window(self.spec)
+
+    async def _begin(self, ledger: Ledger, sources: list[Row]) -> None:
+        journal, named = ledger.journal, {"run_id": self.id}
+        journal.append("runs", self.row)
+        try:
+            await Judging(self.prepared, ledger).check_examples()
+        except SpecError:
+            ledger.halt.stop("a judge got one of its examples wrong")
+            self._end(ledger, "incomplete", planned=0)
+            raise
+        ledger.sources = sorted(row["hash"] for row in sources)
+        scenarios = self.spec.scenarios.rows.items()
+        journal.extend("sources", (named | row for row in sources))
+        journal.extend("scenarios", (named | {"scenario_id": k, "data": v} for k, v in scenarios))
+        journal.extend("plan", map(self._identify, self._trials()))
+        self._take_over(ledger)
+
+    def _identify(self, trial: Trial) -> Row:
+        return {
+            "trial_id": trial.id,
+            "run_id": self.id,
+            "agent": trial.label,
+            "variant": trial.cell.variant,
+            "scenario_id": trial.scenario_id,
+            "repeat": trial.repeat,
+        }
+
+    def _take_over(self, ledger: Ledger) -> None:
+        """Copy the trials that are not run again: an earlier run's, and those being resumed."""
+        own = []
+        for name in self.spec.compare.agents:
+            labels = [cell.label(name) for cell in self.spec.cells]
+            recording = self.prepared.recordings.get(name)
+            if recording and recording.store:
+                with recording.store.reader() as db:
+                    agents = dict.fromkeys(labels, recording.agent)
+                    self.taken |= take_over(db, ledger.journal, recording.run_id, agents, False)
+            elif not recording:
+                own += labels
+        if (resumed := self.row["resumed_from"]) and own:
+            with self.store.reader() as db:
+                self.taken |= take_over(db, ledger.journal, resumed, {a: a for a in own}, True)
+
+    async def _run_trials(self, ledger: Ledger, executor: Executor, at_once: int) -> None:
+        total = self.row["planned"] - len(self.taken)
+        progress = Progress("trials", total, ledger, self.settings.quiet)
+
+        async def work(trial: Trial) -> None:
+            if ledger.halt.reason or trial.id in self.taken:
+                return
+            caller = TrialCaller(ledger, trial.id, (trial.label, trial.scenario_id, trial.repeat))
+            outcome = await executor.run(trial, caller)
+            row = self._identify(trial)
+            row.update(status=outcome.status, reason=outcome.reason, output=outcome.output)
+            row.update(step_results=outcome.steps, latency_s=outcome.latency_s)
+            ledger.write("trials", row | {"tokens": caller.tokens, "cost_usd": caller.cost_usd})
+            progress.advance(outcome.status)
+
+        with closing(progress):
+            await for_each(self._trials(), work, min(at_once, max(total, 1)))
+        if ledger.write_error:
+            raise ledger.write_error
+
+    def _end(self, ledger: Ledger, status: str, **changes: Any) -> Row:
+        ended = {"status": status, "finished_at": utc_now(), "reason": ledger.halt.reason}
+        ledger.journal.append("runs", self.row | ended | changes)
+        return ended | changes
+
+    async def _score(self, ledger: Ledger, before: tuple[list[Finding], list[str]]) -> Report:
+        if ledger.halt.reason:  # so that the trials which never started can say why
+            self._end(ledger, "interrupted")
+        with workspace() as db:
+            load(db, ledger.journal.folder)
+            db.execute("delete from call_log where purpose = 'judge'")  # judging loads them
+            views = Views(db, self.spec, self.spec.scenarios.rows, self.prepared.folders)
+            results = await ScoringPass(self.prepared, ledger, views, self.settings.quiet).run(
+                before
+            )
+            if results.is_whole:
+                ended = self._end(ledger, "complete", reason=None)
+            else:
+                interrupted = ledger.halt.reason == INTERRUPTED
+                ended = self._end(ledger, "interrupted" if interrupted else "incomplete")
+            db.execute(
+                "update runs set status = $status, finished_at = $finished_at, reason = $reason",
+                ended,
+            )
+            return build_report(db, self.id, results)

@@ -1,0 +1,128 @@
+"""Scores the run that a workspace holds, audits it, and puts both in the journal."""
+
+import secrets
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from evalspec.audit.auditor import conclude, examine
+from evalspec.audit.evidence import After
+from evalspec.compare.results import Results, results_of
+from evalspec.compare.scoring import Scoring
+from evalspec.metrics.rules import Rule
+from evalspec.metrics.scorer import Scored, Scorer, error
+from evalspec.metrics.sql import Rows, run_queries
+from evalspec.metrics.views import IDENTITY, Views
+from evalspec.plugins import Finding
+from evalspec.runner.judging import Judging
+from evalspec.runner.ledger import Ledger
+from evalspec.runner.prepare import Prepared
+from evalspec.spec.declarations import Compare
+from evalspec.store.loading import SCORED_MARK, load_table
+from evalspec.store.queries import fetch
+from evalspec.store.schema import Connection
+
+Row = dict[str, Any]
+
+
+class ScoringPass:
+    def __init__(self, prepared: Prepared, ledger: Ledger, views: Views, quiet: bool) -> None:
+        self.prepared, self.ledger, self.views, self.quiet = prepared, ledger, views, quiet
+        self.db, self.journal = views.db, ledger.journal
+        self.scorers = dict(prepared.scorers)
+        self.ids = {"scoring_id": f"s{secrets.token_hex(4)}", "run_id": ledger.run_id}
+
+    async def run(
+        self, before: tuple[list[Finding], list[str]], changed: dict[str, Row] | None = None
+    ) -> Results:
+        """`changed` holds the scenarios that differ from the run's own."""
+        changes = ({**self.ids, "scenario_id": k, "data": v} for k, v in (changed or {}).items())
+        self.journal.extend("scenario_changes", changes)
+        self._load("scenario_changes")
+        self.journal.extend("score_history", self._measured())
+        rules = {name: scorer.rule for name, scorer in self.scorers.items()}
+        rules |= await Judging(self.prepared, self.ledger).score(self.views, self._keep, self.quiet)
+        scoring = self._describe(rules, not_probed=before[1])
+        self.journal.append("scoring_log", scoring.row(self.prepared.expected_fields))
+        self._load("score_history", "scoring_log")
+        results = results_of(self.db, scoring)
+        spec, flow = self.prepared.spec, self.prepared.flow
+        evidence = After(spec, flow, self.scorers, scoring, results, self.views)
+        findings = conclude(spec, before[0] + await examine(self.prepared.checks, evidence))
+        ranked = ({**self.ids, "rank": n, **asdict(item)} for n, item in enumerate(findings, 1))
+        self.journal.extend("finding_history", ranked)
+        self.journal.append(SCORED_MARK, self.ids)
+        self._load("finding_history")
+        return results
+
+    def _load(self, *tables: str) -> None:
+        for table in tables:
+            load_table(self.db, self.journal.folder, table)
+
+    def _row(self, trial: Row, metric: str, scored: Scored) -> Row:
+        row = {key: trial[key] for key in IDENTITY}
+        row.update(self.ids, metric=metric, status=scored.status, value=scored.value)
+        return row if scored.detail is None else row | {"detail": scored.detail}
+
+    def _keep(self, trial: Row, metric: str, scored: Scored) -> None:
+        self.journal.append("score_history", self._row(trial, metric, scored))
+
+    def _measured(self) -> Iterator[Row]:
+        """Finished trials go first: they show which metrics are booleans, and so have a worst."""
+        queries = {n: s.metric.sql for n, s in self.scorers.items() if s.metric.sql is not None}
+        answers = run_queries(self.db, queries, self.ids["scoring_id"])
+        names = [name for name, scorer in self.scorers.items() if not scorer.metric.judge]
+        kinds: dict[str, set[bool]] = {name: set() for name in names}
+        for condition in ("t.status = 'ok'", "t.status != 'ok'") if names else ():
+            for trial, view in self.views.where(condition):
+                for name in names:
+                    scorer, answer = self.scorers[name], answers.get(name)
+                    looked_up = (
+                        None if answer is None else partial(_from_sql, scorer, answer, trial)
+                    )
+                    scored = scorer.score(view, trial["agent"], trial["status"], looked_up)
+                    if scored.status == "ok":
+                        kinds[name].add(scored.boolean)
+                    yield self._row(trial, name, scored)
+            for name in (name for name in names if kinds[name] == {True}):
+                scorer = self.scorers[name]
+                self.scorers[name] = replace(scorer, rule=scorer.rule.for_booleans())
+
+    def _describe(self, rules: dict[str, Rule], not_probed: list[str]) -> Scoring:
+        spec = self.prepared.spec
+        return Scoring(
+            **self.ids,
+            rules=rules,
+            compare=spec.compare,
+            baselines=_baselines(self.db, spec.compare),
+            gates=spec.gates,
+            not_probed=not_probed,
+        )
+
+
+def _from_sql(scorer: Scorer, answer: Rows | str, trial: Row) -> Scored:
+    if isinstance(answer, str):
+        return error(answer)
+    rows = answer.get(trial["trial_id"], [(scorer.metric.default, None)])
+    if len(rows) > 1:
+        return error(f"the query gives {len(rows)} rows for this trial; group by trial_id")
+    scored = scorer.read(rows[0][0])
+    return scored if scored.status == "error" else replace(scored, detail=rows[0][1])
+
+
+def _baselines(db: Connection, compare: Compare) -> dict[str, str]:
+    """From the run's own agents, since the spec may have changed since."""
+    rows = fetch(
+        db,
+        "select agent, variant from trials group by all "
+        "order by min(split_part(trial_id, '-', 2)::bigint)",
+    )
+    cells: dict[str, list[str]] = {}
+    for row in rows:
+        cells.setdefault(f"[{row['variant']}]" if row["variant"] else "", []).append(row["agent"])
+    baselines: dict[str, str] = {}
+    for suffix, agents in cells.items():
+        first = compare.baseline + suffix if compare.baseline + suffix in agents else agents[0]
+        baselines |= dict.fromkeys([first, *agents], first)
+    return baselines
