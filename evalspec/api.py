@@ -24,6 +24,7 @@ def run(
     repeats: int | None = None,
     limit: int | None = None,
     agents: Sequence[str] = (),
+    concurrency: int | None = None,
     fresh: bool = False,
     resume: bool = False,
     dask: str | None = None,
@@ -31,7 +32,9 @@ def run(
 ) -> Report:
     """Run a spec. Raises SpecError, with every problem, before anything is spent."""
     models = {"default": model} if isinstance(model, str) else dict(model or {})
-    overrides = Overrides(models, api_base, dict(vars or {}), repeats, limit, tuple(agents))
+    overrides = Overrides(
+        models, api_base, dict(vars or {}), repeats, limit, tuple(agents), concurrency
+    )
     store, settings = Store(db), running.Settings(overrides, fresh, resume, dask, not progress)
     return wait_for(running.run(prepare(Path(spec), overrides, store, "run"), store, settings))
 

@@ -58,6 +58,7 @@ reporting = together(
 overriding = together(
     click.option("--model", multiple=True, metavar="[NAME=]ID", help="Replace a model."),
     click.option("--api-base", metavar="URL", help="The endpoint for --model, or for the default."),
+    click.option("--concurrency", type=click.IntRange(1), help="Calls in flight, for each model."),
     click.option("--var", multiple=True, metavar="NAME=VALUE", help="Replace a var; read as YAML."),
     click.option("--repeats", type=click.IntRange(1, 10_000), help="Trials per scenario."),
     click.option("--limit", type=click.IntRange(1), help="Only the first so many scenarios."),
@@ -83,9 +84,8 @@ def overrides(given: dict[str, Any]) -> "Overrides":
         variables[name] = (
             parse_yaml(value, "--var").value if structured else value and scalar(value)
         )
-    return Overrides(
-        models, given["api_base"], variables, given["repeats"], given["limit"], given["agent"]
-    )
+    plain = {key: given[key] for key in ("api_base", "repeats", "limit", "concurrency")}
+    return Overrides(models=models, vars=variables, agents=given["agent"], **plain)
 
 
 def users_code() -> redirect_stdout[Any]:

@@ -268,6 +268,7 @@ class Overrides:
     repeats: int | None = None
     limit: int | None = None
     agents: tuple[str, ...] = ()
+    concurrency: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

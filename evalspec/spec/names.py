@@ -177,6 +177,8 @@ class Names:
             self.models[name] = new
         if overrides.api_base and not overrides.models and only in self.models:
             self.models[only] = replace(self.models[only], api_base=overrides.api_base)
+        for name, model in self.models.items() if overrides.concurrency else ():
+            self.models[name] = replace(model, concurrency=overrides.concurrency or 1)
 
 
 def _text(node: Node) -> tuple[str, Location]:
