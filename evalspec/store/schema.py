@@ -75,3 +75,15 @@ def upgrade(db: Connection, catalog: str) -> None:
     create_views(db)
     db.execute("update store_version set version = ?", [current_version()])
     db.commit()
+
+
+def in_use(db: Connection) -> str:
+    """The catalog and schema whose tables the connection sees."""
+    return str(db.execute("select current_database() || '.' || current_schema()").fetchall()[0][0])
+
+
+def second_connection(db: Connection) -> Connection:
+    """To the same tables, for streaming rows while `db` does something else."""
+    cursor = db.cursor()
+    cursor.execute(f"use {in_use(db)}; set max_streaming_buffer_size = '1MB'")
+    return cursor
