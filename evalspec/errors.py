@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+MAX_PROBLEMS_SHOWN = 100
+
 
 class EvalspecError(Exception):
     """Something the user can mend. The message says how."""
@@ -42,7 +44,10 @@ class SpecError(EvalspecError):
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        lines = [str(problem) for problem in self.problems[:MAX_PROBLEMS_SHOWN]]
+        if hidden := len(self.problems) - len(lines):
+            lines.append(f"… and {hidden:,} more")
+        return "\n".join(lines)
 
     @classmethod
     def at(cls, where: Location, message: str) -> "SpecError":
@@ -74,7 +79,7 @@ class TrialError(Exception):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence with the nearest valid spelling, or else the valid names."""
-    names = {str(option).casefold(): str(option) for option in known}
+    names = {str(option)[:100].casefold(): str(option)[:100] for option in known}
     if nearest := get_close_matches(name[:100].casefold(), names, n=1):
         return f'Did you mean "{names[nearest[0]]}"?'
     if not names:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
+from urllib.parse import quote
 
 MAX_DEPTH = 100
 REDACTED = "[redacted]"
@@ -37,15 +38,17 @@ def to_text(value: Any) -> str:
 
 
 def keep_secret(secret: str) -> None:
-    """From now on, `clean` hides this text wherever it turns up."""
+    """From now on, `clean` hides this text wherever it turns up, escaped for JSON or a URL too."""
     if len(secret) >= MIN_SECRET_LENGTH and secret not in _secrets:
-        _secrets[:] = sorted([*_secrets, secret], key=len, reverse=True)
+        in_json, in_url = json.dumps(secret)[1:-1], quote(secret, "", errors="replace")
+        forms = {secret, in_json, in_json.replace("/", "\\/"), in_url}
+        _secrets[:] = sorted({*_secrets, *forms}, key=len, reverse=True)
 
 
 def keep_environment_secret() -> None:
     for name, value in os.environ.items():
         if SECRET_NAME.search(name):
-            keep_secret(value)
+            keep_secret(value.strip())
 
 
 def clean(value: Any, depth: int = 0) -> Any:
@@ -120,7 +123,7 @@ def printable(text: str) -> str:
 
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
-    line = " ".join(text[: width * 8].split())
+    line = " ".join(clean(text).split(maxsplit=width)[:width])  # half a secret cannot be hidden
     return line if len(line) <= width else line[: width - 1] + "…"
 
 

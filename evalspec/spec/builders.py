@@ -35,13 +35,14 @@ def _prompt_agent(names: Names, node: Node, scopes: list[dict[str, Any]]) -> d.P
     model = names.template(node["model"], "default")
     if not model.snippets:
         model = Template(names.model(model.parts, node["model"]), model.where)
-    for scope in scopes if model.snippets else ():
+    renderable = model.snippets and model.parts.source == node["model"].value
+    for scope in scopes if renderable and not names.merged.damaged("vars", "matrix") else ():
         try:
             names.model(to_text(model.render(scope)), node["model"])
         except TemplateFault as fault:
             reason = str(fault).removeprefix(f"{model.where}: ")
             names.complain(node["model"], f"{node.name}.model sees `matrix` and `vars`: {reason}")
-    names.params(node["params"])
+    names.params(node["params"], templated=True)
     return d.PromptAgent(
         **declared(node),
         prompt=names.prompt(node["prompt"]),

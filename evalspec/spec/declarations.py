@@ -297,4 +297,5 @@ class Spec:
         return self.places.get(key, Location(str(self.path)))
 
     def model_of(self, agent: PromptAgent, cell: Cell) -> Model:
-        return self.models[agent.model.render({"matrix": cell.values, "vars": self.vars})]
+        name = to_text(agent.model.render({"matrix": cell.values, "vars": self.vars}))
+        return self.models[name if name in self.models else next(iter(self.models))]

@@ -3,20 +3,24 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
 from evalspec.errors import Location, SpecError
 
 _SEPARATORS = ",;\t|"
-_DECLARED = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
+_DECLARED = re.compile(r'"?sep=([,;|:\t])"?\n', re.IGNORECASE)
 _NAME = re.compile(r"[^\W\d][\w .()/#-]{0,63}")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+\d\s.,%$€£]*")
 
 Line = tuple[int, list[str]]
 
 
 def read_delimited(text: str, file: str, tabs: bool) -> Iterator[tuple[int, dict[str, str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    text = io.StringIO(text, newline=None).read()  # line ends within cells too
     if declared := _DECLARED.match(text):
         text, separator = "\n" + text[declared.end() :], declared[1]
     else:
@@ -24,28 +28,47 @@ def read_delimited(text: str, file: str, tabs: bool) -> Iterator[tuple[int, dict
     lines = _without_title(list(_lines(text, separator, file)))
     if not lines:
         return
-    header_line, header = lines[0]
-    names = [name.strip() for name in header]
-    if repeated := [name for name in names if name and names.count(name) > 1]:
-        raise SpecError.at(Location(file, header_line), f'two columns are named "{repeated[0]}"')
-    width = max(index for index, name in enumerate(names) if name) + 1
-    unnamed = [index for index in range(width) if not names[index]]
-    for number, cells in lines[1:]:
-        if len(cells) < width or "".join(cells[width:]).strip():
+    (header_line, header), rows = lines[0], lines[1:]
+    names = _column_names(header, Location(file, header_line))
+    unnamed = [index for index, name in enumerate(names) if not name]
+    for number, cells in rows:
+        if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
             raise SpecError.at(
                 Location(file, number),
                 f"this row has {len(cells)} cells, but the header on line {header_line} names "
-                f'{width}. Quote cells that hold "{separator}", and remove any title or note',
+                f'{len(names)}. Quote cells that hold "{separator}", and remove any title or note',
             )
         if filled := [index for index in unnamed if cells[index].strip()]:
-            where = Location(file, header_line)
-            raise SpecError.at(where, f"column {filled[0] + 1} holds data but has no name")
+            message = f"column {filled[0] + 1} holds data but has no name; name or remove it"
+            raise SpecError.at(Location(file, header_line), message)
         yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+    if len(rows) > 1 and _is_total(rows[-1][1]):
+        message = "this looks like a row of totals; remove it, or move it up if it is data"
+        raise SpecError.at(Location(file, rows[-1][0]), message)
+
+
+def _column_names(header: list[str], where: Location) -> list[str]:
+    names = [name.strip() for name in header]
+    while not names[-1]:
+        names.pop()
+    name, times = Counter(filter(None, names)).most_common(1)[0]
+    if times > 1:
+        raise SpecError.at(where, f'two columns are named "{name}"')
+    return names
+
+
+def _is_total(cells: list[str]) -> bool:
+    label, *rest = (cell.strip() for cell in cells)
+    return bool(rest and _TOTAL.fullmatch(label)) and all(map(_FIGURE.fullmatch, rest))
 
 
 def _lines(text: str, separator: str, file: str) -> Iterator[Line]:
     """The rows that are not empty, each with the line that it starts on."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+    # Under a header typed as `a, b, c`, the space belongs to the separator.
+    _, *later = text[:10_000].lstrip().partition("\n")[0].split(separator)
+    spaced = bool(later) and all(name.startswith(" ") for name in later)
+    source = io.StringIO(text, newline="")
+    reader = csv.reader(source, delimiter=separator, strict=True, skipinitialspace=spaced)
     number = 1
     try:
         for cells in reader:

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from evalspec.errors import Location, SpecError
+from evalspec.errors import Location, Problem, SpecError
 from evalspec.values import MAX_DEPTH
 
 MAX_SPEC_BYTES = 20_000_000
-MAX_ALIASED = 10_000_000  # values plus characters that aliases may repeat
+MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_CHARACTERS = 20_000_000
 
 Key = str | int
+Place = tuple[Key, ...]
 
 _WORDS = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
@@ -24,15 +27,29 @@ _WORDS = {
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 _FLOAT = re.compile(r"-?((0|[1-9][0-9]{0,99})(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _QUOTE_IT = 'a value that starts with {{ must be quoted: "{{ … }}"'
+REMOVE_FENCE = "remove the Markdown code fence (```)"
+_HINTS = {
+    r"[:\-\[,]\s*\{[{%]": _QUOTE_IT,
+    r"[{\[].*\$\{": 'within { } or [ ], quote a variable: "${NAME}"',
+    r"(?m)^```": REMOVE_FENCE,
+    "\u00a0": "replace the no-break space with a plain one",
+    r"\t": "indent with spaces, not tabs",
+}
+_BLOCK = -1  # in `lines`, under a `|` text: the line that its text starts on
+
+
+def check_file(path: Path, limit: int) -> None:
+    where = Location(str(path))
+    if not isfile(path):  # noqa: PTH113 (Path's raises on a name that is too long)
+        raise SpecError.at(where, "there is no such file")
+    if path.stat().st_size > limit:
+        raise SpecError.at(where, f"is over the limit of {limit // 10**6:,} MB")
 
 
 def read_text(path: Path, limit: int = MAX_SPEC_BYTES, encoding: str = "utf-8") -> str:
     """A user's file as text, with line ends as saved."""
+    check_file(path, limit)
     try:
-        if not path.is_file():
-            raise SpecError.at(Location(str(path)), "there is no such file")
-        if path.stat().st_size > limit:
-            raise SpecError.at(Location(str(path)), f"is over the limit of {limit // 10**6} MB")
         return path.read_bytes().decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         where = Location(str(path), error.object.count(b"\n", 0, error.start) + 1)
@@ -41,7 +58,7 @@ def read_text(path: Path, limit: int = MAX_SPEC_BYTES, encoding: str = "utf-8") 
             f"is not {encoding} text. Save it as UTF-8; a data file can instead name its "
             "`encoding`, such as cp1252 or utf-16",
         ) from None
-    except (OSError, LookupError, UnicodeError) as error:
+    except (OSError, LookupError, ValueError) as error:
         raise SpecError.at(Location(str(path)), f"cannot be read: {error}") from None
 
 
@@ -51,8 +68,8 @@ class Node:
 
     value: Any
     file: str
-    lines: dict[tuple[Key, ...], int] = field(default_factory=dict, repr=False)
-    path: tuple[Key, ...] = ()
+    lines: dict[Place, int] = field(default_factory=dict, repr=False)
+    path: Place = ()
 
     def __getitem__(self, key: Key) -> "Node":
         """The child; a key that is absent gives a node of None."""
@@ -86,6 +103,11 @@ class Node:
         return Location(self.file, self.lines.get(path, 1))
 
     @property
+    def is_block(self) -> bool:
+        """Whether this is text written after `|`, so that its lines are those of the file."""
+        return (*self.path, _BLOCK) in self.lines
+
+    @property
     def name(self) -> str:
         parts = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in self.path)
         return "".join(parts).removeprefix(".") or "the spec"
@@ -100,24 +122,41 @@ def read_yaml(path: Path) -> Node:
 
 
 def parse_yaml(text: str, file: str) -> Node:
-    reader = _Reader(text, file)
+    document, slips = parse_leniently(text, file)
+    if slips:
+        raise SpecError(problem for _, problem in slips)
+    return document
+
+
+def parse_leniently(text: str, file: str) -> tuple[Node, list[tuple[Place, Problem]]]:
+    """The document, and the slips that could be read past, such as a key given twice."""
     try:
-        return Node(reader.document(), file, reader.lines)
+        reader = _Reader(text, file)
+        return Node(reader.document(), file, reader.lines), reader.slips
     except yaml.MarkedYAMLError as error:
-        marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
-        source = text.split("\n")
-        suspects = " ".join(source[line] for line in marks if line < len(source))
-        hint = ""
-        if re.search(r"[:\-\[,]\s*\{[{%]", suspects):
-            hint = f"; {_QUOTE_IT}"
-        elif "\t" in suspects:
-            hint = "; indent with spaces, not tabs"
-        elif "mapping values" in str(error.problem):
-            hint = '; quote text that holds ": "'
-        where = Location(file, marks[0] + 1 if marks else 0)
-        raise SpecError.at(where, f"not valid YAML: {error.problem}{hint}") from None
-    except yaml.YAMLError as error:
-        raise SpecError.at(Location(file), f"not valid YAML: {error}".split("\n")[0]) from None
+        raise _syntax_error(error, text, file) from None
+    except (yaml.YAMLError, UnicodeError):
+        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        where = Location(file, text.count("\n", 0, found.start()) + 1 if found else 0)
+        message = f"not valid YAML: remove the character {ascii(found[0]) if found else ''}"
+        raise SpecError.at(where, message) from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> SpecError:
+    marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
+    source = text.split("\n")
+    if "mapping values" in str(error.problem):  # the line before may have been read as text
+        marks.append(max(marks[0] - 1, 0))
+    suspects = "\n".join(source[line][:1000] for line in marks if line < len(source))
+    hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, suspects)]
+    if "mapping values" in str(error.problem):
+        hints.append('quote text that holds ": ", or mend the indentation')
+    if "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
+        hints.insert(0, "put text with backslashes in single quotes")
+    if len(set(marks)) > 1:
+        hints.append(f"the cause may be on line {marks[1] + 1}")
+    where = Location(file, marks[0] + 1 if marks else 0)
+    return SpecError.at(where, "; ".join([f"not valid YAML: {error.problem}", *hints[:1]]))
 
 
 def scalar(text: str) -> Any:
@@ -139,12 +178,17 @@ class _Reader:
     def __init__(self, text: str, file: str) -> None:
         self.events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self.file = file
-        self.lines: dict[tuple[Key, ...], int] = {}
-        self.anchors: dict[str, tuple[Any, int, int]] = {}
-        self.size = self.aliased = self.deepest = 0
+        self.lines: dict[Place, int] = {}
+        self.slips: list[tuple[Place, Problem]] = []
+        self.anchors: dict[str, tuple[Any, int, int, int]] = {}
+        self.values = self.characters = self.deepest = 0
+        self.aliased_values = self.aliased_characters = 0
 
     def refuse(self, event: Any, message: str) -> SpecError:
         return SpecError.at(Location(self.file, _line(event)), message)
+
+    def slip(self, event: Any, path: Place, message: str) -> None:
+        self.slips.append((path, Problem(Location(self.file, _line(event)), message)))
 
     def document(self) -> Any:
         value = None
@@ -156,41 +200,50 @@ class _Reader:
                 value = found if value is None else value
         return value
 
-    def value(self, event: Any, path: tuple[Key, ...]) -> Any:
+    def value(self, event: Any, path: Place) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event, len(path))
         if len(path) > MAX_DEPTH:
             raise self.refuse(event, f"nested more than {MAX_DEPTH} deep")
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
             raise self.refuse(event, f"YAML tags ({event.tag}) are not supported; quote the text")
-        start, outer, self.deepest = self.size, self.deepest, len(path)
-        self.size += 1
+        values, characters, outer = self.values, self.characters, self.deepest
+        self.values, self.deepest = values + 1, len(path)
         if isinstance(event, yaml.ScalarEvent):
-            self.size += len(event.value)
+            self.characters += len(event.value)
             value = event.value if event.style or event.tag else scalar(event.value)
+            if event.style == "|":
+                self.lines[*path, _BLOCK] = _line(event) + 1
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self.sequence(path)
         else:
             value = self.mapping(path)
         if event.anchor:
-            self.anchors[event.anchor] = (value, self.size - start, self.deepest - len(path))
+            size = (self.values - values, self.characters - characters)
+            self.anchors[event.anchor] = (value, *size, self.deepest - len(path))
         self.deepest = max(outer, self.deepest)
         return value
 
     def alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
-            raise self.refuse(event, f"*{event.anchor} names no finished anchor above it")
-        value, size, height = self.anchors[event.anchor]
-        self.size += size
-        self.aliased += size
+            message = "names no finished anchor above it; quote text that starts with *"
+            raise self.refuse(event, f"*{event.anchor} {message}")
+        value, values, characters, height = self.anchors[event.anchor]
+        self.values += values
+        self.characters += characters
+        self.aliased_values += values
+        self.aliased_characters += characters
         self.deepest = max(self.deepest, depth + height)
-        if self.aliased > MAX_ALIASED:
-            raise self.refuse(event, f"aliases expand past the limit of {MAX_ALIASED:,} values")
+        if self.aliased_values > MAX_ALIASED_VALUES:
+            raise self.refuse(event, f"aliases repeat more than {MAX_ALIASED_VALUES:,} values")
+        if self.aliased_characters > MAX_ALIASED_CHARACTERS:
+            message = f"aliases repeat more than {MAX_ALIASED_CHARACTERS:,} characters"
+            raise self.refuse(event, message)
         if self.deepest > MAX_DEPTH:
             raise self.refuse(event, f"nested more than {MAX_DEPTH} deep")
         return value
 
-    def sequence(self, path: tuple[Key, ...]) -> list[Any]:
+    def sequence(self, path: Place) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             here = (*path, len(items))
@@ -198,17 +251,24 @@ class _Reader:
             items.append(self.value(event, here))
         return items
 
-    def mapping(self, path: tuple[Key, ...]) -> dict[str, Any]:
+    def mapping(self, path: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         while not isinstance(key := next(self.events), yaml.MappingEndEvent):
             if not isinstance(key, yaml.ScalarEvent):
-                raise self.refuse(key, _QUOTE_IT)
+                braces = isinstance(key, yaml.MappingStartEvent)
+                self.slip(key, path, _QUOTE_IT if braces else "a key must be text")
+                self.skip(key, path)
+                self.skip(next(self.events), path)
+                continue
             here = (*path, key.value)
             if key.value in own:
                 first = self.lines[here]
-                raise self.refuse(key, f'"{key.value}" is already on line {first}; remove one')
+                self.slip(key, here, f'"{key.value}" is already on line {first}; remove one')
+                self.skip(next(self.events), path)
+                continue
             self.lines[here] = _line(key)
+            self.characters += len(key.value)
             value = self.value(next(self.events), here)
             if key.value != "<<" or key.style:
                 own[key.value] = value
@@ -216,5 +276,11 @@ class _Reader:
             for source in value if isinstance(value, list) else [value]:
                 if not isinstance(source, dict):
                     raise self.refuse(key, "<< merges mappings only")
-                merged = source | merged
+                merged |= {name: item for name, item in source.items() if name not in merged}
         return merged | own
+
+    def skip(self, event: Any, path: Place) -> None:
+        """Read a value for its anchors alone."""
+        reported = len(self.slips)
+        self.value(event, (*path, ""))
+        del self.slips[reported:]

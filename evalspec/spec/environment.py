@@ -7,7 +7,7 @@ from typing import Any
 from evalspec.errors import EvalspecError
 from evalspec.values import REDACTED, SECRET_NAME, keep_secret, to_json
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 _CREDENTIAL = re.compile(
     r"auth(?!or$)|(?<!idempotency-)key$|token$|secret|password|cookie", re.IGNORECASE
 )

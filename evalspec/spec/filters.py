@@ -52,16 +52,18 @@ def identity(value: Any) -> Any:
 
 def members(value: Any) -> dict[Any, Any]:
     """A list's distinct elements, or a mapping's keys, in order and by identity."""
-    value = plain(value)
-    if not isinstance(value, list | dict):
-        raise ValueError(f"expected a list or a mapping, not {shorten(to_json(value), 60)}")
-    return {identity(item): item for item in value}
+    return {identity(item): item for item in _collection(value)}
+
+
+def _collection(value: Any) -> list[Any] | dict[str, Any]:
+    data = plain(value)
+    if not isinstance(data, list | dict):
+        raise ValueError(f"expected a list or a mapping, not {shorten(to_json(data), 60)}")
+    return data
 
 
 def _elements(value: Any) -> list[Any]:
-    value = plain(value)
-    if not isinstance(value, list | dict):
-        raise ValueError(f"expected a list or a mapping, not {shorten(to_json(value), 60)}")
+    value = _collection(value)
     return list(value.values()) if isinstance(value, dict) else value
 
 
@@ -138,7 +140,7 @@ def _float(value: Any, default: Any = _REQUIRED) -> Any:
 
 
 def _int(value: Any, default: Any = _REQUIRED) -> Any:
-    if isinstance(value, int) or (isinstance(value, str) and value.isdecimal()):
+    if isinstance(value, int) or (isinstance(value, str) and value.removeprefix("-").isdecimal()):
         return int(value)
     number = _float(value, default)
     return int(number) if isinstance(number, float) else number

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from os.path import realpath
 from pathlib import Path
 
 from evalspec.errors import Problem, SpecError
-from evalspec.spec.documents import Key, Node, read_yaml
+from evalspec.spec.documents import Node, Place, parse_leniently, read_text
 from evalspec.spec.structure import mistakes, spec_schema
 
 MAX_INCLUDED_FILES = 100
@@ -24,10 +26,10 @@ class Merged:
     listed: dict[str, list[Node]] = field(default_factory=lambda: defaultdict(list))
     single: dict[str, Node] = field(default_factory=dict)
     headings: dict[str, Node] = field(default_factory=dict)
-    broken: set[tuple[Key, ...]] = field(default_factory=set)
+    broken: set[Place] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     files: set[Path] = field(default_factory=set)
-    whole: bool = True  # false once a section or file is lost, so that any name may have been in it
+    lost: set[str] = field(default_factory=set)  # sections of which some part could not be read
 
     def complain(self, node: Node, message: str) -> None:
         self.problems.append(Problem(node.where, message))
@@ -35,26 +37,31 @@ class Merged:
     def one(self, key: str) -> Node:
         return self.single.get(key, Node(None, ""))
 
+    def may_declare(self, section: str, name: str) -> bool:
+        """Whether the name is declared, or may be in a part that is already reported."""
+        known = name in self.named[section] or (section, name) in self.broken
+        return known or section in self.lost
+
+    def damaged(self, *sections: str) -> bool:
+        return any(name in self.lost for name in sections) or any(
+            path[0] in sections for path in self.broken
+        )
+
 
 def merge(path: Path) -> Merged:
     merged = Merged()
-    _add(merged, read_yaml(path), (path.resolve(),))
+    _add(merged, path, ())
     return merged
 
 
-def _add(merged: Merged, document: Node, chain: tuple[Path, ...]) -> None:
+def _add(merged: Merged, path: Path, outer: tuple[Path, ...]) -> None:
+    document, slips = parse_leniently(read_text(path), str(path))
+    chain = (*outer, Path(realpath(path)))
     merged.files.add(chain[-1])
-    broken: set[tuple[Key, ...]] = set()
-    for node, message in mistakes(document):
-        merged.complain(node, message)
-        broken.add(node.path[: 2 if node.path[:1] and node.path[0] in NAMED + LISTED else 1])
-    merged.broken |= broken
-    for path in broken:
-        if len(path) < 2 and (not path or path[0] in NAMED or path[0] not in _known_keys()):
-            merged.whole = False
+    broken = _check(merged, document, slips)
     for key, section in document.items():
         merged.headings.setdefault(key, section)
-        if (key,) in broken or (len(chain) > 1 and key in ("name", "description")):
+        if (key,) in broken or (outer and key in ("name", "description")):
             continue
         if key == "include":
             for name in section:
@@ -69,8 +76,27 @@ def _add(merged: Merged, document: Node, chain: tuple[Path, ...]) -> None:
             _declare(merged, merged.single, key, section)
 
 
-def _known_keys() -> list[str]:
-    return list(spec_schema()["properties"])
+def _check(merged: Merged, document: Node, slips: list[tuple[Place, Problem]]) -> set[Place]:
+    """Report what is wrong with the document's structure, and give the declarations it spoils."""
+    spoilt = {place for place, _ in slips}
+    found = [
+        (node.path, Problem(node.where, message))
+        for node, message in mistakes(document)
+        if node.path not in spoilt
+    ]
+    merged.problems += [problem for _, problem in slips + found]
+    broken = {
+        place[: 2 if place and place[0] in NAMED + LISTED else 1] for place, _ in slips + found
+    }
+    sections = list(spec_schema()["properties"])
+    for place in broken:
+        meant = get_close_matches(str(place[0])[:100].lower(), sections, 1) if place else []
+        if not place or (len(place) == 1 and meant == ["include"]):
+            merged.lost.update(sections)
+        elif len(place) == 1:
+            merged.lost.update(meant)
+    merged.broken |= broken - {()}
+    return broken
 
 
 def _declare(merged: Merged, declared: dict[str, Node], name: str, node: Node) -> None:
@@ -81,13 +107,15 @@ def _declare(merged: Merged, declared: dict[str, Node], name: str, node: Node) -
 
 def _include(merged: Merged, name: Node, chain: tuple[Path, ...]) -> None:
     path = name.folder / name.value
-    if path.resolve() in chain:
-        merged.complain(name, f'including "{name.value}" makes a cycle')
-    elif len(merged.files) >= MAX_INCLUDED_FILES:
-        merged.complain(name, f"a spec may include at most {MAX_INCLUDED_FILES} files")
-    elif path.resolve() not in merged.files:
-        try:
-            _add(merged, read_yaml(path), (*chain, path.resolve()))
-        except SpecError as error:
-            merged.problems += error.named_at(name.where).problems
-            merged.whole = False
+    real = path if "\0" in name.value else Path(realpath(path))
+    try:
+        if real in chain:
+            merged.complain(name, f'including "{name.value}" makes a cycle')
+        elif real not in merged.files:
+            if len(merged.files) > MAX_INCLUDED_FILES:
+                message = f"a spec may include at most {MAX_INCLUDED_FILES} files"
+                raise SpecError.at(name.where, message)
+            _add(merged, path, chain)
+    except SpecError as error:
+        merged.problems += error.named_at(name.where).problems
+        merged.lost.update(spec_schema()["properties"])

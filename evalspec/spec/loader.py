@@ -13,6 +13,7 @@ from evalspec.spec import declarations as d
 from evalspec.spec.builders import build_agent, build_metric, build_tool
 from evalspec.spec.documents import Node
 from evalspec.spec.includes import Merged, merge
+from evalspec.spec.models import override_problems
 from evalspec.spec.names import Names, declared
 from evalspec.spec.references import callees, check_nesting
 from evalspec.spec.scenarios import Scenarios, load_scenarios
@@ -24,10 +25,6 @@ MAX_CELLS = 1000
 def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     """The spec, less the declarations that are broken, and its problems."""
     merged = merge(path)
-    for key in ("agents", "scenarios"):
-        absent = key not in merged.headings or merged.headings[key].value in ({}, [])
-        if absent and merged.whole:
-            merged.problems.append(Problem(Location(str(path), 1), f"the spec needs `{key}`"))
     names = Names(merged, overrides)
     variables, cells = _variables(merged, overrides), _cells(merged)
     scopes = [{"vars": variables, "matrix": cell.values} for cell in cells]
@@ -39,12 +36,11 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         name: d.Source(**declared(node), origin=names.template(node))
         for name, node in named["sources"].items()
     }
-    try:
-        check_nesting(agents, tools)
-    except SpecError as error:
-        raise SpecError(merged.problems + error.problems) from None
     scenarios = _scenarios(names, overrides.limit)
     compare = _compare(names, agents, tools, scenarios)
+    gates = tuple(_gate(names, node, compare) for node in merged.listed["gates"])
+    _check_whole(names, path, overrides)
+    _stop_unless_traceable(merged, agents, tools)
     spec = d.Spec(
         name=merged.one("name").value or path.stem,
         path=path,
@@ -65,10 +61,33 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
             d.Declared(**declared(node) | {"name": node.value}) for node in merged.listed["plugins"]
         ),
         limits=d.Limits(**merged.one("limits").value or {}),
-        gates=tuple(_gate(names, node, compare) for node in merged.listed["gates"]),
+        gates=gates,
         allow={code: node.value for code, node in named["allow"].items()},
     )
     return spec, merged.problems
+
+
+def _check_whole(names: Names, path: Path, overrides: d.Overrides) -> None:
+    merged = names.merged
+    declares = {"agents": merged.named["agents"], "scenarios": "scenarios" in merged.single}
+    for key, declared_some in declares.items():
+        if not declared_some and not merged.damaged(key):
+            merged.problems.append(Problem(Location(str(path), 1), f"the spec needs `{key}`"))
+    if not merged.problems:
+        used, default = names.used_models, names.default_model
+        merged.problems += override_problems(overrides, names.models, used, default)
+
+
+def _stop_unless_traceable(
+    merged: Merged, agents: dict[str, d.Agent], tools: dict[str, d.Tool]
+) -> None:
+    """Checks of what templates read would not end on a cycle, and only echo a lost declaration."""
+    try:
+        check_nesting(agents, tools)
+    except SpecError as error:
+        raise SpecError(merged.problems + error.problems) from None
+    if merged.damaged("vars", "matrix", "sources", "plugins"):
+        raise SpecError(merged.problems)
 
 
 def only_agents(spec: d.Spec, chosen: tuple[str, ...]) -> d.Spec:
@@ -94,7 +113,8 @@ def _variables(merged: Merged, overrides: d.Overrides) -> dict[str, Any]:
     variables = {name: node.value for name, node in merged.named["vars"].items()}
     for name in overrides.vars.keys() - variables.keys():
         message = f'the spec has no var "{name}". {suggest(name, variables)}'
-        merged.problems.append(Problem(Location("--var"), message))
+        if not merged.may_declare("vars", name):
+            merged.problems.append(Problem(Location("--var"), message))
     return variables | overrides.vars
 
 
@@ -130,6 +150,9 @@ def _compare(
         if scenarios.fields and field.value not in scenarios.fields:
             hint = suggest(field.value, scenarios.fields)
             names.complain(field, f'{field.name}: no scenario has "{field.value}". {hint}')
+    guessed = "agents" not in node and names.merged.damaged("agents", "tools", "compare")
+    if guessed or not all(name in agents for name in chosen):
+        chosen, baseline = [], None  # already reported, and checks against the rest would mislead
     first_metric = next(iter(names.merged.named["metrics"]), None)
     return d.Compare(
         agents=tuple(chosen),
@@ -144,11 +167,13 @@ def _compare(
 def _gate(names: Names, node: Node, compare: d.Compare) -> d.Gate:
     names.refer("metrics", node["metric"])
     agent = node.get("agent")
-    if agent and agent.partition("[")[0] not in compare.agents and names.merged.whole:
+    if agent and compare.agents and agent.partition("[")[0] not in compare.agents:
         hint = suggest(agent, compare.agents)
         names.complain(node["agent"], f'{node.name}: "{agent}" is not compared. {hint}')
-    if "not_worse_by" in node and (agent == compare.baseline or len(compare.agents) < 2):
+    if "not_worse_by" in node and (agent == compare.baseline or len(compare.agents) == 1):
         names.complain(node, f"{node.name}: `not_worse_by` needs an agent besides the baseline")
+    if node.get("min", -math.inf) > node.get("max", math.inf):
+        names.complain(node, f"{node.name}: `min` is above `max`, so it can never pass")
     return d.Gate(**node.value)
 
 

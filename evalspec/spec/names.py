@@ -2,36 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from difflib import get_close_matches
+from functools import reduce
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
-from evalspec.errors import Location, Problem, SpecError, suggest
+from evalspec.errors import MAX_PROBLEMS_SHOWN, Location, Problem, SpecError, suggest
 from evalspec.spec.declarations import DataFile, Model, Overrides
 from evalspec.spec.documents import Node, read_text, read_yaml
 from evalspec.spec.includes import Merged
-from evalspec.spec.outputs import OutputSchema, schema_mistakes
+from evalspec.spec.models import default_name, model_mistakes, overridden, param_mistakes
+from evalspec.spec.outputs import OutputSchema, located_mistakes
 from evalspec.spec.templates import Snippet, Template
 
-_PARAMS = (
-    "temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "seed", "stop",
-    "frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "logit_bias",
-    "logprobs", "top_logprobs", "reasoning_effort", "thinking", "tool_choice", "min_tokens",
-    "parallel_tool_calls", "response_format", "extra_body", "top_a", "reasoning",
-)  # fmt: skip
-_RESERVED = (
-    "model",
-    "messages",
-    "tools",
-    "stream",
-    "n",
-    "api_key",
-    "api_base",
-    "timeout",
-    "extra_headers",
-    "max_retries",
-)
+_UNKNOWN = "{{ range }}"  # stands in for a broken template: nothing follows from its shape
 
 
 def declared(node: Node) -> dict[str, Any]:
@@ -59,8 +43,10 @@ class Names:
             with self.reporting(node):
                 self.schemas[name] = _schema(name, node)
         self.prompts = {name: self._prompt(name) for name in self.texts}
-        self.models = {name: self._model(node) for name, node in merged.named["models"].items()}
-        self._override_models(overrides)
+        models = {name: self._model(node) for name, node in merged.named["models"].items()}
+        self.default_model = default_name(models)
+        self.models = overridden(models, overrides)
+        self.used_models: set[str] = set()
 
     @contextmanager
     def reporting(self, node: Node) -> Iterator[None]:
@@ -72,9 +58,11 @@ class Names:
     def refer(self, section: str, node: Node, name: str | None = None) -> str:
         """The name that the node gives, after checking that the section declares it."""
         name = node.value if name is None else name
-        known = self.merged.named[section]
-        if name not in known and (section, name) not in self.merged.broken and self.merged.whole:
-            hint = suggest(name, known) if known else f"Declare it under `{section}`."
+        if not self.merged.may_declare(section, name):
+            known = self.merged.named[section]
+            hint = f"Declare it under `{section}`."
+            if known and len(self.merged.problems) < MAX_PROBLEMS_SHOWN:  # each costs a search
+                hint = suggest(name, known)
             self.complain(node, f'{node.name}: there is no {section[:-1]} "{name[:60]}". {hint}')
         return name
 
@@ -98,7 +86,9 @@ class Names:
             return [self._parts(child, expands) for child in node]
         marks = ("{{", "{%", "${") if expands else ("{{", "{%")
         if isinstance(node.value, str) and any(mark in node.value for mark in marks):
-            return self._checked(Snippet(node.value, node.where, expands=expands))
+            return self._checked(
+                Snippet(node.value, node.where, expands=expands, block=node.is_block)
+            )
         return node.value
 
     def _checked(self, snippet: Snippet) -> Snippet:
@@ -106,19 +96,25 @@ class Names:
             snippet.check(self._included)
         except SpecError as error:
             self.merged.problems += error.problems
-            return Snippet("{{ range }}", snippet.where)  # of unknown shape, so nothing follows
+            return Snippet(_UNKNOWN, snippet.where)
         self.snippets.append(snippet)
         return snippet
 
     def _included(self, name: str, by: Location) -> tuple[str, Location]:
-        path = Path(by.file).parent / name
-        if name not in self.texts and not path.is_file():
-            raise SpecError.at(by, f'includes "{name}", which is no prompt or file')
-        return self.texts.get(name) or (read_text(path), Location(str(path)))
+        if name in self.texts:
+            return self.texts[name]
+        if isfile(path := Path(by.file).parent / name):  # noqa: PTH113 (Path's raises on long names)
+            return read_text(path), Location(str(path))
+        if self.merged.may_declare("prompts", name):
+            return "", by
+        hint = suggest(name, self.texts)
+        raise SpecError.at(by, f'includes "{name[:60]}", which is no prompt or file. {hint}')
 
     def _prompt(self, name: str, fenced: frozenset[str] = frozenset()) -> Template:
         source, where = self.texts[name]
-        return Template(self._checked(Snippet(source, where, True, fenced=fenced)), where)
+        block = self.merged.named["prompts"][name].is_block
+        snippet = Snippet(source, where, as_text=True, fenced=fenced, block=block)
+        return Template(self._checked(snippet), where)
 
     def prompt(self, node: Node, fenced: frozenset[str] = frozenset()) -> Template:
         name = self.refer("prompts", node)
@@ -131,54 +127,28 @@ class Names:
             return None
         return self.schemas.get(self.refer("schemas", node), OutputSchema(node.value, {}))
 
-    def params(self, node: Node) -> dict[str, Any]:
-        """Providers ignore a misspelt parameter, so one close to a known name is refused."""
-        for name, child in node.items():
-            if name in _RESERVED:
-                self.complain(child, f'{node.name} cannot set "{name}": evalspec does')
-            elif name not in _PARAMS and (near := get_close_matches(name.lower(), _PARAMS, 1, 0.8)):
-                hint = f'Did you mean "{near[0]}"? If not, put it under `extra_body`.'
-                self.complain(child, f'{node.name} has "{name}". {hint}')
+    def params(self, node: Node, templated: bool = False) -> dict[str, Any]:
+        for child, message in param_mistakes(node, templated):
+            self.complain(child, message)
         return dict(node.value or {})
 
     def model(self, name: str, node: Node) -> str:
         """A declared model's name; an id used in its place is declared on the spot."""
+        name = self.default_model if name == "default" else name
+        self.used_models.add(name)
         if name not in self.models:
-            if name == "default" and len(self.merged.named["models"]) == 1:
-                return next(iter(self.merged.named["models"]))
-            if "/" not in name:
+            excused = name == "default" and self.merged.damaged("models")
+            if "/" not in name and not excused:
                 self.refer("models", node, name)
-            self.models[name] = Model(
-                name=name, where=node.where, folder=node.folder.resolve(), model=name
-            )
+            folder = node.folder.resolve()
+            self.models[name] = Model(name=name, where=node.where, folder=folder, model=name)
         return name
 
     def _model(self, node: Node) -> Model:
-        self.params(node["params"])
+        for child, message in model_mistakes(node):
+            self.complain(child, message)
         settings = {"model": node.value} if isinstance(node.value, str) else node.value
         return Model(**declared(node), **settings)
-
-    def _override_models(self, overrides: Overrides) -> None:
-        place = Location("--model")
-        only = next(iter(self.models)) if len(self.models) == 1 else "default"
-        for given, model_id in overrides.models.items():
-            name = only if given == "default" else given
-            if name not in self.models and name != "default":
-                hint = suggest(name, self.models)
-                self.merged.problems.append(Problem(place, f'no model "{name}". {hint}'))
-            new = Model(name=name, where=place, folder=Path.cwd(), model=model_id)
-            old = self.models.get(name, new)
-            if model_id in self.models:
-                new = replace(self.models[model_id], name=name)
-            elif old.model.split("/")[0] == model_id.split("/")[0] and not overrides.api_base:
-                new = replace(old, model=model_id, price=None, where=place, folder=Path.cwd())
-            else:  # another provider must not get this one's endpoint or key
-                new = replace(new, params=old.params, api_base=overrides.api_base)
-            self.models[name] = new
-        if overrides.api_base and not overrides.models and only in self.models:
-            self.models[only] = replace(self.models[only], api_base=overrides.api_base)
-        for name, model in self.models.items() if overrides.concurrency else ():
-            self.models[name] = replace(model, concurrency=overrides.concurrency or 1)
 
 
 def _text(node: Node) -> tuple[str, Location]:
@@ -189,12 +159,14 @@ def _text(node: Node) -> tuple[str, Location]:
 
 
 def _schema(name: str, node: Node) -> OutputSchema:
-    if list(node.value) == ["file"]:
-        schema = read_yaml(node.folder / str(node.value["file"])).value
-    else:
-        schema = node.value
-    if not isinstance(schema, dict):
-        raise SpecError.at(node.where, f"{node.name} must be a mapping")
-    if faults := list(schema_mistakes(schema)):
-        raise SpecError(Problem(node.where, f"{node.name} {fault}") for fault in faults)
-    return OutputSchema(name, schema)
+    in_file = list(node.value) == ["file"]
+    schema = read_yaml(node.folder / str(node.value["file"])) if in_file else node
+    if not isinstance(schema.value, dict):
+        raise SpecError.at(schema.where, f"{node.name} must be a mapping")
+    problems = [
+        Problem(reduce(Node.__getitem__, place, schema).where, f"{node.name} {fault}")
+        for place, fault in located_mistakes(schema.value)
+    ]
+    if problems:
+        raise SpecError(problems)
+    return OutputSchema(name, schema.value)

@@ -5,25 +5,35 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+from jsonschema import Draft202012Validator, ValidationError
 from referencing import Registry
 
 from evalspec.errors import suggest
-from evalspec.values import clean, shorten
+from evalspec.spec.documents import Place
+from evalspec.values import clean, shorten, to_json
 
 Schema = dict[str, Any]
 
 _ANNOTATIONS = {
     "$schema", "$id", "$defs", "$comment", "$anchor", "definitions", "title", "description",
     "default", "examples", "then", "else", "minContains", "maxContains", "deprecated",
+    "readOnly", "writeOnly", "discriminator", "contentMediaType", "contentEncoding",
 }  # fmt: skip
-_ONE = ("items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else")
+_KEYWORDS = {*Draft202012Validator.VALIDATORS, *_ANNOTATIONS} - {"$dynamicRef"}
+# Keywords that hold schemas: for the same value, and for its parts or for reference.
+_SAME = ("not", "if", "then", "else", "allOf", "anyOf", "oneOf", "dependentSchemas")
+_INNER = (
+    "items", "prefixItems", "contains", "unevaluatedItems", "properties", "patternProperties",
+    "additionalProperties", "unevaluatedProperties", "propertyNames", "$defs", "definitions",
+)  # fmt: skip
+_BY_NAME = ("dependentSchemas", "properties", "patternProperties", "$defs", "definitions")
 _FENCED = re.compile(r"```[^\n`]*\n(.*?)```", re.DOTALL)
 _MAX_STARTS = 200
+MAX_SCHEMA_DEPTH = 30
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,10 @@ class OutputSchema:
         return Draft202012Validator(self.schema, registry=Registry())
 
     def faults(self, value: Any) -> list[str]:
-        errors = islice(self._validator.iter_errors(value), 5)
+        try:
+            errors = list(islice(self._validator.iter_errors(value), 5))
+        except RecursionError:
+            return ["$: nested too deeply to check"]
         return [f"{error.json_path}: {shorten(error.message, 200)}" for error in errors]
 
     def read(self, reply: str) -> Any:
@@ -85,46 +98,82 @@ def resolve(reference: str, root: Schema) -> Any:
 
 
 def schema_mistakes(root: Schema) -> Iterator[str]:
+    return (mistake for _, mistake in located_mistakes(root))
+
+
+def located_mistakes(root: Schema) -> Iterator[tuple[Place, str]]:
     """What is wrong with a schema, including what JSON Schema would silently ignore."""
+    schemas = list(_subschemas(root, (), 0))
+    if deep := [place for place, _, depth in schemas if depth > MAX_SCHEMA_DEPTH]:
+        yield deep[0], f"nests schemas more than {MAX_SCHEMA_DEPTH} deep"
+        return
     meta = Draft202012Validator(
         Draft202012Validator.META_SCHEMA, format_checker=Draft202012Validator.FORMAT_CHECKER
     )
-    if error := best_match(meta.iter_errors(root)):
-        yield f"is not a JSON Schema at {error.json_path}: {shorten(error.message, 160)}"
+    if errors := [_plainest(error) for error in meta.iter_errors(root)]:
+        for error in errors:
+            reason = shorten(error.message, 160)
+            if error.validator == "enum":
+                hint = suggest(str(error.instance), error.validator_value)
+                reason = f"there is no type {shorten(to_json(error.instance), 40)}. {hint}"
+            yield tuple(error.absolute_path), f"is not a JSON Schema at {error.json_path}: {reason}"
         return
-    keywords = {*Draft202012Validator.VALIDATORS, *_ANNOTATIONS}
-    for schema in _subschemas(root):
-        for key in sorted(schema.keys() - keywords):
-            if not key.startswith("x-") and key not in ("readOnly", "writeOnly", "discriminator"):
-                yield f'has the unknown keyword "{key}". {suggest(key, keywords)}'
-        if "$ref" in schema and resolve(schema["$ref"], root) is None:
-            yield f'refers to "{schema["$ref"]}", which is not within this schema'
-        if _loops(schema, root, ()):
-            yield "has a `$ref` that leads back to itself"
-            return
-        declared = schema.get("properties", {})
-        for name in schema.get("required", ()) if declared else ():
-            if name not in declared and schema.get("additionalProperties") is False:
-                yield f'requires "{name}", which it does not allow. {suggest(name, declared)}'
+    known = {id(schema) for _, schema, _ in schemas}
+    for place, schema, _ in schemas:
+        for key, mistake in _ignored(schema, root, known):
+            yield (*place, key), mistake
+    if _loops([schema for _, schema, _ in schemas], root):
+        yield (), "has a `$ref` that leads back to itself"
 
 
-def _loops(schema: Any, root: Schema, seen: tuple[int, ...]) -> bool:
-    if not isinstance(schema, dict):
-        return False
-    if id(schema) in seen:
+def _plainest(error: ValidationError) -> ValidationError:
+    """Of the ways in which a keyword fails, the one that names its choices."""
+    return next((inner for inner in error.context if inner.validator == "enum"), error)
+
+
+def _ignored(schema: Schema, root: Schema, known: set[int]) -> Iterator[tuple[str, str]]:
+    for key in schema.keys() - _KEYWORDS:
+        if not key.startswith("x-"):
+            yield key, f'has the unknown keyword "{key}". {suggest(key, _KEYWORDS)}'
+    if "$ref" in schema and id(resolve(schema["$ref"], root)) not in known:
+        yield "$ref", f'refers to "{schema["$ref"]}", which is not within this schema'
+    if "$id" in schema and schema is not root:
+        yield "$id", "has an inner `$id`; refer to its parts as `#/$defs/NAME`"
+    declared = schema.get("properties", {})
+    closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+    for name in schema.get("required", ()) if closed else ():
+        if name not in declared:
+            hint = suggest(name, declared)
+            yield "required", f'requires "{name}", which it does not allow. {hint}'
+
+
+def _loops(schemas: list[Schema], root: Schema) -> bool:
+    """Whether checking one value could go on for ever, without descending into it."""
+    graph = {
+        id(schema): [id(part) for _, part in _parts(schema, _SAME)]
+        + ([id(resolve(schema["$ref"], root))] if "$ref" in schema else [])
+        for schema in schemas
+    }
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError:
         return True
-    options = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
-    options += [resolve(schema["$ref"], root)] if "$ref" in schema else []
-    return any(_loops(option, root, (*seen, id(schema))) for option in options)
+    return False
 
 
-def _subschemas(schema: Any) -> Iterator[Schema]:
+def _parts(schema: Schema, keywords: tuple[str, ...]) -> Iterator[tuple[Place, Any]]:
+    for key in keywords:
+        held = schema.get(key)
+        if isinstance(held, list):
+            yield from (((key, index), part) for index, part in enumerate(held))
+        elif isinstance(held, dict) and key in _BY_NAME:
+            yield from (((key, name), part) for name, part in held.items())
+        elif isinstance(held, dict):
+            yield (key,), held
+
+
+def _subschemas(schema: Any, place: Place, depth: int) -> Iterator[tuple[Place, Schema, int]]:
     if isinstance(schema, dict):
-        yield schema
-        parts = [schema.get(key) for key in _ONE]
-        for key in ("properties", "patternProperties", "$defs", "definitions"):
-            parts += schema.get(key, {}).values()
-        for key in ("allOf", "anyOf", "oneOf", "prefixItems"):
-            parts += schema.get(key, ())
-        for part in parts:
-            yield from _subschemas(part)
+        yield place, schema, depth
+        for step, part in _parts(schema, _SAME + _INNER):
+            yield from _subschemas(part, place + step, depth + 1)

@@ -72,13 +72,14 @@ def check_nesting(agents: Mapping[str, d.Agent], tools: Mapping[str, d.Tool]) ->
         agent = agents[name]
         own = _height(agent.block) if isinstance(agent, d.Workflow) else 1
         depth[name] = own + max((depth[callee] for callee in graph[name]), default=0)
-        size[name] = 1 + sum(size[callee] for callee in graph[name])
-        if depth[name] > MAX_AGENT_DEPTH or size[name] > MAX_EXPANDED_STEPS:
-            raise SpecError.at(
-                agent.where,
-                f"agents.{name} nests agents and steps more than {MAX_AGENT_DEPTH} deep, "
-                f"or expands to more than {MAX_EXPANDED_STEPS:,} steps",
-            )
+        steps = sum(1 for _ in steps_of(agent.block)) if isinstance(agent, d.Workflow) else 0
+        size[name] = steps + sum(size[callee] for callee in graph[name]) + len(tools_of(agent))
+        if depth[name] > MAX_AGENT_DEPTH:
+            message = f"agents.{name} nests agents and steps more than {MAX_AGENT_DEPTH} deep"
+            raise SpecError.at(agent.where, message)
+        if size[name] > MAX_EXPANDED_STEPS:
+            message = f"agents.{name} expands to more than {MAX_EXPANDED_STEPS:,} steps and tools"
+            raise SpecError.at(agent.where, message)
 
 
 def _height(block: d.Block) -> int:

@@ -36,7 +36,7 @@ properties:
   agents: {type: object, description: Agents by name., additionalProperties: {$ref: "#/$defs/agent"}}
   scenarios: {$ref: "#/$defs/scenarios", description: "The cases: a list in place, a path, or `{file, …}`."}
   metrics: {type: object, description: Metrics by name., additionalProperties: {$ref: "#/$defs/metric"}}
-  compare: {$ref: "#/$defs/compare", description: Who is compared with whom. Needed with more than one agent.}
+  compare: {$ref: "#/$defs/compare", description: Who is compared with whom.}
   repeats: {type: integer, minimum: 1, maximum: 10000, default: 1, description: Trials per agent and scenario.}
   plugins: {$ref: "#/$defs/names", description: Python files or modules with your own metrics and findings.}
   limits: {$ref: "#/$defs/limits", description: Caps on spending and on each trial.}
@@ -58,10 +58,11 @@ $defs:
   model:
     description: A model id, or a mapping of these keys. `${VAR}` is expanded in the first three.
     type: [string, object]
+    minLength: 1
     additionalProperties: false
     required: [model]
     properties:
-      model: {type: string, description: "A litellm id, or `local/<hub id or folder>` to run in process."}
+      model: {type: string, minLength: 1, description: "A litellm id, or `local/<hub id or folder>` to run in process."}
       api_base: {type: string, description: "The endpoint. With `openai/…` it is called directly, without litellm."}
       api_key: {type: string, description: "Default: the provider's usual environment variable."}
       params: {type: object, description: "Request parameters, such as `temperature` and `max_tokens`."}
@@ -243,7 +244,7 @@ $defs:
     type: object
     additionalProperties: false
     oneOf: [{required: [use]}, {required: [value]}, {required: [sql]}, {required: [judge]}]
-    dependentRequired: {with: [use], default: [sql]}
+    dependentRequired: {with: [use], default: [sql], timeout: [sql], memory_mb: [sql]}
     properties:
       description: {type: string, description: What it measures.}
       use: {type: string, description: "A registered function; `evalspec metrics` lists them."}
@@ -251,6 +252,8 @@ $defs:
       value: {type: [string, number, boolean], description: "A template giving a number, a boolean, or `none` for not applicable."}
       sql: {type: string, description: "One SELECT over this run's traces giving `trial_id`, `value` and optionally `detail`."}
       default: {type: [number, boolean], description: "For a trial that the query gives no row. Default: not applicable."}
+      timeout: {$ref: "#/$defs/seconds", default: 120, description: Seconds before an SQL metric's query is stopped.}
+      memory_mb: {type: integer, minimum: 100, default: 2000, description: Megabytes that an SQL metric's query may take.}
       judge: {$ref: "#/$defs/judge", description: A model gives the score.}
       better: {enum: [higher, lower, neither], default: higher, description: Which way is good.}
       range:

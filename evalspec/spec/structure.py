@@ -1,5 +1,6 @@
 """Checks a document against the spec's JSON Schema, and words what is wrong."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache, reduce
 from pathlib import Path
@@ -9,7 +10,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from evalspec.errors import suggest
 from evalspec.spec.documents import Node, read_yaml
-from evalspec.values import shorten, to_json
+from evalspec.values import shorten, to_json, to_text
 
 _TYPES = {
     "string": "text",
@@ -20,6 +21,13 @@ _TYPES = {
     "object": "a mapping",
     "null": "null",
 }
+_BOUNDS = {
+    "minimum": "be at least {:,}",
+    "maximum": "be at most {:,}",
+    "exclusiveMinimum": "be more than {:,}",
+    "minItems": "have at least {} elements",
+    "maxItems": "have at most {} elements",
+}
 # Plain JSON Schema takes 2.0 for an integer, which `range` does not.
 _WHOLE = Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, x: type(x) is int)
 
@@ -29,10 +37,23 @@ def spec_schema() -> dict[str, Any]:
     return dict(read_yaml(Path(__file__).with_name("schema.yaml")).value)
 
 
+def _distinct(_: Any, __: Any, items: Any, ___: Any) -> Iterator[ValidationError]:
+    """`uniqueItems` in linear time, and as results name them: 1 and "1" are the same."""
+    if isinstance(items, list):
+        for text, times in Counter(map(to_text, items)).items():
+            if times > 1:
+                yield ValidationError(f"lists {shorten(text, 40)} twice")
+
+
+@cache
+def _validator() -> Any:
+    rules = {"uniqueItems": _distinct}
+    return validators.extend(Draft202012Validator, rules, type_checker=_WHOLE)(spec_schema())  # type: ignore[no-untyped-call]
+
+
 def mistakes(document: Node) -> Iterator[tuple[Node, str]]:
     """Each part of the document that breaks the schema, with a message."""
-    validator = validators.extend(Draft202012Validator, type_checker=_WHOLE)(spec_schema())  # type: ignore[no-untyped-call]
-    errors = list(validator.iter_errors(document.value))
+    errors = list(_validator().iter_errors(document.value))
     # A wrong type or a misspelt key also sets off the rules on which keys go together.
     explained = {tuple(e.path) for e in errors if e.validator in ("type", "additionalProperties")}
     for error in errors:
@@ -51,7 +72,19 @@ def _wording(error: ValidationError) -> str:
     match error.validator:
         case "type":
             kinds = [rule] if isinstance(rule, str) else rule
-            return f"must be {' or '.join(_TYPES[kind] for kind in kinds)}, not {given}"
+            wanted = " or ".join(_TYPES[kind] for kind in kinds)
+            if error.instance is None:
+                return f"is empty; it must be {wanted}"
+            if error.path and error.path[-1] == "api_key":
+                return "must be text; put it in quotes"
+            quotable = "string" in kinds and isinstance(error.instance, int | float)
+            return f"must be {wanted}, not {given}{'; put it in quotes' if quotable else ''}"
+        case "uniqueItems":
+            return error.message
+        case "minItems" | "minLength" | "minProperties" if rule == 1:
+            return "cannot be empty"
+        case kind if kind in _BOUNDS:
+            return f"must {_BOUNDS[kind].format(rule)}, not {given}"
         case "enum":
             return f"cannot be {given}. {suggest(str(error.instance), rule)}"
         case "pattern":
@@ -62,7 +95,7 @@ def _wording(error: ValidationError) -> str:
                 return f'has "{error.schema_path[-2]}", which goes only with one of: {keys}'
             return f"needs {'exactly ' if error.validator == 'oneOf' else ''}one of: {keys}"
         case "required":
-            return f"needs {' and '.join(repr(key) for key in rule if key not in error.instance)}"  # type: ignore[operator]
+            return f"needs {' and '.join(f'`{key}`' for key in rule if key not in error.instance)}"  # type: ignore[operator]
         case "dependentRequired":
             needed, key = error.message.split("'")[1::2]
             return f'has "{key}", which needs "{needed}"'

@@ -1,7 +1,7 @@
 """Compiled templates: a `Snippet` is one Jinja text, a `Template` a YAML value that holds them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,12 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from evalspec.errors import Location, Problem, SpecError, describe, suggest
+from evalspec.spec.fencing import fence_output
 from evalspec.spec.filters import plain
 from evalspec.spec.sandbox import SANDBOX, Rewriter
 
 MAX_INCLUDES = 100
+MAX_INCLUDE_DEPTH = 20
 MAX_RENDERED = 50_000_000
 
 Scope = Mapping[str, Any]
@@ -36,22 +38,25 @@ class Snippet:
     expands: bool = False
     fenced: frozenset[str] = frozenset()
     includes: dict[str, tuple[str, Location]] = field(default_factory=dict)
+    block: bool = False  # written after `|`, so that it starts on the line after `where`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        parts = (self.source, self.where, self.as_text, self.expands, self.fenced, self.includes)
-        return Snippet, parts
+        return Snippet, tuple(getattr(self, part.name) for part in fields(self))
 
     def check(self, find: FindInclude) -> None:
         """Gather what it includes and compile it, or raise a SpecError."""
         try:
-            tree = _Includer(self.includes, self.where, find).visit(SANDBOX.parse(self.source))
+            tree = _Includer(self, find).visit(SANDBOX.parse(self.source))
             if problems := list(self._unknown_names(tree)):
                 raise SpecError(problems)
             _ = self._compiled
         except jinja2.TemplateSyntaxError as error:
             raise SpecError.at(self.line(error.lineno), f"bad template: {error.message}") from None
-        except (RecursionError, SyntaxError, MemoryError):
-            raise SpecError.at(self.where, "the template is nested too deeply") from None
+        except (RecursionError, MemoryError):
+            raise SpecError.at(self.line(1), "the template is nested too deeply") from None
+        except (SyntaxError, ValueError) as error:  # Python's, as it compiles what Jinja wrote
+            reason = error.msg if isinstance(error, SyntaxError) else error
+            raise SpecError.at(self.line(1), f"bad template: {reason}") from None
 
     def _unknown_names(self, tree: nodes.Template) -> Iterator[Problem]:
         for node in tree.find_all((nodes.Filter, nodes.Test)):
@@ -64,12 +69,14 @@ class Snippet:
             yield Problem(self.line(borrow.lineno), "templates share text with `include` only")
 
     def line(self, number: int | None) -> Location:
-        """A line of a template file, or the spec's line for a template written in place."""
-        return self.where if self.where.line else Location(self.where.file, number or 0)
+        """Where this line of the template is in its file."""
+        if self.where.line and not self.block:
+            return self.where
+        return Location(self.where.file, self.where.line + (number or 0))
 
     def _parse(self) -> nodes.Template:
         tree = SANDBOX.parse(self.source)
-        _Includer(self.includes, self.where, None).visit(tree)
+        _Includer(self, None).visit(tree)
         return tree
 
     @cached_property
@@ -95,9 +102,11 @@ class Snippet:
     @cached_property
     def _compiled(self) -> tuple[jinja2.Template, bool]:
         tree = self._parse()
-        if expression := self.expression(tree):
+        if (expression := self.expression(tree)) is not None:
             tree.body = [nodes.Assign(nodes.Name("value_", "store"), expression, lineno=1)]
-        Rewriter(self.expands, self.fenced).visit(tree)
+        Rewriter(self.expands).visit(tree)
+        if self.fenced:
+            fence_output(tree, self.fenced)
         return SANDBOX.from_string(tree.set_environment(SANDBOX)), expression is not None  # type: ignore[arg-type]
 
     def render(self, scope: Scope) -> Any:
@@ -119,24 +128,26 @@ class Snippet:
 class _Includer(NodeTransformer):
     """Puts included text in place, so that analysis and fencing see a single tree."""
 
-    def __init__(
-        self, found: dict[str, tuple[str, Location]], where: Location, find: FindInclude | None
-    ) -> None:
-        self.found, self.find, self.stack, self.count = found, find, [where], 0
+    def __init__(self, outermost: Snippet, find: FindInclude | None) -> None:
+        self.found, self.find, self.stack, self.count = outermost.includes, find, [outermost], 0
 
     def visit_Include(self, node: nodes.Include) -> nodes.Node:
         self.count += 1
+        here = self.stack[-1].line(node.lineno)
         if not isinstance(node.template, nodes.Const):
-            raise SpecError.at(self.stack[-1], "`include` takes a prompt or file name in quotes")
+            raise SpecError.at(here, "`include` takes a prompt or file name in quotes")
+        if self.count > MAX_INCLUDES or len(self.stack) > MAX_INCLUDE_DEPTH:
+            limits = f"more than {MAX_INCLUDES} others, or more than {MAX_INCLUDE_DEPTH} deep"
+            raise SpecError.at(self.stack[0].line(1), f"the template includes itself, {limits}")
         key = f"{node.template.value}@{self.count}"
         if self.find:
-            self.found[key] = self.find(str(node.template.value), self.stack[-1])
-        source, where = self.found[key]
-        if self.count > MAX_INCLUDES or len(self.stack) > 20:
-            message = f"includes itself, or more than {MAX_INCLUDES} others"
-            raise SpecError.at(self.stack[0], f"the template {message}")
-        self.stack.append(where)
-        body = self.visit(SANDBOX.parse(source)).body
+            self.found[key] = self.find(str(node.template.value), here)
+        self.stack.append(included := Snippet(*self.found[key]))
+        try:
+            body = self.visit(SANDBOX.parse(included.source)).body
+        except jinja2.TemplateSyntaxError as error:
+            where = included.line(error.lineno)
+            raise SpecError.at(where, f"bad template: {error.message}") from None
         self.stack.pop()
         return nodes.Scope(body).set_lineno(node.lineno, override=True)
 
