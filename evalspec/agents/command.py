@@ -6,7 +6,7 @@ import signal
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from evalspec.errors import EvalspecError, TrialError, TrialFailed
 from evalspec.tools.programs import locate
@@ -35,21 +35,29 @@ async def run_command(argv: list[str], folder: Path, request: Any) -> str:
             )
         except (EvalspecError, OSError, ValueError) as error:
             raise TrialError(f"the command did not start: {error}") from None
-        try:
-            while process.returncode is None:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(0.1):
-                        await process.wait()
-                if max(os.fstat(f.fileno()).st_size for f in (stdout, stderr)) > MAX_OUTPUT_BYTES:
-                    raise TrialFailed(f"the command wrote over {MAX_OUTPUT_BYTES // 10**6} MB")
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.wait()
-        printed = stderr if process.returncode else stdout
-        printed.seek(0)
-        text = str(clean(printed.read().decode(errors="replace")))
-    if process.returncode:
-        said = f": {shorten(text[-300:], 300)}" if text.strip() else ""
-        raise TrialFailed(f"the command exited with status {process.returncode}{said}")
-    return text
+        if status := await _finish(process, stdout, stderr):
+            how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
+            said = shorten((_text(stderr).strip() or _text(stdout).strip())[-300:], 300)
+            raise TrialFailed(f"the command {how}{': ' if said else ''}{said}")
+        return _text(stdout)
+
+
+async def _finish(process: asyncio.subprocess.Process, *outputs: IO[bytes]) -> int:
+    """Its exit status. However this ends, the process and its children are gone."""
+    try:
+        while process.returncode is None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.1):
+                    await process.wait()
+            if any(os.fstat(file.fileno()).st_size > MAX_OUTPUT_BYTES for file in outputs):
+                raise TrialFailed(f"the command wrote over {MAX_OUTPUT_BYTES // 10**6} MB")
+        return process.returncode
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+
+
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return str(clean(file.read().decode(errors="replace")))

@@ -1,17 +1,18 @@
 """Agents that evalspec only sends a request to: a function, a program or a service."""
 
 import asyncio
+import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from evalspec.agents.command import run_command
 from evalspec.agents.frame import Frame, render
-from evalspec.agents.replies import Outcome, read_reply
-from evalspec.errors import TrialError, TrialFailed
+from evalspec.agents.replies import Misfit, Outcome, read_reply
+from evalspec.errors import TrialError, TrialFailed, describe
 from evalspec.spec import declarations as d
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import Scope
 from evalspec.tools.functions import UserException, call_function, find_function
 from evalspec.values import clean, json_or_text, to_text
 
@@ -32,17 +33,20 @@ class Outside:
         async with self._slots[agent.name]:
             await frame.caller.admit()
             watch, reply = _Stopwatch(), None
-            limit = min(agent.timeout, frame.seconds_left or agent.timeout)
+            left = frame.seconds_left
+            limit = agent.timeout if left is None else min(agent.timeout, left)
             try:
                 async with asyncio.timeout(limit) as watch.deadline:
                     reply = await self._send(agent, scope, request, watch)
                 outcome = read_reply(agent, {**scope, "reply": reply})
             except TimeoutError:
                 outcome = Outcome("failed", f"passed the time limit of {limit:g} s")
-            except (TrialFailed, UserException, TemplateFault) as failure:
+            except Misfit as misfit:
+                outcome = misfit.outcome
+            except (TrialFailed, UserException) as failure:
                 outcome = Outcome("failed", clean(str(failure)))
             except TrialError as error:
-                outcome = Outcome("error", str(error))
+                outcome = Outcome("error", clean(str(error)))
         if outcome.latency_s is None:
             outcome = replace(outcome, latency_s=watch.seconds)
         record_exchange(frame, agent.name, outcome, sent, reply)
@@ -70,14 +74,36 @@ class Outside:
             return json_or_text(await run_command(argv, agent.folder, request))
         if not isinstance(request, dict):
             raise TrialError("the `request` of a Python agent must give a mapping")
-        try:
-            return clean(await call_function(self._functions[agent.name], request))
-        except ValueError as error:
-            raise TrialFailed(f"its reply is unusable: {error}") from None
+        return await _ask_function(self._functions[agent.name], request)
 
     async def close(self) -> None:
         if self._services:
             await self._services.close()
+
+
+async def _ask_function(function: Callable[..., Any], request: dict[str, Any]) -> Any:
+    """Whatever it raises is its own doing, but for TrialError, by which it says otherwise."""
+
+    async def awaited(pending: Awaitable[Any]) -> Any:
+        try:
+            return await pending
+        except TrialError as error:
+            return error
+
+    def call(**arguments: Any) -> Any:
+        try:
+            result = function(**arguments)
+        except TrialError as error:
+            return error
+        return awaited(result) if inspect.isawaitable(result) else result
+
+    reply = await call_function(call, request)
+    if isinstance(reply, TrialError):
+        raise reply
+    try:
+        return clean(reply)
+    except Exception as error:  # turning an object into data runs the user's code
+        raise TrialFailed(f"its reply is unusable: {describe(error)}") from None
 
 
 class _Stopwatch:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evalspec.agents.replies import Outcome, read_reply
+from evalspec.agents.replies import Misfit, Outcome, read_reply
 from evalspec.errors import EvalspecError, Location, SpecError, suggest
 from evalspec.spec.declarations import RecordedAgent, RunAgent, Spec
 from evalspec.spec.environment import expand
@@ -37,21 +37,21 @@ def read_recorded(spec: Spec, agent: RecordedAgent) -> Recording:
     templates = [*agent.map.values(), *(t for m in spec.metrics.values() for t in m.templates)]
     snippets = [snippet for template in templates for snippet in template.snippets]
     names = {"id", *spellings(snippets, "reply"), *spellings(snippets, "output")}
-    rows = read_rows(agent.file.path, agent.file.encoding, names)
+    rows = list(read_rows(agent.file.path, agent.file.encoding, names))
+    blank = dict.fromkeys(name for _, row in rows for name in row)  # as in scenario files
     for number, (line, row) in enumerate(rows, 1):
-        scope = {"reply": row, "vars": spec.vars}
+        scope = {"reply": blank | row, "vars": spec.vars}
         try:
             key = _scenario_of(spec, agent, scope, number)
             if key not in spec.scenarios.rows:
                 unmatched.append(key)
                 continue
             scope["scenario"] = spec.scenarios.rows[key]
-            given = agent.map["repeat"].render(scope) if "repeat" in agent.map else None
-            repeat = len(outcomes[key]) + 1 if given is None else int(to_number(given))
+            repeat = _repeat_of(agent, scope) if "repeat" in agent.map else len(outcomes[key]) + 1
             if repeat in outcomes[key]:
                 raise ValueError(f'scenario "{key}" already has a row for repeat {repeat}')
             outcomes[key][repeat] = read_reply(agent, scope)
-        except (TemplateFault, ValueError) as fault:
+        except (Misfit, TemplateFault, ValueError) as fault:
             where = Location(str(agent.file.path), line)
             raise SpecError.at(where, f"agents.{agent.name}: {fault}") from None
     if not outcomes:
@@ -61,11 +61,18 @@ def read_recorded(spec: Spec, agent: RecordedAgent) -> Recording:
     return Recording(dict(outcomes), unmatched)
 
 
+def _repeat_of(agent: RecordedAgent, scope: dict[str, Any]) -> int:
+    number = to_number(agent.map["repeat"].render(scope))
+    if not number.is_integer() or not 0 <= number < 2**31:
+        raise ValueError(f"map.repeat: {number:g} is not a whole number from 0")
+    return int(number)
+
+
 def _scenario_of(spec: Spec, agent: RecordedAgent, scope: dict[str, Any], number: int) -> str:
     if "scenario" in agent.map:
         return scenario_id(agent.map["scenario"].render(scope))
     for name in ("id", spec.scenarios.id_field):
-        if name in scope["reply"]:
+        if scope["reply"].get(name) is not None:
             return scenario_id(scope["reply"][name])
     if agent.file.path.resolve() == Path(spec.scenarios.file).resolve():
         return str(number)
@@ -100,6 +107,8 @@ def _earlier(spec: Spec, db: Connection, store: Store, wanted: str, name: str) -
     for row in stream(db, _TRIALS, run=run_id, agent=name):
         key, repeat = row.pop("scenario_id"), row.pop("repeat")
         outcomes[key][repeat] = Outcome(**row)
+    if not outcomes.keys() & spec.scenarios.rows.keys():
+        raise EvalspecError(f"run {run_id} has none of these scenarios")
     return Recording(dict(outcomes), [], store, run_id, name)
 
 

@@ -1,11 +1,14 @@
 """An outside agent's reply, read through its `map`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalspec.spec.declarations import MappedAgent
 from evalspec.spec.templates import Scope, TemplateFault
-from evalspec.values import shorten, to_number, to_text
+from evalspec.values import shorten, to_number, to_text, truth
+
+_SPENDING = ("tokens", "cost_usd", "latency_s")
+_MOST = 1e12  # so that totals fit the store's columns
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,38 +22,54 @@ class Outcome:
     latency_s: float | None = None
 
 
+class Misfit(Exception):
+    """The map does not fit a reply that reports no error. `outcome` keeps what could be read."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.reason)
+        self.outcome = outcome
+
+
 def read_reply(agent: MappedAgent, scope: Scope) -> Outcome:
-    """Raises TemplateFault if the map does not fit a reply that reports no error."""
-    error = agent.map["error"].render(scope) if "error" in agent.map else None
-    reason = shorten(to_text(error), 500) if error else None
-
-    def mapped(key: str, default: Any = None) -> Any:
-        if key not in agent.map:
-            return default
+    found: dict[str, Any] = {"output": scope["reply"]}
+    faults = {}
+    for key in ("error", "output", "steps", *_SPENDING):
         try:
-            value = agent.map[key].render(scope)
-            if key == "steps" and not isinstance(value, dict):
-                raise ValueError("it must give a mapping")
-            if key in ("output", "steps"):
-                return value
-            return None if value is None or not str(value).strip() else to_number(value)
+            if key in agent.map:
+                found[key] = _checked(key, agent.map[key].render(scope))
         except (TemplateFault, ValueError) as fault:
-            if reason:  # an error reply need not have the fields of a good one
-                return None
-            raise TemplateFault(f"map.{key}: {fault}") from None
+            faults[key] = f"map.{key}: {fault}"
+    outcome = Outcome(**{key: value for key, value in found.items() if key != "error"})
+    if truth(found.get("error")):  # an error reply need not have the fields of a good one
+        output = None if "output" in faults else outcome.output
+        reason = shorten(to_text(found["error"]), 500)
+        return replace(outcome, status="failed", reason=reason, output=output)
+    for key, reason in faults.items():
+        # A reply with no answer is the agent's doing. Unreadable bookkeeping must not cost it one.
+        status = "error" if key in _SPENDING else "failed"
+        raise Misfit(replace(outcome, status=status, reason=reason))
+    return _validated(agent, outcome)
 
-    output, tokens = mapped("output", scope["reply"]), mapped("tokens")
-    if agent.output and not reason:
-        try:
-            output = agent.output.read(to_text(output))
-        except ValueError as fault:
-            reason = f'the output does not fit schema "{agent.output.name}": {fault}'
-    return Outcome(
-        status="failed" if reason else "ok",
-        reason=reason,
-        output=output,
-        steps=mapped("steps") or {},
-        tokens=None if tokens is None else round(tokens),
-        cost_usd=mapped("cost_usd"),
-        latency_s=mapped("latency_s"),
-    )
+
+def _checked(key: str, value: Any) -> Any:
+    if key == "steps" and not isinstance(value, dict | None):
+        raise ValueError("it must give a mapping")
+    if key not in _SPENDING:
+        return value or {} if key == "steps" else value
+    if value is None or not str(value).strip():
+        return None
+    if not 0 <= (number := to_number(value)) <= _MOST:
+        raise ValueError(f"{number:g} is not between 0 and {_MOST:g}")
+    if key == "tokens" and not number.is_integer():  # "1.234" is a thousand or so in Germany
+        raise ValueError(f"{number:g} is not a whole number")
+    return int(number) if key == "tokens" else number
+
+
+def _validated(agent: MappedAgent, outcome: Outcome) -> Outcome:
+    if agent.output is None:
+        return outcome
+    try:
+        return replace(outcome, output=agent.output.read(to_text(outcome.output)))
+    except ValueError as fault:
+        reason = f'the output does not fit schema "{agent.output.name}": {fault}'
+        return replace(outcome, status="failed", reason=reason)

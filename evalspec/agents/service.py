@@ -55,7 +55,9 @@ class Services:
                 if response.status < 300:
                     return json_or_text(text)
                 fault = f"the service answered {response.status}: {shorten(clean(text), 300)}"
-                if response.status in (401, 403) or response.status < 400:
+                if response.status < 400:
+                    raise TrialError(f"{fault} (redirects are not followed; name the final URL)")
+                if response.status in (401, 403):
                     break
                 if response.status not in _PASSING:
                     raise TrialFailed(fault)

@@ -62,17 +62,12 @@ def diff(before: str, after: str, limit: int, kind: str, db: Path | None) -> Non
     """Compare two runs, scenario by scenario."""
     from evalspec.compare.changes import between_runs
     from evalspec.report.rows import as_json
-    from evalspec.report.tables import change_tables
-    from evalspec.report.text import lay_out
+    from evalspec.report.text import render_diff
     from evalspec.store.database import Store
 
     with Store(db).reader() as connection:
-        old, new, changes = between_runs(connection, before, after, limit)
-    if kind == "json":
-        click.echo(as_json({"before": old, "after": new, "changes": [*map(asdict, changes)]}))
-    else:
-        blocks = map(lay_out, change_tables(changes, limit))
-        click.echo("\n\n".join([f"From run {old} to run {new}.", *blocks]))
+        found = between_runs(connection, before, after, limit)
+    click.echo(as_json(asdict(found)) if kind == "json" else render_diff(found, limit))
 
 
 def _print_rows(columns: list[str], rows: list[dict[str, Any]], kind: str) -> None:
@@ -141,7 +136,10 @@ def export(
     kind = kind or (output.suffix.lower().removeprefix(".") if output else "csv")
     if kind not in ("csv", "jsonl", "parquet") or (kind == "parquet" and not output):
         raise EvalspecError("name a file with --output that ends in .csv, .jsonl or .parquet")
-    with Store(db).reader() as connection:
+    store = Store(db)
+    if output and output.resolve() == store.path.resolve():
+        raise EvalspecError(f"{output} is the store itself; name another file")
+    with store.reader() as connection:
         query = rows.export_query(connection, find_run(connection, run)["run_id"], table)
         if output:
             rows.export(connection, query, kind, output)

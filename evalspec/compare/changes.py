@@ -1,6 +1,9 @@
 """What moved between two scorings: of one run after `rescore`, or of two runs for `diff`."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from evalspec.compare import samples
@@ -9,6 +12,7 @@ from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.errors import EvalspecError
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
+from evalspec.values import count
 
 
 @dataclass(frozen=True)
@@ -40,27 +44,65 @@ _SCENARIOS = """
       on old.agent = earlier and old.metric = new.metric and old.scenario_id = new.scenario_id
     where round(old.x, 12) is distinct from round(new.x, 12)
 """
+_OVERLAP = """
+    select count(*) filter (old.data is null or new.data is null) as alone,
+      count(*) filter (old.data::varchar != new.data::varchar) as changed
+    from (from scored_scenarios where scoring_id = $old) as old
+    full join (from scored_scenarios where scoring_id = $new) as new using (scenario_id)
+"""
+
+
+@dataclass(frozen=True)
+class Diff:
+    before: str  # a run's id
+    after: str
+    changes: list[Change]
+    notes: list[str]  # what else differs, and so may be the cause
 
 
 def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Change]:
     """A Change per metric and agent, with at most `limit` of what moved most."""
     samples.gather(db, new, old)
-    earlier = {agent: f"-{agent}" for agent in new.baselines if agent in old.baselines}
-    if len(old.baselines) == len(new.baselines) == 1:  # one agent each, whatever their names
-        earlier = {next(iter(new.baselines)): f"-{next(iter(old.baselines))}"}
-    if not earlier:
+    if not (earlier := {agent: f"-{was}" for agent, was in _matched(old, new).items()}):
         return []
-    two_runs = old.run_id != new.run_id
-    means = _by_name([row for row in samples.of_agents(db) if not row["field"]])
-    pairs = samples.of_pairs(db, list(earlier.items())) if two_runs else []
-    paired = _by_name([row for row in pairs if not row["field"]])
+    means = _by_name(samples.of_agents(db))
+    paired = _by_name(samples.of_pairs(db, [*earlier.items()]) if old.run_id != new.run_id else [])
+    moved = _most_moved(db, old, new, earlier, limit)
+    found = []
+    for (metric, rule), (agent, was) in product((old.rules | new.rules).items(), earlier.items()):
+        sides = (means.get((metric, name), {}).get("counted") for name in (was, agent))
+        before, after = (sample and sample.mean for sample in sides)
+        rows, comparison = moved.get((metric, agent), []), None
+        if row := paired.get((metric, agent)):
+            guarded, primary = new.compare.interval == "guarded", metric == new.compare.primary
+            comparison = compare(row | {"baseline": old.run_id}, rule, guarded, primary)
+            if comparison.n:
+                before, after = comparison.baseline_mean, comparison.mean
+        if before is not None or after is not None or rows:
+            shown = [{k: v for k, v in row.items() if k not in _BOOKKEEPING} for row in rows]
+            total = rows[0]["moved"] if rows else 0
+            found.append(Change(metric, agent, before, after, total, shown, comparison))
+    return found
+
+
+def _matched(old: Scoring, new: Scoring) -> dict[str, str]:
+    """Each agent's name in the old scoring. With one agent in each, names do not matter."""
+    if len(old.baselines) == len(new.baselines) == 1:
+        return dict(zip(new.baselines, old.baselines, strict=True))
+    return {agent: agent for agent in new.baselines if agent in old.baselines}
+
+
+def _most_moved(
+    db: Connection, old: Scoring, new: Scoring, earlier: dict[str, str], limit: int
+) -> dict[tuple[str, str], list[dict[str, Any]]]:
     rows = fetch(
         db,
         f"""
         select *, count(*) over (partition by metric, agent) as moved, row_number() over (
           partition by metric, agent order by abs(after - before) desc nulls last, scenario_id
         ) as place
-        from ({_SCENARIOS if two_runs else _TRIALS}) qualify place <= $limit order by place
+        from ({_TRIALS if old.run_id == new.run_id else _SCENARIOS})
+        qualify place <= $limit order by place
         """,
         old=old.scoring_id,
         new=new.scoring_id,
@@ -68,44 +110,45 @@ def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Chan
         olds=list(earlier.values()),
         limit=limit,
     )
-    found = []
-    for metric, rule in (old.rules | new.rules).items():
-        for agent, was in earlier.items():
-            before, after = (means.get((metric, name), {}).get("counted") for name in (was, agent))
-            own = [row for row in rows if (row["metric"], row["agent"]) == (metric, agent)]
-            row, guarded = paired.get((metric, agent)), new.compare.interval == "guarded"
-            if before or after or own:
-                found.append(
-                    Change(
-                        metric,
-                        agent,
-                        before and before.mean,
-                        after and after.mean,
-                        own[0]["moved"] if own else 0,
-                        [{k: v for k, v in r.items() if k not in _BOOKKEEPING} for r in own],
-                        compare(row | {"baseline": old.run_id}, rule, guarded, False)
-                        if row
-                        else None,
-                    )
-                )
-    return found
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["metric"], row["agent"]].append(row)
+    return grouped
 
 
-def between_runs(
-    db: Connection, before: str, after: str, limit: int
-) -> tuple[str, str, list[Change]]:
-    """The ids of two runs, and what moved from the latest scoring of one to that of the other."""
-    latest = []
-    for wanted in (before, after):
-        run_id = find_run(db, wanted)["run_id"]
-        if not (scorings := scorings_of(db, run_id)):
-            raise EvalspecError(f"run {run_id} is not scored yet; `evalspec rescore` scores it")
-        latest.append(scorings[-1])
-    old, new = latest
+def between_runs(db: Connection, before: str, after: str, limit: int) -> Diff:
+    """What moved from the latest scoring of one run to that of another."""
+    old, new = (_latest_scoring(db, wanted) for wanted in (before, after))
+    if old.run_id == new.run_id:
+        raise EvalspecError(f"both are run {new.run_id}. `evalspec runs` lists the ids of others")
     if not (found := changes(db, old, new, limit)):
         raise EvalspecError(f"runs {old.run_id} and {new.run_id} have no scored agent in common")
-    return old.run_id, new.run_id, found
+    return Diff(old.run_id, new.run_id, found, list(_notes(db, old, new)))
+
+
+def _latest_scoring(db: Connection, wanted: str) -> Scoring:
+    run_id = find_run(db, wanted)["run_id"]
+    if not (scorings := scorings_of(db, run_id)):
+        raise EvalspecError(f"run {run_id} is not scored yet; `evalspec rescore` scores it")
+    return scorings[-1]
+
+
+def _notes(db: Connection, old: Scoring, new: Scoring) -> Iterator[str]:
+    for name, rule in new.rules.items():
+        if name in old.rules and old.rules[name].definition != rule.definition:
+            yield (
+                f"{name} is defined differently in the two runs. To compare like with like, "
+                f"`evalspec rescore SPEC --run {old.run_id}`."
+            )
+    (row,) = fetch(db, _OVERLAP, old=old.scoring_id, new=new.scoring_id)
+    if row["alone"]:
+        yield f"Left out: {count(row['alone'], 'scenario')} that only one run has."
+    if row["changed"]:
+        yield f"The data of {count(row['changed'], 'scenario')} changed between the runs."
+    matched = _matched(old, new)
+    if alone := sorted({*old.baselines, *new.baselines} - {*matched, *matched.values()}):
+        yield f"Left out, being in one run only: {', '.join(alone)}."
 
 
 def _by_name(rows: list[dict[str, Any]]) -> dict[tuple[str, str], dict[str, Any]]:
-    return {(row["metric"], row["agent"]): row for row in rows}
+    return {(row["metric"], row["agent"]): row for row in rows if not row["field"]}

@@ -16,6 +16,8 @@ from evalspec.stats.intervals import (
 @dataclass(frozen=True, kw_only=True)
 class Difference:
     n: int
+    mean: float | None  # this and the baseline's are over the pairs alone
+    baseline_mean: float | None
     diff: float | None
     low: float | None
     high: float | None
@@ -36,14 +38,20 @@ class Comparison(Difference):
     finished: Difference  # with failed trials left out
     scenarios_needed: int | None
 
+    @property
+    def pairs(self) -> int:
+        return self.wins + self.ties + self.losses
+
 
 def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Comparison:
     lost_share = row["lost"] / (row["lost"] + row["paired"] or 1)
 
-    def difference(sample: Sample | None) -> Difference:
+    def difference(sample: Sample | None, ending: str = "") -> Difference:
         interval = difference_interval(sample, rule.range, guarded) if sample else None
         return Difference(
             n=sample.n if sample else 0,
+            mean=row[f"mean{ending}"],
+            baseline_mean=row[f"baseline_mean{ending}"],
             diff=sample.mean if sample else None,
             low=interval.low if interval else None,
             high=interval.high if interval else None,
@@ -55,7 +63,9 @@ def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Co
     if counted.verdict == "inconclusive" and not row["field"]:
         needed = scenarios_needed(row["counted"], rule.range, rule.margin, guarded)
         needed = needed and round(needed * row["paired"] / counted.n)  # from clusters
-    wins, losses = (row[key] for key in ("above", "below")[:: -1 if rule.better == "lower" else 1])
+    wins, losses = row["above"], row["below"]
+    if rule.better == "lower":
+        wins, losses = losses, wins
     return Comparison(
         **vars(counted),
         agent=row["agent"],
@@ -66,6 +76,6 @@ def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Co
         ties=row["paired"] - wins - losses,
         losses=losses,
         lost=row["lost"],
-        finished=difference(row["finished"]),
+        finished=difference(row["finished"], "_finished"),
         scenarios_needed=needed,
     )

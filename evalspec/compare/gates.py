@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from evalspec.compare.comparisons import Comparison
 from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring
+from evalspec.metrics.rules import Rule
 from evalspec.spec.declarations import Gate
 from evalspec.values import count
 
@@ -29,36 +31,45 @@ def check_gates(scoring: Scoring, results: Results) -> Iterator[GateResult]:
 
 
 def _agents(gate: Gate, scoring: Scoring) -> list[str]:
-    if gate.agent is None:
-        return [agent for agent, _ in scoring.pairs] or list(scoring.baselines)
-    named = [a for a in scoring.baselines if gate.agent in (a, a.partition("[")[0])]
-    return named or [gate.agent]
+    if gate.agent is not None:
+        named = [a for a in scoring.baselines if gate.agent in (a, a.partition("[")[0])]
+        return named or [gate.agent]
+    challengers = [agent for agent, _ in scoring.pairs] or list(scoring.baselines)
+    covers = scoring.rules[gate.metric].covers
+    return [*filter(covers, challengers)] or [*filter(covers, scoring.baselines)] or challengers
 
 
 def _check(
     scoring: Scoring, results: Results, metric: str, agent: str, condition: str, limit: float
 ) -> tuple[bool, str]:
-    paired = condition == "not_worse_by" and agent in scoring.baselines
-    for side in (agent, scoring.baselines[agent]) if paired else (agent,):
-        if lacking := _missing(scoring, results, metric, side):
+    if lacking := _missing(scoring, results, metric, agent):
+        return False, lacking
+    if condition == "not_worse_by":
+        baseline = scoring.baselines[agent]
+        if baseline == agent:
+            return False, f"this run has no baseline for {agent} but itself"
+        if lacking := _missing(scoring, results, metric, baseline):
             return False, lacking
-    if not paired:
-        mean = results.agents[agent].metrics[metric].mean or 0.0
-        rounded = round(mean, 12)
-        return (
-            rounded >= limit if condition == "min" else rounded <= limit,
-            f"the mean is {mean:.4g}",
-        )
-    found = results.comparison(agent, metric)
-    if found is None or found.low is None or found.high is None or found.verdict == "invalid":
+        return _not_worse(results.comparison(agent, metric), scoring.rules[metric], limit)
+    mean = round(results.agents[agent].metrics[metric].mean or 0.0, 12)
+    return mean >= limit if condition == "min" else mean <= limit, f"the mean is {mean:,.6g}"
+
+
+def _not_worse(found: Comparison | None, rule: Rule, limit: float) -> tuple[bool, str]:
+    """Under `better: neither`, a change in either direction is a loss."""
+    if found is None or found.low is None or found.high is None:
         return False, "there are too few pairs with the baseline for an interval"
-    lower_is_better = scoring.rules[metric].better == "lower"
-    most, least = (found.high, found.low) if lower_is_better else (-found.low, -found.high)
+    falls, rises = (-found.high, -found.low), (found.low, found.high)
+    losses = {"higher": falls, "lower": rises, "neither": max(falls, rises)}
+    least, most = losses[rule.better]
     if most <= limit:
-        return True, f"a loss of more than {max(most, 0):.3g} is ruled out"
+        return True, "any loss is ruled out" if most <= 0 else f"the loss is {most:,.3g} at most"
     if least > 0:
-        return False, f"it is worse than {found.baseline}, by {least:.3g} to {most:.3g}"
-    return False, f"{count(found.n, 'pair')} cannot rule out a loss of {most:.3g}; add scenarios"
+        return False, f"it is worse than {found.baseline}, by {least:,.3g} to {most:,.3g}"
+    diff = found.diff or 0.0
+    seen = {"higher": -diff, "lower": diff, "neither": abs(diff)}[rule.better]
+    advice = f"the loss seen is {seen:,.3g}" if seen >= limit and seen > 0 else "add scenarios"
+    return False, f"{count(found.n, 'pair')} cannot rule out a loss of {most:,.3g}; {advice}"
 
 
 def _missing(scoring: Scoring, results: Results, metric: str, agent: str) -> str | None:

@@ -1,5 +1,6 @@
 """Everything that one scoring of a run comes to."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,6 +25,7 @@ class Frontier:
 
     cost: str  # cost_per_trial, or tokens_per_trial where a price is unknown
     agents: list[str]
+    unplaced: list[str]  # for want of a score or a cost
 
 
 @dataclass(frozen=True)
@@ -86,22 +88,28 @@ def _in_order(rows: list[dict[str, Any]], scoring: Scoring) -> list[dict[str, An
     metrics = {name: n for n, name in enumerate([*scoring.rules])}
     metrics[scoring.compare.primary or ""] = -1
     agents = {name: n for n, name in enumerate(scoring.baselines)}
-    return sorted(
-        rows, key=lambda r: (r["field"], r["slice"], metrics[r["metric"]], agents[r["agent"]])
-    )
+    fields = ["", *scoring.compare.slices]
+
+    def place(row: dict[str, Any]) -> tuple[Any, ...]:
+        padded = re.sub(r"\d+", lambda digits: digits[0].zfill(20), row["slice"])  # 2 before 10
+        return fields.index(row["field"]), padded, metrics[row["metric"]], agents[row["agent"]]
+
+    return sorted(rows, key=place)
 
 
 def _frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | None:
     rule = scoring.rules.get(scoring.compare.primary or "")
     if rule is None or rule.better == "neither":
         return None
-    priced = all(agent.cost_per_trial and not agent.unpriced for agent in agents.values())
+    costs = [None if agent.unpriced else agent.cost_per_trial for agent in agents.values()]
+    priced = None not in costs and any(costs)
     cost = "cost_per_trial" if priced else "tokens_per_trial"
     sign = 1 if rule.better == "lower" else -1  # so that less is better on both axes
     points = {
-        name: (getattr(agent, cost), sign * mean)
+        name: (round(getattr(agent, cost), 12), round(sign * mean, 12))
         for name, agent in agents.items()
-        if getattr(agent, cost) is not None
+        if (getattr(agent, cost) or not agent.unmetered)
+        and getattr(agent, cost) is not None
         and rule.name in agent.metrics
         and (mean := agent.metrics[rule.name].mean) is not None
     }
@@ -110,4 +118,5 @@ def _frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | No
         return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())
 
     best = [name for name, point in points.items() if not beaten(point)]
-    return Frontier(cost, best) if len(points) > 1 else None
+    unplaced = [name for name in agents if name not in points]
+    return Frontier(cost, best, unplaced) if len(points) > 1 else None

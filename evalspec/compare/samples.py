@@ -26,14 +26,18 @@ _PER_SCENARIO = """
 _GROUPS = """
     create or replace temp table scenario_groups as
     select scenario_id, field,
-      if(field = '', '', coalesce(json_extract_string(data, pointer), 'none')) as slice,
-      coalesce('c' || nullif(json_extract_string(data, $cluster), ''), 's' || scenario_id) as unit
+      if(field = '', '', coalesce(nullif(json_extract_string(data, pointer), ''), 'none')) as slice,
+      coalesce(
+        'c' || nullif(json_extract_string(data, $cluster::varchar), ''), 's' || scenario_id
+      ) as unit
     from scored_scenarios, (select unnest($fields) as field, unnest($pointers) as pointer)
     where scoring_id = $scoring and run_id = $run
 """
 _SAMPLE = "[count({x}), avg({x}), var_pop({x}), min({x}), max({x}), max(scale)]"
 _SAMPLES = f"{_SAMPLE.format(x='x')} as counted, {_SAMPLE.format(x='finished')} as finished"
 _UNITS = "avg(x) as x, avg(finished) as finished, max(scale) as scale"
+_SIDES = ("mean", "baseline_mean", "mean_finished", "baseline_mean_finished")
+"""Each side's mean over the pairs alone, so that the two differ by the paired difference."""
 
 
 def _sums(*columns: str) -> str:
@@ -51,10 +55,15 @@ def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> 
     if earlier:
         insert = f"insert into per_scenario {_PER_SCENARIO}"
         db.execute(insert, {"scoring": earlier.scoring_id, "prefix": "-"})
-    fields, cluster = ["", *scoring.compare.slices], scoring.compare.cluster
-    parameters = {"fields": fields, "pointers": [*map(_pointer, fields)], "run": scoring.run_id}
-    parameters |= {"cluster": cluster and _pointer(cluster), "scoring": scoring.scoring_id}  # type: ignore[dict-item]
-    db.execute(_GROUPS.replace("$cluster", "$cluster::varchar"), parameters)
+    fields, cluster = ["", *dict.fromkeys(scoring.compare.slices)], scoring.compare.cluster
+    parameters = {
+        "fields": fields,
+        "pointers": [*map(_pointer, fields)],
+        "cluster": cluster and _pointer(cluster),
+        "run": scoring.run_id,
+        "scoring": scoring.scoring_id,
+    }
+    db.execute(_GROUPS, parameters)
 
 
 def of_agents(db: Connection) -> list[Row]:
@@ -75,13 +84,17 @@ def of_pairs(db: Connection, pairs: list[tuple[str, str]]) -> list[Row]:
     """A row per slice, metric and pair: agent minus baseline."""
     if not pairs:
         return []
-    sums = _sums("paired", "lost", "above", "below")
+    sides = ", ".join(f"avg({side}) as {side}" for side in _SIDES)
+    sums = f"{_sums('paired', 'lost', 'above', 'below')}, {sides}"
     return _samples(
         db,
         f"""
         with differences as (
           select a.metric, a.agent, baseline, a.scenario_id, greatest(a.scale, b.scale) as scale,
             round(a.x - b.x, 12) as x, round(a.finished - b.finished, 12) as finished,
+            if(b.x is null, null, a.x) as mean, if(a.x is null, null, b.x) as baseline_mean,
+            if(b.finished is null, null, a.finished) as mean_finished,
+            if(a.finished is null, null, b.finished) as baseline_mean_finished,
             (a.x - b.x is not null)::int as paired,
             ((a.x is null and a.errors > 0) or (b.x is null and b.errors > 0))::int as lost,
             (round(a.x - b.x, 12) > 0)::int as above, (round(a.x - b.x, 12) < 0)::int as below
@@ -100,10 +113,15 @@ def of_pairs(db: Connection, pairs: list[tuple[str, str]]) -> list[Row]:
     )
 
 
+def _denoised(mean: float, scale: float) -> float:
+    """Gains and losses that cancel leave a rounding error, which is no difference."""
+    return 0.0 if abs(mean) < 1e-13 * scale else mean
+
+
 def _samples(db: Connection, sql: str, **parameters: Any) -> list[Row]:
     rows = fetch(db, sql, **parameters)
     for row in rows:
         for key in ("counted", "finished"):
-            n, *rest = row[key]
-            row[key] = Sample(int(n), *rest) if n else None
+            n, mean, *rest = row[key]
+            row[key] = Sample(int(n), _denoised(mean, rest[-1]), *rest) if n else None
     return rows

@@ -1,7 +1,8 @@
 """One agent on its own: what it spent, and its mean and reliability on each metric."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import stdev
 from typing import Any
 
@@ -14,6 +15,15 @@ from evalspec.store.schema import Connection
 
 MAX_K = 10
 
+_COUNTING = ("set_missing", "set_extra", "distinct_pairs")
+_SIZE = re.compile(
+    r"\{\{\s*(trial\.(tokens|cost_usd|latency_s)"
+    r"|[\w.]+(\s*\|\s*\w+(\([^()]*\))?)*\s*\|\s*(length|count))\s*\}\}"
+)
+_SQL_COUNT = re.compile(
+    r"select\s+trial_id\s*,\s*count\([^()]*\)(\s*filter\s*\([^()]*\))?\s+as\s+value\b", re.I
+)
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -22,6 +32,7 @@ class Summary:
     high: float | None
     n: int
     mean_finished: float | None
+    n_finished: int
     trials: int
     scored: int
     failed: int
@@ -73,6 +84,8 @@ def totals(db: Connection, run_id: str) -> dict[str, AgentResult]:
 def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any) -> Summary:
     sample, finished = row["counted"], row["finished"]
     interval = sample and mean_interval(sample, rule.range, guarded)
+    if interval and interval.low < 0 <= sample.least and _never_negative(rule):
+        interval = replace(interval, low=0.0)
     counts = ("trials", "scored", "failed", "skipped", "errors", "not_applicable")
     return Summary(
         mean=sample and sample.mean,
@@ -80,9 +93,16 @@ def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any
         high=interval.high if interval else None,
         n=sample.n if sample else 0,
         mean_finished=finished and finished.mean,
+        n_finished=finished.n if finished else 0,
         **{key: row[key] for key in counts},
         **reliability,
     )
+
+
+def _never_negative(rule: Rule) -> bool:
+    """Whether its definition shows it to be a count or a cost. Scores alone cannot show that."""
+    use, value, sql = (str(rule.definition.get(key, "")).strip() for key in ("use", "value", "sql"))
+    return use in _COUNTING or bool(_SIZE.fullmatch(value) or _SQL_COUNT.match(sql))
 
 
 def reliability(db: Connection, scoring: Scoring) -> dict[tuple[str, str], dict[str, Any]]:

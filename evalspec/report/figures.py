@@ -7,8 +7,8 @@ def number(value: float | None, signed: bool = False) -> str:
     if value is None:
         return "–"
     size, sign = abs(value), "+" if signed else ""
-    if 0 < size < 0.001 or size >= 1e12:
-        return f"{value:{sign}.1e}"
+    if 0 < size < 0.01 or size >= 1e12:  # three decimals would make small costs look alike
+        return f"{value:{sign}.2g}"
     decimals = 3 if size < 10 else 1 if size < 1000 else 0
     return f"{value + 0.0:{sign},.{decimals}f}"
 
@@ -39,4 +39,6 @@ def seconds(value: float | None) -> str:
 
 
 def multiple(ratio: float) -> str:
+    if ratio >= 100:
+        return f"{ratio:,.0f}×"
     return f"{ratio:.1f}×" if ratio >= 0.95 else f"{ratio:.2g}×"

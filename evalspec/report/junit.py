@@ -1,6 +1,7 @@
 """The report as JUnit XML. A case fails exactly where the exit code says so."""
 
 import re
+from collections import Counter
 from xml.etree import ElementTree
 
 from evalspec.report import sentences
@@ -15,7 +16,8 @@ def _legal(text: str) -> str:
 
 def render_junit(report: Report, strict: bool = False) -> str:
     unfinished = None if report.status == "complete" else "error"
-    told = " ".join([*sentences.headlines(report), *sentences.footer(report)])
+    parts = (sentences.headlines, sentences.alerts, sentences.footer)
+    told = " ".join(sentence for part in parts for sentence in part(report))
     cases = [("run", "complete", unfinished, told)]
     for gate in report.gates:
         outcome = None if gate.passed else "failure"
@@ -28,8 +30,11 @@ def render_junit(report: Report, strict: bool = False) -> str:
     counts = {"tests": str(len(cases))} | {k: str(outcomes.count(v)) for k, v in totals.items()}
     root = ElementTree.Element("testsuites", counts)
     suite = ElementTree.SubElement(root, "testsuite", counts, name=_legal(report.name))
+    seen = Counter[str]()
     for group, name, outcome, message in cases:
-        names = {"classname": _legal(f"{report.name}.{group}"), "name": _legal(name)}
+        seen[name] += 1  # CI systems merge cases of one name
+        title = name if seen[name] == 1 else f"{name} ({seen[name]})"
+        names = {"classname": _legal(f"{report.name}.{group}"), "name": _legal(title)}
         case = ElementTree.SubElement(suite, "testcase", names)
         said = {"message": _legal(message)} if outcome else {}
         ElementTree.SubElement(case, outcome or "system-out", said).text = _legal(message)

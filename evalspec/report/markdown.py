@@ -8,9 +8,11 @@ from evalspec.report.tables import Table, change_tables, tables
 from evalspec.report.text import MOVED_SHOWN
 from evalspec.values import printable
 
+MAX_CHARACTERS = 60_000  # GitHub refuses a comment of over 65,536
+
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]")
 # An invisible joiner breaks up what a forge would turn into a mention, a reference or a link.
-_LINKING = re.compile(r"(?<!pass)@|#(?=\d)|:(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
+_LINKING = re.compile(r"(?<!pass)@|@(?!k$)|#(?=\d)|:(?=//)|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 def escape(text: str) -> str:
@@ -22,6 +24,7 @@ def escape(text: str) -> str:
 def render_markdown(report: Report) -> str:
     blocks = [f"### {escape(report.name)}"]
     blocks += [f"**{escape(headline)}**" for headline in sentences.headlines(report)]
+    blocks += map(escape, sentences.alerts(report))
     gates = [
         f"- {'Gate passed' if gate.passed else '**Gate failed**'}: "
         + escape(f"{sentences.gate_name(gate)}: {gate.reason}.")
@@ -36,8 +39,11 @@ def render_markdown(report: Report) -> str:
     blocks += map(_table, tables(report))
     blocks.append("\n".join(f"- {escape(line)}" for line in sentences.qualifiers(report)))
     blocks += ["#### Audit", "\n".join(findings)] if findings else []
-    blocks.append(escape(" ".join(sentences.footer(report))))
-    return "\n\n".join(filter(None, blocks))
+    text = "\n\n".join(filter(None, blocks))
+    if len(text) > MAX_CHARACTERS:
+        kept = text[:MAX_CHARACTERS].rpartition("\n")[0]
+        text = f"{kept}\n\nThe rest is too long for a comment; `evalspec report` prints it."
+    return f"{text}\n\n{escape(' '.join(sentences.footer(report)))}"
 
 
 def _table(table: Table) -> str:

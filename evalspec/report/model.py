@@ -25,10 +25,22 @@ _SPENDING = """
          coalesce(sum(cost_usd) filter (not reused), 0), null) as new_cost_usd
     from call_log where run_id = $run group by purpose order by purpose
 """
-_REASONS = """
-    select agent, status, count(*) as trials, mode(reason) as reason,
-      arg_min(trial_id, lpad(trial_id, 20, ' ')) as first
-    from trials where run_id = $run and status != 'ok' group by all order by status, agent
+_FIRST = "arg_min(trial_id, lpad(trial_id, 20, ' '))"
+_REASONS = f"""
+    select agent, status, (sum(count(*)) over cause)::bigint as trials,
+      reason, count(*) as alike, {_FIRST} as first,
+      bool_or(reason not like '%no recorded result%') over cause as resumable
+    from trials where run_id = $run and status != 'ok' group by agent, status, reason
+    window cause as (partition by agent, status)
+    qualify row_number() over (partition by agent, status order by alike desc, reason) = 1
+    order by status, agent
+"""
+_UNSCORED = f"""
+    select metric, count(*) as trials, {_FIRST} as first,
+      arg_min(detail->>'error', lpad(trial_id, 20, ' ')) as reason
+    from score_history where scoring_id = $scoring and status = 'error'
+      and trial_id not in (select trial_id from trials where run_id = $run and status = 'error')
+    group by all order by metric
 """
 _FINDINGS = """
     select message, metric, agent, trials, severity, also, code, allowed
@@ -48,6 +60,7 @@ class Report:
     findings: list[Finding]
     spending: dict[str, dict[str, Any]]  # by purpose
     reasons: list[dict[str, Any]]  # the commonest, by agent and status
+    unscored: list[dict[str, Any]] = field(default_factory=list)  # metrics' own errors
     changes: list[Change] = field(default_factory=list)  # after a rescoring
     judge_calls: int | None = None  # that the rescoring made
 
@@ -93,6 +106,7 @@ class Report:
             "reused_calls": sum(spent["reused"] for spent in self.spending.values()),
             "spending": self.spending,
             "reasons": self.reasons,
+            "unscored": self.unscored,
             "findings": [asdict(finding) for finding in self.findings],
             "not_probed": self.scoring.not_probed if self.scoring else [],
             "changes": [asdict(change) for change in self.changes],
@@ -132,4 +146,5 @@ def build_report(db: Connection, wanted: str | None, results: Results | None = N
         findings=[_finding(**row) for row in findings],
         spending={row.pop("purpose"): row for row in fetch(db, _SPENDING, run=run_id)},
         reasons=fetch(db, _REASONS, run=run_id),
+        unscored=fetch(db, _UNSCORED, run=run_id, scoring=scoring.scoring_id) if scoring else [],
     )

@@ -21,12 +21,16 @@ Row = dict[str, Any]
 MAX_CELL = 200
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_STEERING = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def as_json(value: Any) -> str:
-    """JSON in which no character can steer a terminal."""
-    text = json.dumps(clean(value), ensure_ascii=False, indent=2)
-    return re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):04x}", text)
+    return _inert(json.dumps(clean(value), ensure_ascii=False, indent=2))
+
+
+def _inert(encoded: str) -> str:
+    """The same JSON, with no character that can steer a terminal or break a line."""
+    return _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
 
 
 def as_table(columns: list[str], rows: list[Row]) -> str:
@@ -59,7 +63,7 @@ def write_rows(db: Connection, query: str, kind: str, file: TextIO) -> None:
         db.execute(f"from ({query}) limit 0")
         write_csv(file, column_names(db), stream(db, query))
     else:
-        file.writelines(to_json(clean(row)) + "\n" for row in stream(db, query))
+        file.writelines(_inert(to_json(clean(row))) + "\n" for row in stream(db, query))
 
 
 def export_query(db: Connection, run_id: str, table: str) -> str:
@@ -70,7 +74,8 @@ def export_query(db: Connection, run_id: str, table: str) -> str:
     metrics = [row["metric"] for row in stream(db, f"select distinct metric from scores {own}")]
     columns = ["trial_id"]
     for metric in sorted(metrics):
-        title = (f"{metric}_score" if metric in TABLES["trials"] else metric).replace('"', '""')
+        taken = metric.lower() in TABLES["trials"]
+        title = (f"{metric}_score" if taken else metric).replace('"', '""')
         columns.append(f'any_value(value) filter (metric = {literal(metric)}) as "{title}"')
     return f"""
         select * exclude (step_results) from trials
@@ -81,6 +86,7 @@ def export_query(db: Connection, run_id: str, table: str) -> str:
 
 def export(db: Connection, query: str, kind: str, path: Path) -> None:
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         if kind == "parquet":
             db.execute(f"copy ({query}) to {literal(path.resolve())} (format parquet)")
         else:

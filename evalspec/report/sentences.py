@@ -1,14 +1,18 @@
 """The report's prose: the answer first, then what qualifies it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from evalspec.audit.evidence import listed
+from evalspec.compare.changes import Diff
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult
 from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
 from evalspec.report.model import Report
 from evalspec.values import count, shorten
+
+MAX_HEADLINES = 3
 
 _VERDICTS = {
     "better": "{agent} beats {baseline} on {metric}",
@@ -29,33 +33,64 @@ def headlines(report: Report) -> list[str]:
     primary = report.scoring.compare.primary
     if primary is None:
         return ["The spec has no metrics. Add some, then `evalspec rescore` it."]
-    decisive = [c for c in report.results.comparisons if not c.exploratory]
+    decisive = _decisive(report)
+    if len(decisive) > MAX_HEADLINES:
+        return [_tally(report, decisive)]
     return [_verdict(report, found) for found in decisive] or list(_means(report, primary))
+
+
+def _decisive(report: Report) -> list[Comparison]:
+    return [found for found in report.results.comparisons if not found.exploratory]
 
 
 def warned(codes: list[str]) -> str:
     return f" (warning: {', '.join(codes)})" if codes else ""
 
 
+def _tally(report: Report, decisive: list[Comparison]) -> str:
+    """Many comparisons in one sentence. The tables have their figures."""
+    groups = defaultdict(list)
+    for found in decisive:
+        groups[found.verdict].append(found.agent)
+    baselines = listed(list(dict.fromkeys(c.baseline.partition("[")[0] for c in decisive)))
+    sides = (side for found in decisive for side in (found.agent, found.baseline))
+    doubts = warned(report.doubts(decisive[0].metric, *sides))
+    parts = (f"{word} for {listed(groups[word], 6)}" for word in _VERDICTS if word in groups)
+    return f"Against {baselines} on {decisive[0].metric}{doubts}: {'; '.join(parts)}."
+
+
 def _verdict(report: Report, found: Comparison) -> str:
+    rule = _rule(report, found)
     doubts = warned(report.doubts(found.metric, found.agent, found.baseline))
     opening = _VERDICTS[found.verdict].format(**vars(found)) + doubts
     if found.verdict == "invalid":
-        total = found.lost + found.wins + found.ties + found.losses
         if found.lost:
-            return f"{opening}: errors took {found.lost:,} of {count(total, 'pair')}."
-        return f"{opening}: an interval needs two {_unit(report)}s, and there are {found.n}."
+            total = count(found.lost + found.pairs, "pair")
+            return f"{opening}: errors took {found.lost:,} of {total}."
+        return f"{opening}: an interval needs two {_unit(report)}s that both have a score on."
+    if found.verdict == "equivalent":
+        opening += f", within ±{rule.margin:g}"
+    if rule.better == "lower":
+        opening += ", where lower is better"
     agents = report.results.agents
-    ours, theirs = (agents[side].metrics[found.metric] for side in (found.agent, found.baseline))
     ratio = report.results.ratios(found.agent, found.baseline)["token_ratio"]
     rough = "about " if agents[found.agent].unmetered or agents[found.baseline].unmetered else ""
     cost = f", at {rough}{f.multiple(ratio)} the tokens" if ratio else ""
+    within = f" in {count(found.n, 'cluster')}" if _unit(report) == "cluster" else ""
+    return f"{opening}: {_figures(found)} over {count(found.pairs, 'scenario')}{within}{cost}."
+
+
+def _figures(found: Comparison) -> str:
     return (
-        f"{opening}: {f.number(ours.mean)} against {f.number(theirs.mean)}, a difference of "
+        f"{f.number(found.mean)} against {f.number(found.baseline_mean)}, a difference of "
         f"{f.number(found.diff, True)} (95% interval {f.number(found.low, True)} to "
-        f"{f.number(found.high, True)}, {f.p_value(found.p)}) over "
-        f"{count(found.n, _unit(report))}{cost}."
+        f"{f.number(found.high, True)}, {f.p_value(found.p)})"
     )
+
+
+def _rule(report: Report, found: Comparison) -> Rule:
+    assert report.scoring is not None
+    return report.scoring.rules[found.metric]
 
 
 def _unit(report: Report) -> str:
@@ -75,29 +110,77 @@ def _means(report: Report, metric: str) -> Iterator[str]:
             )
 
 
+def alerts(report: Report) -> Iterator[str]:
+    """What must stand right under the headline, since it can overturn it."""
+    if report.scoring is None:
+        return
+    if report.status != "complete":
+        trials = sum(agent.errors for agent in report.results.agents.values())
+        scores = sum(row["trials"] for row in report.unscored)
+        lost = [count(n, noun) for n, noun in ((trials, "trial"), (scores, "score")) if n]
+        why = f": errors keep {' and '.join(lost)} out of these figures" if lost else ""
+        yield f"The run is {report.status}{why}."
+    for found in _decisive(report):
+        if found.finished.verdict == found.verdict:
+            continue
+        if found.finished.verdict == "invalid":
+            both = count(found.finished.n, _unit(report))
+            yield f"Failures decide this: {found.agent} and {found.baseline} both finished {both}."
+        else:
+            yield f"Failures decide this. {_both_ways(report, found)}"
+
+
+def _both_ways(report: Report, found: Comparison) -> str:
+    sides = {name: report.results.agents[name] for name in (found.baseline, found.agent)}
+    failures = count(sum(agent.failed for agent in sides.values()), "failed trial")
+    theirs, ours = (f.number(agent.metrics[found.metric].mean_finished) for agent in sides.values())
+    without = found.finished
+    return (
+        f"With the {failures} left out, {found.metric} would read {theirs} for {found.baseline} "
+        f"against {ours} for {found.agent}, and the {count(without.n, _unit(report))} that both "
+        f"finished would give the verdict {without.verdict}, "
+        f"{f.with_interval(without.diff, without.low, without.high, True)}. "
+        f"With them counted, it is {found.verdict}."
+    )
+
+
 def qualifiers(report: Report) -> Iterator[str]:
-    """What a reader must know before quoting the headline."""
-    for row in report.reasons:
-        many = row["trials"] > 1
-        what = "failed" if row["status"] == "failed" else "ended in an error, left out"
-        yield (
-            f"{count(row['trials'], 'trial')} of {row['agent']} {what}"
-            f"{', most often' if many else ''}: {shorten(row['reason'] or '', 160)} "
-            f"({'first: ' if many else ''}{row['first']})"
-        )
+    """What else a reader must know before quoting the headline."""
+    yield from _losses(report)
     if report.scoring is None:
         return
     if any(agent.failed for agent in report.results.agents.values()):
         yield _failure_rules(list(report.scoring.rules.values()))
-    for found in report.results.comparisons:
-        if not found.exploratory and found.verdict != "invalid":
+    if len(decisive := _decisive(report)) > 1:
+        yield (
+            f"Each interval is 95% on its own, so among {len(decisive)} comparisons a false "
+            "verdict is likelier than 1 in 20."
+        )
+    for found in decisive if len(decisive) <= MAX_HEADLINES else ():
+        if found.verdict != "invalid":
             yield from _details(report, found)
-    yield from _reliability(report, report.scoring.compare.primary or "")
     yield from _about_metrics(report, report.scoring.rules)
     if frontier := report.results.frontier:
         cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"
-        axes = f"{report.scoring.compare.primary} and {cost}"
-        yield f"On the frontier of {axes}: {listed(frontier.agents, 9)}."
+        unknown = f" Unknown: {listed(frontier.unplaced, 9)}." if frontier.unplaced else ""
+        axes = f"mean {report.scoring.compare.primary} against {cost}"
+        yield f"On the frontier of {axes}: {listed(frontier.agents, 9)}.{unknown}"
+
+
+def _losses(report: Report) -> Iterator[str]:
+    for row in report.reasons:
+        many = row["trials"] > 1
+        what = "failed" if row["status"] == "failed" else "ended in an error"
+        share = "" if row["alike"] == row["trials"] else f", {row['alike']:,} of them with"
+        yield (
+            f"{count(row['trials'], 'trial')} of {row['agent']} {what}{share}: "
+            f"{shorten(row['reason'] or '', 140)} ({'such as ' if many else ''}{row['first']})"
+        )
+    for row in report.unscored:
+        yield (
+            f"{row['metric']} could not score {count(row['trials'], 'trial')}: "
+            f"{shorten(row['reason'] or '', 140)} (first: {row['first']})"
+        )
 
 
 def _failure_rules(rules: list[Rule]) -> str:
@@ -106,53 +189,27 @@ def _failure_rules(rules: list[Rule]) -> str:
         "skip": "is left out",
         "score": "is scored as it is",
     }
-    groups: dict[str, list[str]] = {}
+    groups = defaultdict(list)
     for rule in rules:
-        groups.setdefault(wording.get(str(rule.on_failure), f"gets {rule.on_failure}"), []).append(
-            rule.name
-        )
+        groups[wording.get(str(rule.on_failure), f"gets {rule.on_failure}")].append(rule.name)
     parts = (f"{how} on {listed(names, 9)}" for how, names in groups.items())
     return f"A failed trial {'; it '.join(parts) or 'has no metric to count in'}."
 
 
 def _details(report: Report, found: Comparison) -> Iterator[str]:
-    agents, without = report.results.agents, found.finished
-    if agents[found.agent].failed or agents[found.baseline].failed:
-        ours, theirs = (agents[a].metrics[found.metric] for a in (found.agent, found.baseline))
-        if (without.n, without.diff) != (found.n, found.diff):
-            yield (
-                f"With failures left out, {found.metric} would read {f.number(ours.mean_finished)} "
-                f"for {found.agent} against {f.number(theirs.mean_finished)} for {found.baseline}, "
-                f"and the {without.n:,} that both finished would give "
-                f"{f.with_interval(without.diff, without.low, without.high, True)}, "
-                f"{without.verdict}. With them counted, it is {found.verdict}."
-            )
+    without = found.finished
+    differs = (without.n, without.diff) != (found.n, found.diff)
+    if differs and without.verdict == found.verdict:
+        yield _both_ways(report, found)
     ratios = report.results.ratios(found.agent, found.baseline)
     others = [(ratios[f"{name}_ratio"], name) for name in ("cost", "latency")]
     spent = " and ".join(f"{f.multiple(ratio)} the {name}" for ratio, name in others if ratio)
-    up, down = ("is higher on", "lower on") if _neutral(report, found) else ("wins", "loses")
+    neutral = _rule(report, found).better == "neither"
+    up, down = ("is higher on", "is lower on") if neutral else ("wins", "loses")
     yield (
         f"{found.agent} {up} {count(found.wins, 'scenario')}, ties {found.ties:,} and {down} "
         f"{found.losses:,}{', at ' + spent if spent else ''}."
     )
-
-
-def _neutral(report: Report, found: Comparison) -> bool:
-    return report.scoring is not None and report.scoring.rules[found.metric].better == "neither"
-
-
-def _reliability(report: Report, metric: str) -> Iterator[str]:
-    for name, agent in report.results.agents.items():
-        if (summary := agent.metrics.get(metric)) and (means := summary.repeat_means):
-            k = next(reversed(summary.pass_at_k), None)
-            passes = k and (
-                f"; pass@{k} is {f.number(summary.pass_at_k[k])} and "
-                f"pass^{k} {f.number(summary.pass_all_k[k])}"
-            )
-            yield (
-                f"Over {len(means)} repeats, {name}'s {metric} runs from {f.number(min(means))} "
-                f"to {f.number(max(means))}{passes or ''}."
-            )
 
 
 def _about_metrics(report: Report, rules: dict[str, Rule]) -> Iterator[str]:
@@ -183,12 +240,27 @@ def footer(report: Report) -> Iterator[str]:
             )
     if report.run["reason"]:
         yield f"It stopped early: {report.run['reason']}"
-    if any(agent.errors for agent in report.results.agents.values()):
+    if any(row["status"] == "error" and row["resumable"] for row in report.reasons):
         yield "To go on, give the same `evalspec run` command again with --resume."
 
 
 def _spent(tokens: int | None, usd: float | None) -> str:
     return f"{f.whole(tokens)} tokens, {'cost unknown' if usd is None else f.money(usd)}"
+
+
+def moves(diff: Diff) -> Iterator[str]:
+    """The headline of a diff: each agent on the primary metric."""
+    wording = {"better": "got better", "worse": "got worse", "equivalent": "stayed equivalent"}
+    wording |= {"differs": "changed", "inconclusive": "did not clearly change"}
+    for change in diff.changes:
+        if (found := change.comparison) and not found.exploratory:
+            if found.verdict == "invalid":
+                yield f"No verdict on {found.agent}: too few scenarios are scored in both runs."
+            else:
+                yield (
+                    f"{found.agent} {wording[found.verdict]} on {found.metric}: {_figures(found)} "
+                    f"over {count(found.pairs, 'scenario')}."
+                )
 
 
 def gate_name(gate: GateResult) -> str:

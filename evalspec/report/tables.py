@@ -9,7 +9,7 @@ from evalspec.compare.comparisons import Comparison
 from evalspec.compare.summaries import Summary
 from evalspec.report import figures as f
 from evalspec.report.model import Report
-from evalspec.report.sentences import warned
+from evalspec.report.sentences import MAX_HEADLINES, warned
 from evalspec.values import shorten, to_text
 
 MAX_SLICE_ROWS = 40
@@ -29,8 +29,10 @@ class Table:
         )
 
 
-def tables(report: Report) -> Iterator[Table]:
-    for table in (_metrics(report), _agents(report), _slices(report)):
+def tables(report: Report, narrow: bool = False) -> Iterator[Table]:
+    """`narrow` marks a warning without its code, and puts a count of scores under its mean."""
+    makers = (_agents, _records, _repeats, _slices)
+    for table in (_metrics(report, narrow), *(make(report) for make in makers)):
         if table.rows:
             yield table.without_empty_columns()
 
@@ -50,31 +52,65 @@ def _agents(report: Report) -> Table:
     return Table(header, rows, frozenset(range(1, 7)))
 
 
-def _metrics(report: Report) -> Table:
-    if report.scoring is None:
-        return Table([], [])
-    primary, rows = report.scoring.compare.primary, list[list[str]]()
-    for metric in sorted(report.scoring.rules, key=lambda name: name != primary):
-        title = metric
-        if rows and report.results.comparisons and ["exploratory:", *[""] * 5] not in rows:
-            rows.append(["exploratory:", *[""] * 5])
-        for name, agent in report.results.agents.items():
-            if summary := agent.metrics.get(metric):
-                found = report.results.comparison(name, metric)
-                sides = (name, found.baseline) if found else (name,)
-                alone = not any(c.metric == metric for c in report.results.comparisons)
-                doubts = warned(report.doubts(metric, *sides)) if found or alone else ""
-                mean = f.with_interval(summary.mean, summary.low, summary.high)
-                verdict = (_verdict(found) + doubts).strip()
-                rows.append([title, name, mean, _scored(summary), _difference(found), verdict])
-                title = ""
-    return Table(["metric", "agent", "mean [95%]", "trials", "difference [95%]", "verdict"], rows)
+def _metrics(report: Report, narrow: bool) -> Table:
+    header = ["metric", "agent", "mean [95%]", "trials", "difference [95%]", "verdict"]
+    primary = report.scoring and report.scoring.compare.primary
+    others = [name for name in (report.scoring.rules if report.scoring else ()) if name != primary]
+    rows = list(_metric_rows(report, primary, narrow)) if primary else []
+    rest = [row for metric in others for row in _metric_rows(report, metric, narrow)]
+    if rest and report.results.comparisons:
+        rows.append(["exploratory:", *[""] * 5])
+    return Table(header, rows + rest)
+
+
+def _metric_rows(report: Report, metric: str, narrow: bool) -> Iterator[list[str]]:
+    compared = any(found.metric == metric for found in report.results.comparisons)
+    title = metric
+    for name, agent in report.results.agents.items():
+        if summary := agent.metrics.get(metric):
+            found = report.results.comparison(name, metric)
+            sides = (name, found.baseline) if found else (name,)
+            codes = report.doubts(metric, *sides) if found or not compared else []
+            verdict = _verdict(found) + (" (warning)" if narrow and codes else warned(codes))
+            mean, scored = (
+                f.with_interval(summary.mean, summary.low, summary.high),
+                _scored(summary),
+            )
+            yield [title, name, mean, "" if narrow else scored, _difference(found), verdict.strip()]
+            if narrow and scored:
+                yield ["", "", scored, "", "", ""]
+            title = ""
 
 
 def _scored(summary: Summary) -> str:
-    if summary.scored == summary.trials:
-        return f"{summary.trials:,}"
-    return f"{summary.scored:,} of {summary.trials:,} scored"
+    whole = summary.scored == summary.trials
+    return "" if whole else f"{summary.scored:,} of {summary.trials:,} scored"
+
+
+def _records(report: Report) -> Table:
+    """What the headline and its notes say of each comparison, where there are too many for that."""
+    decisive = [found for found in report.results.comparisons if not found.exploratory]
+    rows = []
+    for found in decisive if len(decisive) > MAX_HEADLINES else ():
+        ratios = report.results.ratios(found.agent, found.baseline).values()
+        counts = (f.whole(n) for n in (found.wins, found.ties, found.losses))
+        rows.append([found.agent, *counts, *(f.multiple(r) if r else "" for r in ratios)])
+    header = ["against its baseline", "wins", "ties", "losses", "tokens", "cost", "latency"]
+    return Table(header, rows, frozenset(range(1, 7)))
+
+
+def _repeats(report: Report) -> Table:
+    """The primary metric from one repeat to the next."""
+    metric, rows = (report.scoring and report.scoring.compare.primary) or "", []
+    for name, agent in report.results.agents.items():
+        if (summary := agent.metrics.get(metric)) and (means := summary.repeat_means):
+            spread = map(f.number, (min(means), max(means), summary.repeat_sd))
+            passes = [""] * 3
+            if k := next(reversed(summary.pass_at_k), None):
+                passes = [k, f.number(summary.pass_at_k[k]), f.number(summary.pass_all_k[k])]
+            rows.append([name, f.whole(len(means)), *spread, *passes])
+    header = [f"{metric} by repeat", "repeats", "lowest", "highest", "sd", "k", "pass@k", "pass^k"]
+    return Table(header, rows, frozenset(range(1, 8)))
 
 
 def _difference(found: Comparison | None) -> str:
@@ -120,10 +156,10 @@ def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
     header = ["metric", "agent", "before", "after", "moved", "difference [95%]", "verdict"]
     if rows:
         yield Table(header, rows, frozenset([2, 3, 4])).without_empty_columns()
-    moved = [(change, row) for change in changes for row in change.most_moved]
-    moved.sort(key=lambda pair: pair[0].most_moved.index(pair[1]))  # every metric gets a turn
+    moved = [(*placed, change) for change in changes for placed in enumerate(change.most_moved)]
+    moved.sort(key=lambda entry: entry[0])  # every metric gets a turn
     rows = []
-    for change, row in moved[:shown]:
+    for _, row, change in moved[:shown]:
         values = [_value(row, side) for side in ("before", "after")]
         first, *rest = _new_details(row.get("detail_before"), row.get("detail_after")) or [""]
         where = [row.get("trial_id", ""), change.agent, shorten(row["scenario_id"], 30)]

@@ -2,8 +2,12 @@
 
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import starmap
+from unicodedata import combining, east_asian_width
 
+from evalspec.compare.changes import Diff
 from evalspec.plugins import Finding
 from evalspec.report import sentences
 from evalspec.report.model import Report
@@ -12,20 +16,34 @@ from evalspec.values import count, printable
 
 WIDTH = 100
 MOVED_SHOWN = 8
+ALIKE_SHOWN = 3
+
+_BREAKS = str.maketrans({"\n": "\\n", "\t": "\\t", "\u2028": "\\u2028", "\u2029": "\\u2029"})
 
 
 def render_text(report: Report) -> str:
-    blocks = [paragraph(headline) for headline in sentences.headlines(report)]
+    blocks = [*map(paragraph, [*sentences.headlines(report), *sentences.alerts(report)])]
+    blocks.append("\n".join(_gates(report)))
     if report.judge_calls is not None:
         made = count(report.judge_calls, "model call") if report.judge_calls else "no model call"
         still = "" if any(change.moved for change in report.changes) else " No score moved."
         moved = map(lay_out, change_tables(report.changes, MOVED_SHOWN))
         blocks = [f"Rescored run {report.run_id} with {made}.{still}", *moved, *blocks]
-    blocks += map(lay_out, tables(report))
+    for wide, narrow in zip(tables(report), tables(report, narrow=True), strict=True):
+        laid = lay_out(wide)
+        blocks.append(laid if max(map(len, laid.splitlines())) <= WIDTH else lay_out(narrow))
     blocks.append("\n".join(paragraph(line, "- ") for line in sentences.qualifiers(report)))
-    blocks.append("\n".join(_gates(report)))
     blocks.append("\n".join(brief(report.findings)))
     blocks.append("\n".join(map(paragraph, sentences.footer(report))))
+    return "\n\n".join(filter(None, blocks))
+
+
+def render_diff(diff: Diff, shown: int) -> str:
+    still = "" if any(change.moved for change in diff.changes) else " No score moved."
+    blocks = [*map(paragraph, sentences.moves(diff))]
+    blocks.append("\n".join(paragraph(note, "- ") for note in diff.notes))
+    blocks += map(lay_out, change_tables(diff.changes, shown))
+    blocks.append(f"From run {diff.before} to run {diff.after}.{still}")
     return "\n\n".join(filter(None, blocks))
 
 
@@ -39,13 +57,21 @@ def paragraph(text: str, bullet: str = "") -> str:
 
 
 def lay_out(table: Table) -> str:
-    rows = [
-        [printable(cell.replace("\n", "\\n")) for cell in r] for r in (table.header, *table.rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [str.rjust if index in table.right else str.ljust for index in range(len(widths))]
-    lines = (zip(pads, row, widths, strict=True) for row in rows)
-    return "\n".join("  ".join(pad(cell, w) for pad, cell, w in line).rstrip() for line in lines)
+    rows = [[printable(cell).translate(_BREAKS) for cell in r] for r in (table.header, *table.rows)]
+    widths = [max(map(_columns, column)) for column in zip(*rows, strict=True)]
+
+    def padded(index: int, cell: str) -> str:
+        gap = " " * (widths[index] - _columns(cell))
+        return gap + cell if index in table.right else cell + gap
+
+    return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in rows)
+
+
+def _columns(text: str) -> int:
+    """How wide a terminal shows it."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def _gates(report: Report) -> Iterator[str]:
@@ -55,13 +81,17 @@ def _gates(report: Report) -> Iterator[str]:
 
 
 def brief(findings: list[Finding]) -> Iterator[str]:
-    """What was seen, in a sentence each; the audit has the rest."""
+    """What was seen, in a sentence each and a paragraph for each code; the audit has the rest."""
+    groups = defaultdict(list)
     for finding in findings:
         seen = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)[0]
         if finding.code == "underpowered":
             seen = finding.message
         allowed = f" Allowed: {finding.allowed}" if finding.allowed else ""
-        yield paragraph(seen + allowed, f"{finding.severity} {finding.code}: ")
+        groups[f"{finding.severity} {finding.code}: "].append(seen + allowed)
+    for title, said in groups.items():
+        more = [f"And {len(said) - ALIKE_SHOWN} more."] if len(said) > ALIKE_SHOWN else []
+        yield paragraph(" ".join(said[:ALIKE_SHOWN] + more), title)
     if any(finding.severity == "warning" for finding in findings):
         yield "`evalspec audit` gives the trials, the likely cause and the mend for each."
 

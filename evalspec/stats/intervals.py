@@ -91,17 +91,14 @@ def scenarios_needed(
     sample: Sample, bounds: Range, margin: float | None, guarded: bool = True
 ) -> int | None:
     """About how many pairs give a verdict four times in five, if the sample is typical."""
-
-    def settles(n: int) -> bool:
+    n = sample.n + 1
+    while n <= MAX_SCENARIOS:
         interval = difference_interval(replace(sample, n=n), bounds, guarded)
         assert interval is not None
         luck = _POWER_Z * math.sqrt(sample.variance / n)
         low, high = interval.low - luck, interval.high + luck
-        return low > 0 or high < 0 or (margin is not None and -margin <= low and high <= margin)
-
-    n = max(sample.n, 1) + 1
-    while n <= MAX_SCENARIOS:
-        if settles(n):
-            return int(float(f"{n:.2g}")) if n > 100 else n
-        n = max(n + 1, int(n * 1.05))
+        if low > 0 or high < 0 or (margin is not None and -margin <= low and high <= margin):
+            step = 10 ** max(len(str(n)) - 2, 0)  # two digits, rounded up
+            return int(math.ceil(n / step) * step)
+        n = max(n + 1, int(n * 1.02))
     return None
