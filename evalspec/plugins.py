@@ -2,13 +2,19 @@
 
 import hashlib
 import importlib
+import inspect
+import os
 import sys
+import sysconfig
+import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, TypeVar, get_args, overload
+
+from evalspec.errors import describe
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Better = Literal["higher", "lower", "neither"]
@@ -80,7 +86,16 @@ def metric(
     function only compares its arguments: the audit may then probe it with made-up text.
     """
 
+    if better not in get_args(Better):
+        raise ValueError(f'`better` is "higher", "lower" or "neither", not {better!r}')
+    if range is not None and not (len(range) == 2 and range[0] < range[1]):
+        raise ValueError(f"`range` is (low, high), not {range!r}")
+
     def mark(marked: Function) -> Function:
+        if not callable(marked):
+            raise TypeError(f"to name a metric, write @evalspec.metric(name={marked!r})")
+        if inspect.iscoroutinefunction(marked) or inspect.isgeneratorfunction(marked):
+            raise TypeError(f"{marked.__name__} must return its score, without `async` or `yield`")
         entry = MetricFunction(name or marked.__name__, marked, range, better, parses_text)
         setattr(marked, MARK, entry)
         return marked
@@ -104,15 +119,26 @@ class Registry:
 
     metrics: dict[str, MetricFunction] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
+    _seen: list[MetricFunction] = field(default_factory=list)
 
     def add(self, modules: Iterable[ModuleType]) -> None:
         for module in modules:
             for member in list(vars(module).values()):
                 entry = getattr(member, MARK, None) if callable(member) else None
-                if isinstance(entry, MetricFunction):
+                if isinstance(entry, MetricFunction) and entry not in self._seen:
+                    self._seen.append(entry)  # importing a replaced one must not bring it back
                     self.metrics[entry.name] = entry
                 elif isinstance(entry, Check) and entry not in self.checks:
                     self.checks.append(entry)
+
+
+def describe_in_plugin(error: BaseException) -> str:
+    """An exception in one line, with the last line of the user's own code that it passed."""
+    folders = (Path(__file__).parent, *map(sysconfig.get_path, ("stdlib", "purelib")))
+    home = ("<", *(f"{folder}{os.sep}" for folder in folders))
+    own = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(home)]
+    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+    return describe(error) + place
 
 
 @cache

@@ -9,24 +9,29 @@ from evalspec.errors import EvalspecError, Problem, SpecError, suggest
 from evalspec.metrics.labels import read_labels
 from evalspec.metrics.rules import Rule
 from evalspec.metrics.scorer import Scored, Scorer, view_of
-from evalspec.metrics.sql import check_query
+from evalspec.metrics.sql import columns_of, queries_of
 from evalspec.plugins import MetricFunction, Registry
 from evalspec.spec.declarations import Example, Metric, Spec
 from evalspec.spec.flow import Flow
 from evalspec.spec.outputs import schema_mistakes
-from evalspec.spec.templates import Scope
+from evalspec.spec.templates import Scope, Template
 from evalspec.tools.folders import Folders
 
 EXAMPLE_TOLERANCE = 0.001
+
+# Without its braces, this would be compared as text and score 0 on every trial.
+_BARE_EXPRESSION = re.compile(r"(output|scenario|steps|sources)\.(?!(txt|json|csv)$)\S+|tool_calls")
 
 
 def build_scorers(
     spec: Spec, flow: Flow, registry: Registry, folders: Folders
 ) -> tuple[dict[str, Scorer], list[Problem]]:
     scorers, problems = {}, []
+    columns = columns_of(queries_of(spec))
     for name, metric in spec.metrics.items():
         try:
-            scorer = scorers[name] = _scorer(spec, metric, registry, flow.metrics[name].boolean)
+            boolean = _is_boolean(columns[name]) if name in columns else flow.metrics[name].boolean
+            scorer = scorers[name] = _scorer(spec, metric, registry, boolean)
             faults = list(_faults(spec, scorer))
             problems += [Problem(metric.where, f"metrics.{name}{fault}") for fault in faults]
             if metric.template and not faults and spec.scenarios.rows:
@@ -45,16 +50,24 @@ def build_scorers(
     return scorers, problems
 
 
+def _is_boolean(columns: dict[str, str] | str) -> bool:
+    """Of a query's values. Raises what is wrong with the query."""
+    if isinstance(columns, str):
+        raise EvalspecError(columns)
+    if not {"trial_id", "value"} <= columns.keys():
+        raise EvalspecError(f"the query must give trial_id and value, not {', '.join(columns)}")
+    return columns["value"] == "BOOLEAN"
+
+
 def _scorer(spec: Spec, metric: Metric, registry: Registry, boolean: bool) -> Scorer:
     function = registry.metrics.get(metric.use or "")
     if metric.use is not None and function is None:
         hint = suggest(metric.use, registry.metrics)
-        raise EvalspecError(f'there is no function "{metric.use}". {hint}')
+        own = "Your own needs `@evalspec.metric`, and its file under `plugins`."
+        raise EvalspecError(f'there is no function "{metric.use}". {hint} {own}')
     rule = Rule.of(metric, spec.document["metrics"][metric.name], function)
     if function:
         boolean = inspect.signature(function.function).return_annotation in (bool, "bool")
-    elif metric.sql is not None:
-        boolean = check_query(metric.sql)
     if metric.judge:
         prompt = spec.document.get("prompts", {}).get(rule.definition["judge"]["prompt"])
         rule = replace(rule, definition=rule.definition | {"prompt_text": prompt})
@@ -69,8 +82,7 @@ def _faults(spec: Spec, scorer: Scorer) -> Iterator[str]:
     if rule.on_failure == "worst" and rule.worst is None:
         yield ": `on_failure: worst` needs a `range`, and `better` higher or lower"
     for key, value in (("on_failure", rule.on_failure), ("default", metric.default)):
-        number = isinstance(value, int | float)
-        if number and rule.range and not rule.range[0] <= value <= rule.range[1]:  # type: ignore[operator]
+        if isinstance(value, int | float) and scorer.read(value).status == "error":
             yield f".{key} is outside the metric's range"
     if metric.sql is not None and (metric.examples or metric.reference):
         yield ": SQL reads stored traces, so it takes no `examples` or `reference`"
@@ -85,20 +97,23 @@ def _argument_faults(
     try:
         signature.bind(**given)
     except TypeError as error:
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
         unknown = [name for name in given if name not in signature.parameters]
-        if unknown:
+        if unknown and not takes_any:
             hint = suggest(unknown[0], signature.parameters)
             yield f'.with: {function.name} takes no "{unknown[0]}". {hint}'
         else:
             yield f".with: {function.name} is {error}"
-    for name in given.keys() & {"actual", "text", "edges", "claims", "tool_calls"}:
-        if isinstance(value := given[name], str) and re.fullmatch(r"output\b\S*|tool_calls", value):
+    for name, value in given.items():
+        if isinstance(value, str) and _BARE_EXPRESSION.fullmatch(value):
             yield f'.with.{name} is plain text; write "{{{{ {value} }}}}"'
+        elif value == "output" and name in ("actual", "text", "edges", "claims"):
+            yield f'.with.{name} is plain text; write "{{{{ output }}}}"'
     schema, pattern = given.get("schema"), given.get("pattern")
     if function.name == "matches_schema":
         if isinstance(schema, str) and schema not in scorer.schemas:
             yield f'.with: there is no schema "{schema}". {suggest(schema, scorer.schemas)}'
-        elif isinstance(schema, dict):
+        elif isinstance(schema, dict) and not Template(schema, scorer.metric.where).snippets:
             yield from (f".with.schema {mistake}" for mistake in schema_mistakes(schema))
     if function.name == "regex_match" and isinstance(pattern, str):
         try:

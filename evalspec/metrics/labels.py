@@ -4,15 +4,16 @@ from dataclasses import dataclass
 from statistics import StatisticsError, correlation, fmean
 from typing import Any
 
-from evalspec.errors import Location, SpecError
+from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec.declarations import DataFile, Spec
 from evalspec.spec.rows import read_rows
 from evalspec.spec.scenarios import scenario_id
-from evalspec.values import to_number
+from evalspec.values import to_number, to_text
 
 AGREEING = 0.25
 """Two scores agree when they are within this share of the range."""
 
+_MOST_PROBLEMS = 10
 _FIELDS = ("score", "scenario", "scenario_id", "id", "agent", "repeat", "output")
 
 
@@ -25,31 +26,40 @@ class Label:
     scenario: dict[str, Any]
     output: Any
     agent: str | None
-    repeat: int | None
+    repeat: int
 
 
 def read_labels(spec: Spec, file: DataFile, bounds: tuple[float, float]) -> list[Label]:
-    labels = []
+    labels, problems = [], []
     for line, row in read_rows(file.path, file.encoding, _FIELDS):
         try:
             labels.append(_label(spec, row, bounds))
         except ValueError as fault:
-            raise SpecError.at(Location(str(file.path), line), f"a label: {fault}") from None
+            problems.append(Problem(Location(str(file.path), line), f"a label: {fault}"))
+    if problems:
+        raise SpecError(problems[:_MOST_PROBLEMS])
+    if not labels:
+        raise SpecError.at(Location(str(file.path)), "there are no labels in this file")
     return labels
 
 
 def _label(spec: Spec, row: dict[str, Any], bounds: tuple[float, float]) -> Label:
-    named = next((row[key] for key in ("scenario", "scenario_id", "id") if key in row), None)
-    if "score" not in row or named is None:
+    # A table that mixes both kinds of label leaves cells blank.
+    given = {key: value for key, value in row.items() if value not in (None, "")}
+    named = next((given[key] for key in ("scenario", "scenario_id", "id") if key in given), None)
+    if "score" not in given or named is None:
         raise ValueError("it needs `score` and `scenario`, and `output` or `agent`")
-    if not bounds[0] <= (score := to_number(row["score"])) <= bounds[1]:
+    if not bounds[0] <= (score := to_number(given["score"])) <= bounds[1]:
         raise ValueError(f"{score:g} is outside the range {bounds[0]:g} to {bounds[1]:g}")
-    if "output" not in row and not row.get("agent") and len(spec.compare.agents) > 1:
+    agent = to_text(given["agent"]) if "agent" in given else None
+    output = given.get("output") if agent else row.get("output")
+    if output is None and agent is None and len(spec.compare.agents) * len(spec.cells) > 1:
         raise ValueError("it needs the `output` that was scored, or the `agent` that gave it")
+    if output is None and agent and agent.partition("[")[0] not in spec.agents:
+        raise ValueError(f'there is no agent "{agent}". {suggest(agent, spec.agents)}')
     key = "" if isinstance(named, dict) else scenario_id(named)
     scenario = named if isinstance(named, dict) else spec.scenarios.rows.get(key, {})
-    repeat = int(to_number(row["repeat"])) if row.get("repeat") not in (None, "") else None
-    return Label(score, key, scenario, row.get("output"), row.get("agent") or None, repeat)
+    return Label(score, key, scenario, output, agent, int(to_number(given.get("repeat", 1))))
 
 
 def agreement(pairs: list[tuple[float, float]], labels: int, width: float) -> dict[str, Any]:

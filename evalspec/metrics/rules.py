@@ -31,6 +31,7 @@ class Rule:
         cls, metric: Metric, definition: dict[str, Any], function: MetricFunction | None
     ) -> "Rule":
         implied = (0.0, 1.0) if metric.judge else function.range if function else None
+        measured = metric.template.names if metric.template else frozenset()
         return cls(
             name=metric.name,
             kind=next(kind for kind in ("use", "value", "sql", "judge") if kind in definition),
@@ -40,7 +41,7 @@ class Rule:
             margin=metric.margin,
             agents=metric.agents,
             reads_baseline="baseline" in metric.names,
-            reads_only_trial="trial" in metric.names and not metric.names & GRADED,
+            reads_only_trial="trial" in measured and not measured & GRADED,
         )
 
     def for_booleans(self) -> "Rule":

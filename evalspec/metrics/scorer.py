@@ -1,17 +1,18 @@
 """A score is a pure function of a metric and a view of one trial."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from evalspec.errors import describe
+from evalspec.errors import suggest
 from evalspec.metrics.rules import Rule
-from evalspec.plugins import MetricFunction, Score
+from evalspec.plugins import MetricFunction, Score, describe_in_plugin
+from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.templates import Scope, TemplateFault
 from evalspec.values import clean, shorten, to_number, truth
 
-_OF_THE_SCENARIO = frozenset(["scenario", "vars", "sources"])
+_OF_THE_TRIAL = GRADED | {"trial"}
 _BOOLEANS = {"true": True, "false": False}
 _ROUNDING = 1e-9
 
@@ -22,6 +23,7 @@ class Scored:
     value: float | None = None
     detail: Any = None
     boolean: bool = False
+    fault: bool = False  # an error of the judge or the query, whatever the trial holds
 
     @property
     def excluded(self) -> bool:
@@ -31,6 +33,10 @@ class Scored:
 
 def error(message: str, **detail: Any) -> Scored:
     return Scored("error", None, clean({"error": message, **detail}))
+
+
+def fault(message: str, **detail: Any) -> Scored:
+    return replace(error(message, **detail), fault=True)
 
 
 def excluded(why: str) -> Scored:
@@ -65,12 +71,12 @@ class Scorer:
         if rule.reads_baseline and view["baseline"] is None:
             return excluded("there is no finished baseline trial to set against this one")
         measured = status == "ok" or (status == "failed" and rule.on_failure == "score")
-        if metric.when and (measured or metric.when.names <= _OF_THE_SCENARIO):
+        if metric.when and (measured or not metric.when.names & _OF_THE_TRIAL):
             try:
                 if not truth(metric.when.render(view)):
                     return excluded("`when` is false")
-            except TemplateFault as fault:
-                return conclude(error(str(fault)), status)
+            except TemplateFault as wrong:
+                return conclude(error(str(wrong)), status)
         if measured:
             return None
         if status == "error":
@@ -87,14 +93,16 @@ class Scorer:
             if self.function:
                 given = self.function.function(**self._arguments(given))
             return self.read(given)
-        except TemplateFault as fault:
-            return error(str(fault))
+        except TemplateFault as wrong:
+            return error(str(wrong))
         except (Exception, SystemExit) as raised:
-            return error(shorten(describe(raised), 500))
+            return error(shorten(describe_in_plugin(raised), 500))
 
     def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         if self.metric.use == "matches_schema" and isinstance(given["schema"], str):
-            return given | {"schema": self.schemas[given["schema"]]}
+            if (name := given["schema"]) not in self.schemas:
+                raise ValueError(f'there is no schema "{name}". {suggest(name, self.schemas)}')
+            return given | {"schema": self.schemas[name]}
         return given
 
     def read(self, given: Any) -> Scored:
@@ -105,9 +113,10 @@ class Scorer:
             detail = clean(detail)
             if value is None:
                 return Scored("not_applicable", None, detail)
-            number = to_number(value if isinstance(value, float) else clean(value))
-        except ValueError as fault:
-            return error(str(fault))
+            value = value if isinstance(value, float) else clean(value)  # such as numpy's types
+            number = to_number(value)
+        except ValueError as wrong:
+            return error(str(wrong))
         if abs(number) > 1e100:  # its square must still be a number
             return error(f"{number:g} is too large for a score")
         if bounds := self.rule.range:
@@ -128,7 +137,7 @@ class Scorer:
 
 
 def conclude(measured: Scored, trial_status: str) -> Scored:
-    """A failed trial keeps its status, whatever its partial trace yields."""
-    if trial_status != "failed":
+    """A failed trial keeps its status, whatever its partial trace yields or lacks."""
+    if trial_status != "failed" or measured.fault:
         return measured
     return Scored("failed", measured.value, measured.detail, measured.boolean)

@@ -1,52 +1,63 @@
-"""SQL metrics. They run in a process of their own, as DuckDB's time limit is only a request."""
+"""SQL metrics: checked and run on a read-only copy of one run, in a process of their own."""
 
 import json
+import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
-from evalspec.errors import EvalspecError
-from evalspec.store.database import scratch
-from evalspec.store.guarded import check_select, explain, lock_down
-from evalspec.store.schema import TABLES as ALL_TABLES
-from evalspec.store.schema import TRACE_TABLES, VIEWS, Connection, create_tables, literal
-
-SECONDS = 120
+from evalspec.spec.declarations import Spec
+from evalspec.store.database import workspace
+from evalspec.store.schema import TRACE_TABLES, VIEWS, Connection, in_use, literal
 
 Rows = dict[str, list[tuple[Any, Any]]]
 """Each trial's values, with their details."""
 
 
-def check_query(sql: str) -> bool:
-    """Bind the query to empty tables, or raise. True if its values are booleans."""
-    with scratch() as (db, _):
-        create_tables(db)
-        db.execute(f"create view calls as {VIEWS['calls']}")
-        for table in ALL_TABLES.keys() - TRACE_TABLES:
-            db.execute(f"drop table {table}")
-        try:
-            lock_down(db)
-            check_select(db, sql)
-            db.execute("begin transaction read only")
-            types = {row[0].lower(): row[1] for row in db.execute(f"describe {sql}").fetchall()}
-        except duckdb.Error as error:
-            raise EvalspecError(explain(error)) from None
-    if not {"trial_id", "value"} <= types.keys():
-        raise EvalspecError(f"the query must give trial_id and value, not {', '.join(types)}")
-    return bool(types["value"] == "BOOLEAN")
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    seconds: float
+    megabytes: int
 
 
-def run_queries(db: Connection, queries: dict[str, str], scoring_id: str) -> dict[str, Rows | str]:
+def queries_of(spec: Spec) -> dict[str, Query]:
+    return {
+        name: Query(given["sql"], given.get("timeout", 120), given.get("memory_mb", 2000))
+        for name, given in spec.document.get("metrics", {}).items()
+        if name in spec.metrics and spec.metrics[name].sql is not None
+    }
+
+
+def columns_of(queries: dict[str, Query]) -> dict[str, dict[str, str] | str]:
+    """For each query, its columns' types or what is wrong. Even binding runs parts of a query."""
+    if not queries:
+        return {}
+    with workspace() as db, _copy(db, "") as file:
+        return _ask(file, "columns", queries)
+
+
+def run_queries(
+    db: Connection, queries: dict[str, Query], scoring_id: str
+) -> dict[str, Rows | str]:
     """For each query, its rows or what went wrong. `db` holds one run."""
     if not queries:
         return {}
+    with _copy(db, scoring_id) as file:
+        return _ask(file, "rows", queries)
+
+
+@contextmanager
+def _copy(db: Connection, scoring_id: str) -> Iterator[Path]:
+    """A file with the run's traces, and its scenarios as this scoring sees them."""
     with tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
-        file = Path(folder, "run.duckdb")
-        db.execute(f"attach {literal(file)} as copied")
+        file, home = Path(folder, "run.duckdb"), in_use(db)
+        db.execute(f"attach {literal(file)} as copied; begin")
         for table in set(TRACE_TABLES) - {"scenarios"}:
             # Judges come later, and a rescoring must see what the first scoring saw.
             traced = "purpose != 'judge'" if table == "call_log" else "true"
@@ -57,28 +68,32 @@ def run_queries(db: Connection, queries: dict[str, str], scoring_id: str) -> dic
             "(from scenario_changes where scoring_id = ?) as new using (run_id, scenario_id)",
             [scoring_id],
         )
-        db.execute(f"use copied; create view calls as {VIEWS['calls']}; use memory; detach copied")
-        return {name: _run(file, sql) for name, sql in queries.items()}
+        db.execute(f"use copied; create view calls as {VIEWS['calls']}; commit")
+        db.execute(f"use {home}; detach copied")
+        yield file
 
 
-def _run(file: Path, sql: str) -> Rows | str:
+def _ask(file: Path, task: str, queries: dict[str, Query]) -> dict[str, Any]:
+    """One process answers them in turn. If a query ends it, a new one takes the rest."""
     program = str(Path(__file__).with_name("sql_process.py"))
-    argv = [sys.executable, "-P", program, str(file), str(SECONDS)]
-    try:
+    answers: list[Any] = []
+    while waiting := list(queries.values())[len(answers) :]:
         done = subprocess.run(
-            argv,
-            input=sql.encode(),
+            [sys.executable, "-P", program, str(file), task],
+            input=json.dumps([asdict(query) for query in waiting]).encode(),
             capture_output=True,
-            timeout=SECONDS,
             check=False,
             start_new_session=True,  # a first Ctrl-C still gets its report
         )
-    except subprocess.TimeoutExpired:
-        return f"the query ran for more than {SECONDS} s"
-    if done.returncode:
-        return done.stderr.decode(errors="replace").strip() or "the query's process was killed"
-    rows: Rows = {}
-    for line in done.stdout.splitlines():
-        trial_id, value, detail = json.loads(line)
-        rows.setdefault(trial_id, []).append((value, detail))
-    return rows
+        lines = done.stdout.split(b"\n")[:-1]
+        answers += map(json.loads, lines)
+        if len(lines) < len(waiting):
+            answers.append(_cause_of_death(done, waiting[len(lines)]))
+    return dict(zip(queries, answers, strict=True))
+
+
+def _cause_of_death(done: subprocess.CompletedProcess[bytes], query: Query) -> str:
+    if done.returncode == -signal.SIGALRM:
+        return f"the query ran for more than {query.seconds:g} s; `timeout` allows more"
+    last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"the query's process died: {last_words or 'it may have run out of memory'}"

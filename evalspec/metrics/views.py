@@ -7,7 +7,7 @@ from evalspec.metrics.scorer import view_of
 from evalspec.spec.declarations import Spec
 from evalspec.spec.templates import Scope
 from evalspec.store.queries import stream
-from evalspec.store.schema import Connection
+from evalspec.store.schema import Connection, second_connection
 from evalspec.tools.folders import Folders
 
 IDENTITY = ("trial_id", "run_id", "agent", "scenario_id", "repeat")
@@ -50,7 +50,7 @@ class Views:
         columns += [column for column, _ in parts.values()]
         joins = " ".join(join for _, join in parts.values())
         query = f"select {', '.join(columns)} from trials as t {joins} where {condition}"
-        with self.db.cursor() as cursor:
+        with second_connection(self.db) as cursor:
             for row in stream(cursor, query, baseline=self.spec.compare.baseline):
                 seen = {name: row.pop(name) for name in parts}
                 seen["trial"] = {key: row.pop(key) for key in ("tokens", "cost_usd", "latency_s")}

@@ -1,15 +1,16 @@
 """Has judges score a run's trials, their examples and their labels."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from evalspec.errors import SpecError
 from evalspec.metrics.checks import example_mismatch, example_view
-from evalspec.metrics.judge import judge
+from evalspec.metrics.judge import judge, unanswered
 from evalspec.metrics.labels import AGREEING, Label, agreement, read_labels
 from evalspec.metrics.rules import Rule
-from evalspec.metrics.scorer import Scored, Scorer, conclude, view_of
+from evalspec.metrics.scorer import Scored, Scorer, conclude, fault, view_of
 from evalspec.metrics.views import Views
 from evalspec.runner.ledger import Ledger, TrialCaller
 from evalspec.runner.prepare import Prepared
@@ -18,8 +19,11 @@ from evalspec.runner.scheduling import for_each
 from evalspec.spec.templates import Scope
 from evalspec.store.loading import load_table
 from evalspec.store.queries import fetch
+from evalspec.values import to_json
 
 Row = dict[str, Any]
+Verdicts = dict[tuple[str, str, int], dict[str, float]]
+"""By metric, scenario and repeat, each agent's score."""
 
 
 class Judging:
@@ -27,15 +31,24 @@ class Judging:
         self.spec, self.folders, self.ledger = prepared.spec, prepared.folders, ledger
         self.judges = [(s, s.metric.judge) for s in prepared.scorers.values() if s.metric.judge]
         self.window = 2 * sum(self.spec.models[j.model].concurrency for _, j in self.judges)
+        self.unstored: Counter[str] = Counter()  # the calls that each judge was not allowed
+        self.excuses: dict[str, str] = {}  # for each judge, why a verdict may not be stored
 
-    async def _ask(self, scorer: Scorer, view: Scope, trial: Row | None = None) -> Scored:
+    async def _ask(self, scorer: Scorer, view: Scope, about: Row | str) -> Scored:
+        """`about` is a trial, or else says what kind of made-up output this is."""
         assert scorer.metric.judge is not None
-        if trial:
-            identity = (trial["agent"], trial["scenario_id"], trial["repeat"])
-            caller = TrialCaller(self.ledger, trial["trial_id"], identity)
+        if isinstance(about, str):
+            caller = TrialCaller(self.ledger, None, ("", about, 0))
         else:
-            caller = TrialCaller(self.ledger, None, ("", "", 0))
-        return await judge(scorer, self.spec.models[scorer.metric.judge.model], view, caller)
+            identity = (about["agent"], about["scenario_id"], about["repeat"])
+            caller = TrialCaller(self.ledger, about["trial_id"], identity)
+        name = scorer.metric.name
+        scored = await judge(scorer, self.spec.models[scorer.metric.judge.model], view, caller)
+        if not self.ledger.may_call and (missed := unanswered(scored.detail.get("samples", []))):
+            self.unstored[name] += len(missed)
+            why = self.excuses.get(name, "this verdict is not stored")
+            return fault(f"{why}, and only `evalspec rescore --judge` may call the judge")
+        return scored
 
     async def check_examples(self) -> None:
         """A judge is never exact, so it need only agree with each example."""
@@ -44,7 +57,7 @@ class Judging:
             for example in scorer.metric.examples:
                 view = example_view(self.spec, scorer, example, self.folders)
                 got = scorer.settle(view, next(iter(scorer.rule.agents or [""])), "ok")
-                got = got or await self._ask(scorer, view)
+                got = got or await self._ask(scorer, view, "example")
                 problems += example_mismatch(scorer, example, got, AGREEING * _width(scorer))
         if problems and not self.ledger.halt.reason:
             raise SpecError(problems)
@@ -57,7 +70,7 @@ class Judging:
             return {}
         (size,) = fetch(views.db, "select count(*) as trials from trials")
         progress = Progress("verdicts", size["trials"] * len(self.judges), self.ledger, quiet)
-        given: dict[tuple[str, str], list[tuple[Row, float]]] = {}
+        given: Verdicts = defaultdict(dict)
 
         async def work(job: tuple[Scorer, Row, Scope]) -> None:
             scorer, trial, view = job
@@ -67,8 +80,8 @@ class Judging:
             progress.advance(scored.status)
             labelled = scorer.metric.judge and scorer.metric.judge.labels
             if labelled and scored.status == "ok" and scored.value is not None:
-                key = (scorer.metric.name, trial["scenario_id"])
-                given.setdefault(key, []).append((trial, scored.value))
+                key = (scorer.metric.name, trial["scenario_id"], trial["repeat"])
+                given[key][trial["agent"]] = scored.value
 
         jobs = ((s, trial, view) for trial, view in views.where("true") for s, _ in self.judges)
         try:
@@ -79,32 +92,28 @@ class Judging:
         load_table(views.db, self.ledger.journal.folder, "call_log", where="purpose = 'judge'")
         return rules
 
-    async def _checked(
-        self, scorer: Scorer, given: dict[tuple[str, str], list[tuple[Row, float]]]
-    ) -> Rule:
+    async def _checked(self, scorer: Scorer, given: Verdicts) -> Rule:
         declared = scorer.metric.judge
         if not declared or not declared.labels or not scorer.rule.range:
             return scorer.rule
         labels = read_labels(self.spec, declared.labels, scorer.rule.range)
         pairs: list[tuple[float, float]] = []
-
-        async def work(label: Label) -> None:
+        alike: dict[str, list[Label]] = defaultdict(list)  # one verdict serves them all
+        for label in labels:
             if label.output is None:
-                pairs.extend(
-                    (label.score, value)
-                    for trial, value in given.get((scorer.metric.name, label.scenario_id), ())
-                    if label.agent in (None, trial["agent"])
-                    and label.repeat in (None, trial["repeat"])
-                )
+                scores = given[scorer.metric.name, label.scenario_id, label.repeat]
+                pairs += [(label.score, v) for a, v in scores.items() if label.agent in (None, a)]
             elif label.scenario:
-                sources = (
-                    self.folders.of(label.scenario) if "sources" in scorer.metric.names else {}
-                )
-                view = view_of(self.spec, label.scenario, sources, output=label.output)
-                if (value := (await self._ask(scorer, view)).value) is not None:
-                    pairs.append((label.score, value))
+                alike[to_json([label.scenario, label.output])].append(label)
 
-        await for_each(labels, work, self.window)
+        async def work(same: list[Label]) -> None:
+            scenario = same[0].scenario
+            sources = self.folders.of(scenario) if "sources" in scorer.metric.names else {}
+            view = view_of(self.spec, scenario, sources, output=same[0].output)
+            value = (await self._ask(scorer, view, f"label {same[0].scenario_id}")).value
+            pairs.extend((label.score, value) for label in same if value is not None)
+
+        await for_each(alike.values(), work, self.window)
         return replace(scorer.rule, agreement=agreement(pairs, len(labels), _width(scorer)))
 
 

@@ -7,16 +7,21 @@ from typing import Any
 
 from evalspec.compare.changes import changes
 from evalspec.compare.scoring import scorings_of
+from evalspec.errors import SpecError
 from evalspec.metrics.views import Views
+from evalspec.models.catalogue import price_of
+from evalspec.plugins import Finding
 from evalspec.report.model import Report, build_report
-from evalspec.report.text import MOVED_SHOWN
+from evalspec.report.text import MOVED_SHOWN, paragraph
+from evalspec.runner.drift import judge_excuses, stale_agents, unpaid, with_names_of
 from evalspec.runner.ledger import Ledger
 from evalspec.runner.prepare import Prepared, prepare
+from evalspec.runner.progress import say
 from evalspec.runner.resuming import latest_run, refuse_if_changed
 from evalspec.runner.run import hand_in
 from evalspec.runner.scheduling import stopping_on_signal
 from evalspec.runner.scoring import ScoringPass
-from evalspec.spec.declarations import Overrides
+from evalspec.spec.declarations import Overrides, Spec
 from evalspec.spec.includes import Merged, merge
 from evalspec.store.database import Store
 from evalspec.store.queries import find_run, stream
@@ -34,6 +39,8 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
             run = find_run(db, wanted) if wanted else latest_run(db, name)
             prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
             prepared = replace(prepared, spec=replace(prepared.spec, name=run["name"]))
+            if judge:
+                _require_prices(prepared.spec)
             if any(metric.judge for metric in prepared.spec.metrics.values()):
                 stored.add(db, run["name"], None, judged=run["run_id"])
             store.narrow(db, run["run_id"])
@@ -42,19 +49,34 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
             with closing(store.begin(run["run_id"])) as journal:
                 ledger = Ledger(prepared.spec, run["run_id"], journal, stored)
                 ledger.may_call = judge
-                views = Views(db, prepared.spec, scenarios, prepared.folders)
-                return await _score(prepared, ledger, views, changed, quiet)
+                before = await prepared.audit()
+                named = with_names_of(db, run, prepared)
+                views = Views(db, named.spec, scenarios, prepared.folders)
+                scoring = ScoringPass(named, ledger, views, quiet or not judge)
+                scoring.judging.excuses = judge_excuses(db, prepared)
+                report = await _score(scoring, before, changed)
+            notes = [*stale_agents(db, run, prepared), *unpaid(scoring.judging, run, path)]
+            for note in () if quiet else notes:
+                say(paragraph(note))
+            return report
     finally:
         hand_in(store)
 
 
+def _require_prices(spec: Spec) -> None:
+    for metric in spec.metrics.values() if spec.limits.cost_usd else ():
+        if metric.judge and price_of(spec.models[metric.judge.model]) is None:
+            message = f'limits.cost_usd needs a `price` for model "{metric.judge.model}"'
+            raise SpecError.at(spec.place("limits"), message)
+
+
 async def _score(
-    prepared: Prepared, ledger: Ledger, views: Views, changed: dict[str, Row], quiet: bool
+    scoring: ScoringPass, before: tuple[list[Finding], list[str]], changed: dict[str, Row]
 ) -> Report:
+    ledger, views = scoring.ledger, scoring.views
     try:
         with stopping_on_signal(ledger.halt):
-            scoring = ScoringPass(prepared, ledger, views, quiet or not ledger.may_call)
-            results = await scoring.run(await prepared.audit(), changed)
+            results = await scoring.run(before, changed)
     finally:
         await ledger.close()
     *earlier, now = scorings_of(views.db, ledger.run_id)

@@ -11,10 +11,10 @@ from evalspec.audit.evidence import After
 from evalspec.compare.results import Results, results_of
 from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
-from evalspec.metrics.scorer import Scored, Scorer, error
-from evalspec.metrics.sql import Rows, run_queries
+from evalspec.metrics.scorer import Scored, Scorer, fault
+from evalspec.metrics.sql import Rows, queries_of, run_queries
 from evalspec.metrics.views import IDENTITY, Views
-from evalspec.plugins import Finding
+from evalspec.plugins import Finding, Score
 from evalspec.runner.judging import Judging
 from evalspec.runner.ledger import Ledger
 from evalspec.runner.prepare import Prepared
@@ -30,7 +30,7 @@ class ScoringPass:
     def __init__(self, prepared: Prepared, ledger: Ledger, views: Views, quiet: bool) -> None:
         self.prepared, self.ledger, self.views, self.quiet = prepared, ledger, views, quiet
         self.db, self.journal = views.db, ledger.journal
-        self.scorers = dict(prepared.scorers)
+        self.scorers, self.judging = dict(prepared.scorers), Judging(prepared, ledger)
         self.ids = {"scoring_id": f"s{secrets.token_hex(4)}", "run_id": ledger.run_id}
 
     async def run(
@@ -42,7 +42,7 @@ class ScoringPass:
         self._load("scenario_changes")
         self.journal.extend("score_history", self._measured())
         rules = {name: scorer.rule for name, scorer in self.scorers.items()}
-        rules |= await Judging(self.prepared, self.ledger).score(self.views, self._keep, self.quiet)
+        rules |= await self.judging.score(self.views, self._keep, self.quiet)
         scoring = self._describe(rules, not_probed=before[1])
         self.journal.append("scoring_log", scoring.row(self.prepared.expected_fields))
         self._load("score_history", "scoring_log")
@@ -70,8 +70,7 @@ class ScoringPass:
 
     def _measured(self) -> Iterator[Row]:
         """Finished trials go first: they show which metrics are booleans, and so have a worst."""
-        queries = {n: s.metric.sql for n, s in self.scorers.items() if s.metric.sql is not None}
-        answers = run_queries(self.db, queries, self.ids["scoring_id"])
+        answers = run_queries(self.db, queries_of(self.prepared.spec), self.ids["scoring_id"])
         names = [name for name, scorer in self.scorers.items() if not scorer.metric.judge]
         kinds: dict[str, set[bool]] = {name: set() for name in names}
         for condition in ("t.status = 'ok'", "t.status != 'ok'") if names else ():
@@ -103,12 +102,11 @@ class ScoringPass:
 
 def _from_sql(scorer: Scorer, answer: Rows | str, trial: Row) -> Scored:
     if isinstance(answer, str):
-        return error(answer)
+        return fault(answer)
     rows = answer.get(trial["trial_id"], [(scorer.metric.default, None)])
     if len(rows) > 1:
-        return error(f"the query gives {len(rows)} rows for this trial; group by trial_id")
-    scored = scorer.read(rows[0][0])
-    return scored if scored.status == "error" else replace(scored, detail=rows[0][1])
+        return fault(f"the query gives {len(rows)} rows for this trial; group by trial_id")
+    return scorer.read(Score(*rows[0]))
 
 
 def _baselines(db: Connection, compare: Compare) -> dict[str, str]:
