@@ -26,9 +26,8 @@ class Endpoint:
     def __init__(self, model: Model, halt: Halt) -> None:
         self.model, self.halt = model, halt
         self.id = model_id(model)
-        base = model.api_base or ""
-        self.api_base = base if unset_variables(base) else expand_url(base)
-        self.identity = [self.id, self.api_base or _endpoint_in_environment(self.id)]
+        self.api_base = _api_base(model)
+        self.identity = identity_of(model)
         embedded = route_kind(model) == "embedded"
         self.timeout = None if embedded else model.timeout  # its first call downloads the model
         self.throttle = Throttle(1 if embedded else model.concurrency, model.rpm, halt)
@@ -36,6 +35,8 @@ class Endpoint:
         self._opening = asyncio.Lock()
         self._has_answered = False
         self._lost = 0
+        self.retries = 0
+        self.last_fault = ""
 
     async def chat(self, request: Request) -> Reply:
         """A reply, or TrialError. A request that overflows the context is answered as such."""
@@ -71,7 +72,9 @@ class Endpoint:
     def _react(self, fault: Fault, tries: int, sent_at: float) -> None:
         """Return if the request is worth another try. Stop the run if no request is."""
         message = clean(f'model "{self.model.name}" ({self.id}): {fault}')
-        hopeless = fault.kind == "fatal" or (fault.retry_after or 0) > MAX_RETRY_AFTER
+        hopeless = fault.kind == "fatal"
+        if (fault.retry_after or 0) > MAX_RETRY_AFTER:
+            hopeless, message = True, f"{message} (it asks to wait {fault.retry_after:,.0f} s)"
         spent = fault.kind == "rejected" or tries > self.model.retries
         if fault.kind == "unreachable":
             hopeless = spent or (not self._has_answered and tries >= _TRIES_TO_CONNECT)
@@ -80,6 +83,8 @@ class Endpoint:
             self.halt.stop(message)
         if hopeless or spent:
             raise TrialError(message + (f" ({tries} tries)" if tries > 1 else ""))
+        self.retries += 1
+        self.last_fault = "unreachable" if fault.kind == "unreachable" else clean(str(fault))
         if fault.kind == "throttled":
             self.throttle.pushed_back(sent_at, fault.retry_after)
 
@@ -115,6 +120,17 @@ class Endpoint:
     async def close(self) -> None:
         if self._route:
             await self._route.close()
+
+
+def identity_of(model: Model) -> list[str]:
+    """Which model this is, and where, with variables expanded."""
+    name = model_id(model)
+    return [name, _api_base(model) or _endpoint_in_environment(name)]
+
+
+def _api_base(model: Model) -> str:
+    base = model.api_base or ""
+    return base if unset_variables(base) else expand_url(base)
 
 
 def _endpoint_in_environment(model: str) -> str:

@@ -7,6 +7,7 @@ from collections import deque
 from evalspec.models.halt import Halt
 
 _REGAINED_PER_REPLY = 0.1
+_TIMER_SLACK = 0.002  # timers fire this late, which must not add up at a high rpm
 
 
 class Throttle:
@@ -42,11 +43,11 @@ class Throttle:
         self._release()
 
     async def _pace(self) -> None:
-        self._halt.check()
         async with self._pacing:
             while (wait := self._not_before - time.monotonic()) > 0:
                 await self._halt.sleep(wait)
-            self._not_before = time.monotonic() + self._gap
+            self._halt.check()
+            self._not_before = max(self._not_before, time.monotonic() - _TIMER_SLACK) + self._gap
 
     def _release(self) -> None:
         self._active -= 1

@@ -6,12 +6,15 @@ in one place, and a trial that Dask runs again after a worker dies gets its earl
 
 import asyncio
 import pickle
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+import dask.config
+from dask.utils import parse_timedelta
 from distributed import Client
 
 from evalspec.agents.replies import Outcome
@@ -19,91 +22,163 @@ from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
 from evalspec.plan import Trial
 from evalspec.runner.ledger import TrialCaller
 from evalspec.runner.prepare import Prepared
+from evalspec.runner.remote import RemoteTrial
 from evalspec.runner.scheduling import window
-from evalspec.runner.worker import Station, deliver, run_trial
+from evalspec.runner.worker import Janitor, Message, Station, check, deliver, run_trial
 from evalspec.spec.scenarios import Scenarios
-from evalspec.values import clean, digest
+from evalspec.values import clean
 
-_CONNECT_SECONDS = 10
-_WORKER_SECONDS = 60
-_DELIVERIES = 3
+_WATCH_SECONDS = 0.5
 
 
 class Cluster:
-    def __init__(self, client: Any, name: str) -> None:
-        self.client, self.name = client, name
-        self.trials: dict[str, tuple[TrialCaller, dict[str, asyncio.Task[Any]]]] = {}
-        self.answering: set[asyncio.Task[None]] = set()
+    def __init__(self, client: Any, name: str, patience: float) -> None:
+        self.client, self.name, self.patience = client, name, patience
+        self.trials: dict[str, RemoteTrial] = {}
+        self.answering: dict[asyncio.Task[None], Message] = {}
+        self.slots: dict[str, asyncio.Semaphore] = {}
+        self.leases: dict[str, Message] = {}
+        self.lost = asyncio.create_task(self._watch())
+        client.subscribe_topic(name, self._receive)
 
     async def run(self, trial: Trial, caller: TrialCaller) -> Outcome:
-        calls: dict[str, asyncio.Task[Any]] = {}
-        self.trials[trial.id] = (caller, calls)
+        remote = self.trials[trial.id] = RemoteTrial(caller)
+        go, submitted = None, asyncio.create_task(self._submit(trial))
+        try:
+            await asyncio.wait([submitted, self.lost], return_when=asyncio.FIRST_COMPLETED)
+            if submitted.done():
+                go, outcome = submitted.result()
+            else:
+                caller.ledger.halt.stop(self.lost.result())
+                outcome = Outcome("error", self.lost.result())
+            del self.trials[trial.id]
+            await asyncio.gather(*remote.calls.values(), return_exceptions=True)  # they are paid
+        finally:
+            self.trials.pop(trial.id, None)
+            for task in (submitted, *remote.calls.values()):
+                task.cancel()
+            remote.finish(go)
+        return outcome
+
+    async def _submit(self, trial: Trial) -> tuple[str | None, Outcome]:
         key = f"evalspec-{trial.id}"
         try:
             done = await self.client.submit(run_trial, self.name, pickle.dumps(trial), key=key)
-            outcome, records = pickle.loads(done)
         except Exception as error:
-            outcome = Outcome("error", clean(f"the cluster lost this trial: {describe(error)}"))
-            records = []
-        del self.trials[trial.id]
-        await asyncio.gather(*calls.values(), return_exceptions=True)  # a dead worker's, too
-        for table, row in records:
-            caller.record(table, clean(row))
-        assert isinstance(outcome, Outcome)
-        return outcome
+            if self.client.status != "running":
+                await asyncio.Future()  # until the watch has said why
+            return None, Outcome("error", clean(f"the cluster lost it: {describe(error)}"))
+        go, outcome = pickle.loads(done)
+        return go, replace(outcome, **clean(_texts(outcome)))
 
-    def on_question(self, event: tuple[float, bytes]) -> None:
-        self.answering.add(task := asyncio.create_task(self._answer(*pickle.loads(event[1]))))
-        task.add_done_callback(self.answering.discard)
+    async def _watch(self) -> str:
+        """Ends, with the reason, when the cluster can run no more trials."""
+        staffed_at = time.monotonic()
+        while time.monotonic() - staffed_at < self.patience:
+            await asyncio.sleep(_WATCH_SECONDS)
+            known = [*self.answering.values(), *self.leases.values()]
+            try:
+                workers = await asyncio.wait_for(self.client.nthreads(), self.patience)
+            except Exception:
+                return "the Dask scheduler stopped answering"
+            if self.client.status != "running":
+                return "the Dask scheduler stopped answering"
+            self._drop({message.worker for message in known} - set(workers))
+            staffed_at = time.monotonic() if workers else staffed_at
+        return f"the Dask cluster had no worker for {self.patience:g} s"
 
-    async def _answer(self, worker: str, ticket: str, trial_id: str, *question: Any) -> None:
+    def _drop(self, workers: set[str]) -> None:
+        """Give up the questions and slots of workers that have gone, and of ended trials."""
+        for task, message in self.answering.items():
+            if message.worker in workers:
+                task.cancel()
+        for lease, message in list(self.leases.items()):
+            if message.worker in workers or message.trial_id not in self.trials:
+                self._release(lease)
+
+    def _release(self, lease: str) -> None:
+        if message := self.leases.pop(lease, None):
+            self.slots[message.arguments[1]].release()
+
+    def _receive(self, event: tuple[float, bytes]) -> None:
+        message: Message = pickle.loads(event[1])
+        if message.ticket:
+            self.answering[task := asyncio.create_task(self._answer(message))] = message
+            task.add_done_callback(self.answering.pop)
+        elif message.method == "release":
+            self._release(*message.arguments)
+        elif remote := self.trials.get(message.trial_id):
+            remote.record(message.go, *message.arguments)
+
+    async def _answer(self, message: Message) -> None:
         try:
-            answer = await self._serve(trial_id, *question)
+            answer = await self._serve(message)
         except (TrialError, TrialFailed) as fault:
             answer = fault
         except Exception as error:
-            answer = TrialError(describe(error))
-        for _ in range(_DELIVERIES):
-            with suppress(Exception):  # a worker that is gone needs no answer
-                await self.client.run(
-                    deliver, self.name, ticket, pickle.dumps(answer), workers=[worker]
-                )
+            answer = TrialError(clean(describe(error)))
+        arguments = (self.name, message.ticket, pickle.dumps(answer))
+        while True:  # the worker waits for this; if it has gone, the watch cancels this task
+            with suppress(Exception):
+                await self.client.run(deliver, *arguments, workers=[message.worker])
                 return
+            await asyncio.sleep(_WATCH_SECONDS)
 
-    async def _serve(self, trial_id: str, method: str, arguments: tuple[Any, ...]) -> Any:
-        if trial_id not in self.trials:
+    async def _serve(self, message: Message) -> Any:
+        if (remote := self.trials.get(message.trial_id)) is None:
             raise TrialError("this trial has already ended")
-        caller, calls = self.trials[trial_id]
-        if method != "chat":
-            return await getattr(caller, method)(*arguments)
-        if (key := digest([*arguments[:2], repr(arguments[2])])) not in calls:
-            calls[key] = asyncio.create_task(caller.chat(*arguments))
-        return await asyncio.shield(calls[key])
+        if message.method != "acquire":
+            return await getattr(remote, message.method)(*message.arguments)
+        lease, agent, concurrency = message.arguments
+        await self.slots.setdefault(agent, asyncio.Semaphore(concurrency)).acquire()
+        self.leases[lease] = message
+        return None
+
+    async def close(self) -> None:
+        for task in (self.lost, *self.answering):
+            task.cancel()
+        if self.client.status == "running":  # so that commands have ended when the run has
+            with suppress(Exception):
+                removed = self.client.unregister_worker_plugin(self.name)
+                await asyncio.wait_for(removed, self.patience)
+
+
+def _texts(outcome: Outcome) -> dict[str, Any]:
+    return {"reason": outcome.reason, "output": outcome.output, "steps": outcome.steps}
+
+
+async def _set_up(client: Any, name: str, prepared: Prepared, patience: float) -> None:
+    spec = prepared.spec
+    models = {key: replace(m, api_key=None, api_base=None) for key, m in spec.models.items()}
+    sent = replace(spec, models=models, scenarios=Scenarios(), metrics={}, document={})
+    await client
+    await client.wait_for_workers(1, timeout=patience)
+    await client.register_plugin(Janitor(name, client.id))
+    await client.register_plugin(Station(name, sent, prepared.recorded))
+    for worker, problem in (await client.run(check, name)).items():
+        if problem:
+            raise EvalspecError(f"on worker {worker}: {problem}")
 
 
 @asynccontextmanager
 async def connect(address: str, prepared: Prepared) -> AsyncIterator[tuple[Cluster, int]]:
     """The cluster, and how many trials keep it busy."""
-    spec, name = prepared.spec, f"evalspec-{uuid.uuid4().hex}"
-    models = {key: replace(m, api_key=None, api_base=None) for key, m in spec.models.items()}
-    sent = replace(spec, models=models, scenarios=Scenarios(), metrics={}, document={})
-    client: Any = Client(address, asynchronous=True, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    name, client = f"evalspec-{uuid.uuid4().hex}", None
+    patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     try:
-        await client
-        await client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        await client.register_plugin(Station(name, sent, prepared.recorded))
-    except Exception as error:
-        await client.close()
-        raise EvalspecError(
-            f"cannot use the Dask cluster at {address}: {describe(error)}"
-        ) from None
-    cluster = Cluster(client, name)
-    client.subscribe_topic(name, cluster.on_question)
-    try:
-        yield cluster, max(window(spec), 2 * sum((await client.nthreads()).values()))
+        try:
+            client = Client(address, asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
+            await _set_up(client, name, prepared, patience)
+            threads = sum((await client.nthreads()).values())  # type: ignore[no-untyped-call]
+        except Exception as error:
+            why = error if isinstance(error, EvalspecError) else describe(error)
+            raise EvalspecError(f"cannot use the Dask cluster at {address}: {why}") from None
+        cluster = Cluster(client, name, patience)
+        try:
+            yield cluster, max(window(prepared.spec), 2 * threads)
+        finally:
+            await cluster.close()
     finally:
-        for task in cluster.answering:
-            task.cancel()
-        with suppress(Exception):
-            await asyncio.wait_for(client.unregister_worker_plugin(name), _CONNECT_SECONDS)
-        await client.close()
+        if client is not None:
+            with suppress(Exception):
+                await asyncio.wait_for(client.close(), patience)  # type: ignore[no-untyped-call]

@@ -29,14 +29,16 @@ class Ledger:
         self.write_error: WriteError | None = None
         self.calls = self.tokens = 0
         self.cost_usd: float | None = None
-        self._endpoints: dict[str, Endpoint] = {}
+        self.endpoints: dict[str, Endpoint] = {}
 
     def endpoint(self, model: str) -> Endpoint:
-        if model not in self._endpoints:
-            self._endpoints[model] = Endpoint(self.spec.models[model], self.halt)
-        return self._endpoints[model]
+        if model not in self.endpoints:
+            self.endpoints[model] = Endpoint(self.spec.models[model], self.halt)
+        return self.endpoints[model]
 
     def write(self, table: str, row: Row) -> None:
+        if self.write_error and table == "trials":  # its trace may have a hole, so it runs again
+            return
         try:
             self.journal.append(table, row)
         except WriteError as error:  # a reply that cannot be kept must not be bought
@@ -72,7 +74,7 @@ class Ledger:
         return reply
 
     async def close(self) -> None:
-        for endpoint in self._endpoints.values():
+        for endpoint in self.endpoints.values():
             await endpoint.close()
 
 
@@ -106,9 +108,8 @@ class TrialCaller:
         if not stored or stored["run_id"] != self.ledger.run_id:
             row = self._conversation(key, request, at, endpoint.id) | _reply_row(reply)
             reusable = None if reply.finish_reason == OVERFLOW else key  # contexts can grow
-            self._write(
-                "call_log", row | {"start_s": start_s, "reused": bool(stored), "key": reusable}
-            )
+            row.update(start_s=start_s, reused=bool(stored), key=reusable)
+            self.keep("call_log", row, self.next_seq())
         if at.purpose == "agent":
             self._count(_total([reply.input_tokens, reply.output_tokens]), reply.cost_usd)
         return reply
@@ -142,16 +143,22 @@ class TrialCaller:
         return key, self.ledger.stored.get(key)
 
     def record(self, table: str, row: Row) -> None:
-        if table == "exchanges":
-            if row["request"] is not None:
-                self.ledger.charge(row["tokens"], row["cost_usd"])
-            if row["purpose"] == "agent":
-                self._count(row["tokens"], row["cost_usd"])
-        self._write(table, row)
+        self.charge(table, row)
+        self.keep(table, row, self.next_seq())
 
-    def _write(self, table: str, row: Row) -> None:
+    def charge(self, table: str, row: Row) -> None:
+        """What a live outside agent says that it spent counts against the run's limits."""
+        if table == "exchanges" and row["request"] is not None:
+            self.ledger.charge(row["tokens"], row["cost_usd"])
+
+    def next_seq(self) -> int:
         self._rows += 1
-        named = {"trial_id": self.trial_id, "run_id": self.ledger.run_id, "seq": self._rows}
+        return self._rows
+
+    def keep(self, table: str, row: Row, seq: int) -> None:
+        if table == "exchanges" and row["purpose"] == "agent":
+            self._count(row["tokens"], row["cost_usd"])
+        named = {"trial_id": self.trial_id, "run_id": self.ledger.run_id, "seq": seq}
         self.ledger.write(table, named | row)
 
     def _count(self, tokens: int | None, cost_usd: float | None) -> None:

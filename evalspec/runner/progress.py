@@ -1,54 +1,78 @@
 """Progress on stderr: a bar on a terminal, plain lines in a log."""
 
+import asyncio
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 
 from evalspec.report.figures import money
 from evalspec.runner.ledger import Ledger
-from evalspec.values import printable
+from evalspec.values import count, printable, shorten
 
 _LOG_SECONDS = 10
-_BAR = "{desc} {bar} {n_fmt}/{total_fmt}{postfix}, {remaining} left"
+_BAR_SECONDS = 0.2
+_BAR = "{n:,}/{total:,} {desc} |{bar:12}| {remaining} left{postfix}"
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    with suppress(OSError):  # a closed terminal or a full log must not cost the run
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 class Progress:
+    """Shown by the clock, so that a run which is only waiting still says what for."""
+
     def __init__(self, what: str, total: int, ledger: Ledger, quiet: bool) -> None:
-        self._what, self._total, self._ledger, self._quiet = what, total, ledger, quiet or not total
+        self._what, self._total, self._ledger = what, total, ledger
         self._statuses: Counter[str] = Counter()
-        self._started = self._told = time.monotonic()
-        self._bar = None
-        if not self._quiet and sys.stderr.isatty():
+        self._started = time.monotonic()
+        self._bar = self._ticking = None
+        if quiet or not total:
+            return
+        if sys.stderr.isatty():
             from tqdm import tqdm
 
             self._bar = tqdm(
-                total=total, desc=what, bar_format=_BAR, leave=False, smoothing=0, miniters=1
+                total=total, desc=what, bar_format=_BAR, leave=False, dynamic_ncols=True
             )
+        self._ticking = asyncio.create_task(self._tick())
 
     def advance(self, status: str) -> None:
         self._statuses[status] += 1
-        if self._bar is not None:
-            self._bar.set_postfix_str(self._state(), refresh=False)
-            self._bar.update()
-        elif not self._quiet and (now := time.monotonic()) - self._told >= _LOG_SECONDS:
-            self._told, done = now, self._statuses.total()
-            left = (now - self._started) / done * (self._total - done)
-            say(f"{done:,}/{self._total:,} {self._what}, {self._state()}, {left:,.0f} s left")
+
+    async def _tick(self) -> None:
+        while True:
+            await asyncio.sleep(_LOG_SECONDS if self._bar is None else _BAR_SECONDS)
+            done = self._statuses.total()
+            if self._bar is not None:
+                self._bar.n = done
+                self._bar.set_postfix_str(printable(self._state()))
+            elif done:
+                left = (time.monotonic() - self._started) / done * (self._total - done)
+                self._log(f", {left:,.0f} s left")
+            else:
+                self._log("")
+
+    def _log(self, ending: str) -> None:
+        say(f"{self._statuses.total():,}/{self._total:,} {self._what}, {self._state()}{ending}")
 
     def _state(self) -> str:
-        ledger, statuses = self._ledger, self._statuses
-        cost = "" if ledger.cost_usd is None else f", {money(ledger.cost_usd)}"
-        faults = f"{statuses['failed']:,} failed, {statuses['error']:,} errors"
-        return f"{faults}, {ledger.tokens:,} new tokens{cost}"
+        ledger, failed, errors = self._ledger, self._statuses["failed"], self._statuses["error"]
+        parts = [
+            f"{failed:,} failed" if failed else "",
+            count(errors, "error") if errors else "",
+            count(ledger.tokens, "new token"),
+            "" if ledger.cost_usd is None else money(ledger.cost_usd),
+        ]
+        if retries := sum(endpoint.retries for endpoint in ledger.endpoints.values()):
+            worst = max(ledger.endpoints.values(), key=lambda endpoint: endpoint.retries)
+            parts.append(f"{retries:,} retried ({shorten(worst.last_fault.split(':')[0], 30)})")
+        return ", ".join(filter(None, parts))
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
-        elif not self._quiet:
-            took = time.monotonic() - self._started
-            done = f"{self._statuses.total():,}/{self._total:,} {self._what}"
-            say(f"{done}, {self._state()}, in {took:,.1f} s")
+        if self._ticking:
+            self._ticking.cancel()
+            self._log(f", in {time.monotonic() - self._started:,.1f} s")

@@ -1,9 +1,10 @@
 """What makes two runs the same experiment, and which run `--resume` may go on from."""
 
+import re
 from typing import Any
 
 from evalspec.errors import EvalspecError
-from evalspec.models.catalogue import model_id
+from evalspec.models.endpoint import identity_of
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
 from evalspec.spec.environment import without_secrets
@@ -15,6 +16,8 @@ from evalspec.values import count, digest
 Row = dict[str, Any]
 
 _OPERATIONAL = ("description", "concurrency")
+_ANY_VAR = re.compile(r"\bvars\b(?!\.(?!(items|values|keys|get)\b))")
+_FINISHED = "select agent, scenario_id, repeat from trials where status != 'error' and run_id = "
 
 
 def agents_hash(spec: d.Spec) -> str:
@@ -33,11 +36,12 @@ def agents_hash(spec: d.Spec) -> str:
     schemas = [output.schema for agent in agents if (output := getattr(agent, "output", None))]
     tools = [document["tools"][name.partition(".")[0]] for a in agents for name in tools_of(a)]
     tools = [{key: value for key, value in tool.items() if key != "timeout"} for tool in tools]
-    models = [[model_id(m), m.api_base, m.params] for m in models_of(spec, spec.compare.agents)]
+    models = [
+        [identity_of(model), model.params, model.structured_output]
+        for model in models_of(spec, spec.compare.agents)
+    ]
     written = str([declared, texts, tools])
-    variables = {
-        name: value for name, value in spec.vars.items() if name in written or "vars[" in written
-    }
+    variables = {k: v for k, v in spec.vars.items() if k in written or _ANY_VAR.search(written)}
     limits = [spec.limits.trial_seconds, spec.limits.trial_calls]
     parts = [declared, texts, schemas, tools, models, variables, document.get("matrix"), limits]
     return digest(without_secrets(parts))
@@ -76,8 +80,20 @@ def refuse_if_changed(db: Connection, run: Row, prepared: Prepared, sources: lis
             )
 
 
+def _better_start(db: Connection, run: Row) -> Row | None:
+    """A resumed run that crashed early may not have taken over the earlier run's trials yet."""
+    if run["status"] != "interrupted" or run["finished_at"] or not run["resumed_from"]:
+        return None
+    ids = {"run": run["run_id"], "earlier": run["resumed_from"]}
+    if fetch(db, f"{_FINISHED} $run except {_FINISHED} $earlier limit 1", **ids):
+        return None
+    return next(iter(fetch(db, "from runs where run_id = $earlier", **ids)), None)
+
+
 def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row:
     run = latest_run(db, prepared.spec.name)
+    while earlier := _better_start(db, run):
+        run = earlier
     refuse_if_changed(db, run, prepared, sources)
     if run["agents_hash"] != agents_hash(prepared.spec):
         raise EvalspecError(

@@ -4,8 +4,9 @@ import asyncio
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from evalspec.models.halt import Halt
@@ -15,6 +16,8 @@ from evalspec.spec.references import models_of, reachable
 
 T = TypeVar("T")
 INTERRUPTED = "it was interrupted"
+
+_relayed: ContextVar[list[Callable[[], object]]] = ContextVar("interrupt handlers")
 
 
 def window(spec: d.Spec) -> int:
@@ -45,26 +48,46 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_
 
 @contextmanager
 def stopping_on_signal(halt: Halt) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM lets calls in flight finish; the second stops at once."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+    """The first Ctrl-C, SIGTERM or hang-up lets calls in flight finish; the next stops at once."""
     loop, task, signals = asyncio.get_running_loop(), asyncio.current_task(), 0
+    assert task is not None
 
     def handle(*_: object) -> None:
         nonlocal signals
         signals += 1
         if signals == 1:
+            halt.reason = halt.reason or INTERRUPTED  # now, since the loop may be busy scoring
             loop.call_soon_threadsafe(halt.stop, INTERRUPTED)
-            loop.call_soon_threadsafe(
-                say, "\nFinishing the calls in flight. Ctrl-C again stops now."
-            )
-        elif signals == 2 and task:
+            with suppress(RuntimeError):  # the signal came in the middle of another message
+                say("\nFinishing the work in flight. Ctrl-C again stops now.")
+        elif _on_main_thread() and asyncio.current_task() is task and not task.cancelling():
+            raise KeyboardInterrupt  # scoring never waits, so cancelling cannot reach it
+        elif signals == 2:  # only once, or the cleaning up would be cancelled too
             loop.call_soon_threadsafe(task.cancel)
-        else:
-            raise KeyboardInterrupt
 
-    earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with _handling(handle):
+            yield
+    except Exception:
+        if signals > 1:  # DuckDB turns an interruption into an error of its own
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def _handling(handle: Callable[..., None]) -> Iterator[None]:
+    if not _on_main_thread():
+        _relayed.get([]).append(handle)
+        yield
+        return
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as `nohup` sets it
+        numbers.append(signal.SIGHUP)
+    earlier = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:
@@ -75,13 +98,36 @@ def stopping_on_signal(halt: Halt) -> Iterator[None]:
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine to its end, also from a notebook, whose own loop is running."""
     try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
-    try:
-        return asyncio.run(work)
+        return _in_thread(work) if _has_loop() else asyncio.run(work)
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+
+
+def _has_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _in_thread(work: Coroutine[Any, Any, T]) -> T:
+    """Interrupts arrive in this thread and are passed on, or the run would go on spending."""
+    handlers: list[Callable[[], object]] = []
+
+    async def relaying() -> T:
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task is not None
+        handlers.append(lambda: loop.call_soon_threadsafe(task.cancel))
+        _relayed.set(handlers)
+        return await work
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(asyncio.run, relaying())
+        while not running.done():
+            try:
+                wait([running])
+            except KeyboardInterrupt:
+                for handle in handlers[-1:]:
+                    handle()
+        return running.result()
