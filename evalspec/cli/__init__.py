@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from evalspec.cli import authoring, results, running
+from evalspec.cli import authoring, results, running, viewing
 from evalspec.errors import EvalspecError
 from evalspec.values import clean, printable
 
@@ -47,6 +47,8 @@ for _command in (
     results.audit,
     results.diff,
     results.runs,
+    viewing.show,
+    viewing.view,
     results.sql,
     results.export,
     authoring.metrics,

@@ -11,6 +11,11 @@ from evalspec.store.database import Store
 def render(report: Report, kind: str, store: Store, strict: bool = False) -> str:
     if kind == "json":
         return as_json(report.to_dict())
+    if kind == "html":
+        from evalspec.report.html import render_html
+
+        with store.reader() as db:
+            return render_html(db, report)
     if kind == "junit":
         return render_junit(report, strict)
     return render_markdown(report) if kind == "markdown" else render_text(report)

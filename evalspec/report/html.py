@@ -1,0 +1,124 @@
+"""The report as one HTML file, and the templates that it shares with the viewer.
+
+Pages hold no script. The one style sheet is inline, and the policy admits it by its hash.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from evalspec.report import charts, figures, sentences
+from evalspec.report.model import Report
+from evalspec.report.selection import Listing, Selection
+from evalspec.report.tables import change_tables
+from evalspec.store.schema import Connection
+from evalspec.values import count, printable, shorten, to_text
+
+TEMPLATES = Path(__file__).with_name("templates")
+DISAGREEMENTS_SHOWN = 5
+SLICES_SHOWN = 40
+MOVED_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Links:
+    """The viewer's addresses. A report on its own has no `run_id` here, and so no links."""
+
+    run_id: str | None = None
+
+    def run(self, page: str = "", **query: Any) -> str:
+        if self.run_id is None:
+            return ""
+        return address(f"/runs/{quote(self.run_id)}{page and '/'}{page}", **query)
+
+    def trial(self, trial_id: str, node: str = "") -> str:
+        return f"/trials/{quote(trial_id, '')}{node and '/'}{node}" if self.run_id else ""
+
+
+def address(path: str, **query: Any) -> str:
+    given = urlencode({key: value for key, value in query.items() if value is not None})
+    return f"{path}?{given}" if given else path
+
+
+def gist(value: Any, width: int) -> str:
+    """Any value as one line, without the punctuation of JSON."""
+
+    def plain(inner: Any) -> str:
+        if isinstance(inner, dict):
+            return " · ".join(f"{key}: {plain(each)}" for key, each in inner.items() if each != "")
+        return ", ".join(map(plain, inner)) if isinstance(inner, list) else to_text(inner)
+
+    return shorten(plain(value), width)
+
+
+def _as_text(value: Any) -> Any:
+    """Control characters are spelt out, so that none can hide or reorder what is around it."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return printable(value.replace("\r\n", "\n")) if is_text else value
+
+
+@cache
+def _style() -> str:
+    return "".join(path.read_text("ascii") for path in sorted(TEMPLATES.glob("*.css")))
+
+
+def policy() -> str:
+    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
+    return (
+        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; "
+        "base-uri 'none'; form-action 'self'"
+    )
+
+
+def environment(*folders: Path) -> Environment:
+    templates = Environment(
+        loader=FileSystemLoader([*folders, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"style": Markup(_style()), "policy": policy(), "address": address}
+    templates.globals |= {"f": figures, "sentences": sentences, "count": count}
+    templates.filters |= {
+        "gist": gist,
+        "as_text": to_text,
+        "as_json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+        "split_at": lambda text, pattern, most=0: re.split(pattern, text, maxsplit=most),
+    }
+    return templates
+
+
+def overview(db: Connection, report: Report) -> dict[str, Any]:
+    """What overview.html shows. It is settled once the run is scored, so it can be kept."""
+    shown: dict[str, Any] = {"report": report, "agents": list(report.results.agents)}
+    shown["changes"] = list(change_tables(report.changes, MOVED_SHOWN))
+    if (scoring := report.scoring) is None or (primary := scoring.compare.primary) is None:
+        return shown | {"primary": None}
+    slices, rule = report.results.slices[:SLICES_SHOWN], scoring.rules[primary]
+    listing = Listing(db, report.run_id, scoring, Selection(metric=primary))
+    return shown | {
+        "primary": rule,
+        "forests": charts.forests(report, scoring),
+        "tradeoff": charts.tradeoff(report, scoring),
+        "spreads": charts.spreads(db, report, scoring),
+        "slices": slices,
+        "slice_axis": charts.slice_axis(slices, rule),
+        "disagreements": [row for row in listing.scenarios(DISAGREEMENTS_SHOWN).rows if row["gap"]],
+    }
+
+
+def render_html(db: Connection, report: Report) -> str:
+    page = environment().get_template("report.html").render(overview(db, report), to=Links())
+    # As ASCII, it survives whatever encoding a shell gives to `> report.html`.
+    return page.encode("ascii", "xmlcharrefreplace").decode()

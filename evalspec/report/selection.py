@@ -1,0 +1,185 @@
+"""A page of a run's scenarios or trials, filtered and sorted in SQL."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from evalspec.compare.scoring import Scoring
+from evalspec.store.queries import Row, fetch
+from evalspec.store.schema import Connection
+
+PAGE_SIZE = 25
+REPEATS_SHOWN = 10
+
+SCENARIO_ORDERS = {
+    "disagreement": "gap desc nulls last, mixed desc, spread desc nulls last",
+    "lowest": "mean nulls last",
+    "highest": "mean desc nulls last",
+    "order": "place",
+}
+TRIAL_ORDERS = {
+    "order": "place",
+    "newest": "place desc",
+    "lowest": "value nulls last",
+    "highest": "value desc nulls last",
+    "tokens": "tokens desc nulls last",
+    "latency": "latency_s desc nulls last",
+}
+OUTCOMES = {"wins": ">", "ties": "=", "losses": "<"}
+
+_TABLES = """
+    with cases as not materialized (
+      select scenario_id, coalesce(changed.data, scenarios.data) as data from scenarios
+      left join (from scenario_changes where scoring_id = $scoring) as changed
+        using (run_id, scenario_id)
+      where run_id = $run
+    ), scored as not materialized (
+      select trials.*, lpad(trial_id, 24, ' ') as place, value, score from trials left join (
+        select trial_id, value, status as score from score_history
+        where scoring_id = $scoring and metric = $metric
+      ) using (trial_id) where run_id = $run
+    )
+"""
+_IN_CASES = "scenario_id in (select scenario_id from cases where {})"
+_TRIAL_FILTERS = {
+    "agent": "agent = $agent",
+    "status": "status = $status",
+    "score": "score = $score",
+    "repeat": "repeat = $repeat",
+    "min": "round(value, 12) >= $min",
+    "max": "round(value, 12) <= $max",
+    "trials": "trial_id in (select unnest($trials))",
+}
+_AGENT_FILTERS = {
+    "agent": "agent = $agent",
+    "status": "has_status",
+    "min": "x >= $min",
+    "max": "x <= $max",
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    metric: str | None = None
+    agent: str | None = None
+    status: str | None = None  # of the trial
+    score: str | None = None  # the status of its score
+    min: float | None = None
+    max: float | None = None
+    outcome: str | None = None  # of `agent` against its baseline
+    slice: tuple[str, str] | None = None  # field and value
+    repeat: int | None = None
+    trials: tuple[str, ...] | None = None
+    text: str | None = None
+    sort: str | None = None
+    page: int = 1
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: list[Any]
+    total: int
+    number: int = 1
+    size: int = PAGE_SIZE
+
+    @property
+    def first(self) -> int:
+        return (self.number - 1) * self.size + 1
+
+    @property
+    def last_page(self) -> int:
+        return max(-(-self.total // self.size), 1)
+
+    @classmethod
+    def of(cls, rows: list[Any], number: int, size: int = PAGE_SIZE) -> "Page":
+        return cls(rows[(number - 1) * size : number * size], len(rows), number, size)
+
+
+class Listing:
+    """`scoring` is None until the run is scored."""
+
+    def __init__(
+        self, db: Connection, run_id: str, scoring: Scoring | None, chosen: Selection
+    ) -> None:
+        self.db, self.scoring, self.chosen = db, scoring, chosen
+        field, value = chosen.slice or ("", "")
+        baseline = scoring and scoring.baselines.get(chosen.agent or "")
+        self.baseline = baseline if baseline != chosen.agent else None
+        self.given = asdict(chosen) | {
+            "run": run_id,
+            "scoring": scoring and scoring.scoring_id,
+            "baseline": self.baseline,
+            "pointer": "/" + field.replace("~", "~0").replace("/", "~1"),
+            "slice": value,
+            "trials": list(chosen.trials or [""]),
+        }
+
+    def trials(self) -> Page:
+        where = " and ".join([*self._holding(_TRIAL_FILTERS), *self._cases()])
+        order = TRIAL_ORDERS[self.chosen.sort or "order"]
+        page = self._page(f"select trial_id, place, value, tokens, latency_s from scored where {where}", order)
+        ids = [row["trial_id"] for row in page.rows]
+        whole = self._fetch("from scored where trial_id in (select unnest($ids))", ids=ids or [""])
+        whole.sort(key=lambda row: ids.index(row["trial_id"]))
+        return Page(whole, page.total, page.number)
+
+    def scenarios(self, size: int = PAGE_SIZE) -> Page:
+        """Each row has the scenario's `data`, and by agent its mean, trials and first output."""
+        page = self._page(self._scenarios(), SCENARIO_ORDERS[self.chosen.sort or "disagreement"], size)
+        rows = {row["scenario_id"]: row | {"agents": {}} for row in page.rows}
+        among = "scenario_id in (select unnest($ids))"
+        for case in self._fetch(f"from cases where {among}", ids=[*rows] or [None]):
+            rows[case["scenario_id"]]["data"] = case["data"]
+        cells = f"""
+            select scenario_id, agent, avg(value) as mean, count(*) as repeats,
+              arg_min(output, repeat) as output, arg_min(reason, repeat) as reason,
+              arg_min({{trial_id: trial_id, repeat: repeat, status: status, value: value}},
+                      repeat, {REPEATS_SHOWN}) as trials
+            from scored where {among} group by all
+        """
+        for cell in self._fetch(cells, ids=[*rows] or [None]):
+            rows[cell["scenario_id"]]["agents"][cell["agent"]] = cell
+        return Page([*rows.values()], page.total, page.number, size)
+
+    def _scenarios(self) -> str:
+        lead = "round(max(x) filter (agent = $agent) - max(x) filter (agent = $baseline), 12)"
+        gap = f"abs({lead})" if self.baseline else "round(max(x) - min(x), 12)"
+        having = [f"bool_or({' and '.join(['true', *self._holding(_AGENT_FILTERS)])})"]
+        if self.chosen.outcome and self.scoring and self.chosen.metric:
+            sign = -1 if self.scoring.rules[self.chosen.metric].better == "lower" else 1
+            having.append(f"{sign} * {lead} {OUTCOMES[self.chosen.outcome]} 0")
+        return f"""
+            select scenario_id, if(count(x) > 1, {gap}, null) as gap, min(place) as place,
+              avg(x) filter (coalesce(agent = $agent, true)) as mean,
+              max(most) - min(least) as spread, min(finished) != max(finished) as mixed
+            from (
+              select scenario_id, agent, round(avg(value), 12) as x, min(place) as place,
+                min(value) as least, max(value) as most, bool_or(status = $status) as has_status,
+                bool_and(status = 'ok') as finished
+              from scored where {" and ".join(self._cases())} group by all
+            ) group by scenario_id having {" and ".join(having)}
+        """
+
+    def _holding(self, filters: dict[str, str]) -> list[str]:
+        return [sql for name, sql in filters.items() if getattr(self.chosen, name) is not None]
+
+    def _cases(self) -> list[str]:
+        tests = ["true"]
+        if self.chosen.slice:
+            sliced = "coalesce(json_extract_string(data, $pointer), 'none') = $slice"
+            tests.append(_IN_CASES.format(sliced))
+        if self.chosen.text:
+            held = "contains(lower(concat(scenario_id, ' ', data)), lower($text))"
+            tests.append(_IN_CASES.format(held))
+        return tests
+
+    def _page(self, query: str, order: str, size: int = PAGE_SIZE) -> Page:
+        number = self.chosen.page
+        rows = self._fetch(
+            f"select *, count(*) over () as total from ({query}) order by {order}, place "
+            f"limit {size} offset {(number - 1) * size}"
+        )
+        counted = rows or self._fetch(f"select count(*) as total from ({query})")
+        return Page(rows, counted[0]["total"], number, size)
+
+    def _fetch(self, sql: str, **more: Any) -> list[Row]:
+        return fetch(self.db, _TABLES + sql, **self.given, **more)

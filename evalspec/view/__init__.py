@@ -1,0 +1,1 @@
+"""`evalspec view`: the store as read-only web pages on this machine."""

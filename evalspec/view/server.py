@@ -1,0 +1,113 @@
+"""Serves the pages on 127.0.0.1, opening the store for one request at a time."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from evalspec.errors import EvalspecError
+from evalspec.report.charts import Axis
+from evalspec.report.html import Links, environment, policy
+from evalspec.store.database import Store
+from evalspec.store.schema import StoreError
+from evalspec.view import differences, pages
+from evalspec.view.visit import BadAddress, Memory, Shown, Visit
+
+ROUTES: dict[str, Callable[..., Shown]] = {
+    "/": pages.runs,
+    "/runs/{wanted}": pages.run,
+    "/runs/{wanted}/scenarios": pages.scenarios,
+    "/runs/{wanted}/scenario": pages.scenario,
+    "/runs/{wanted}/trials": pages.trials,
+    "/runs/{wanted}/spec": pages.spec,
+    "/trials/{trial_id}": pages.trial,
+    "/trials/{trial_id}/{key}": pages.node,
+    "/diff": differences.difference,
+}
+_NAMES = ("127.0.0.1", "localhost")
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Viewer:
+    def __init__(self, store: Store) -> None:
+        self.store, self.memory = store, Memory()
+        self.templates = environment(Path(__file__).with_name("templates"))
+        self.templates.globals |= {"store": str(store.path), "to": Links(), "axis_over": Axis.over}
+        # One thread: a process that opens the file twice at once is in its own way.
+        self.thread = ThreadPoolExecutor(1)
+
+    def application(self) -> web.Application:
+        application = web.Application(middlewares=[self._guard])
+        application.add_routes(web.get(path, self._handler(page)) for path, page in ROUTES.items())
+        application.on_response_prepare.append(_protect)
+        return application
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        # A site can point its own name at 127.0.0.1, but the browser then sends that name.
+        name, _, port = request.headers.get("Host", "").lower().partition(":")
+        if name not in _NAMES or (port and not port.isdecimal()):
+            return web.Response(status=403, text="The viewer answers only as 127.0.0.1 or localhost.")
+        try:
+            return await handler(request)
+        except web.HTTPNotFound:
+            return self._fault(404, "there is no such page")
+        except EvalspecError as error:
+            status = {BadAddress: 400, StoreError: 503}.get(type(error), 404)
+            return self._fault(status, str(error))
+
+    def _handler(self, page: Callable[..., Shown]) -> Handler:
+        def respond(request: web.Request) -> web.Response:
+            with self.store.reader() as db:
+                visit = Visit(db, dict(request.query), self.memory)
+                template, shown = page(visit, **request.match_info)
+            return self._html(template, shown | {"path": request.path, "query": visit.query})
+
+        async def handle(request: web.Request) -> web.Response:
+            return await asyncio.wrap_future(self.thread.submit(respond, request))
+
+        return handle
+
+    def _fault(self, status: int, message: str) -> web.Response:
+        return self._html("fault.html", {"status": status, "message": message}, status)
+
+    def _html(self, template: str, shown: dict[str, Any], status: int = 200) -> web.Response:
+        text = self.templates.get_template(template).render(shown)
+        return web.Response(status=status, text=text, content_type="text/html")
+
+
+async def _protect(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers["Content-Security-Policy"] = f"{policy()}; frame-ancestors 'none'"
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Referrer-Policy"] = "no-referrer"
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers["Cache-Control"] = "no-store"
+
+
+async def serve(store: Store, port: int, announce: Callable[[str], None]) -> None:
+    """Until the process is interrupted or told to end."""
+    with store.reader():  # a file that is no store is an error now, and not on every page
+        pass
+    stopped = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    runner = web.AppRunner(Viewer(store).application(), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, "127.0.0.1", port).start()
+        except OSError as error:
+            raise EvalspecError(
+                f"cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+                "Give another with --port; 0 picks a free one"
+            ) from None
+        announce(f"http://127.0.0.1:{runner.addresses[0][1]}/")
+        await stopped.wait()
+    finally:
+        await runner.cleanup()
