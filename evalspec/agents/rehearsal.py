@@ -1,6 +1,7 @@
 """Trials played through with made-up replies, to see prompts and probe metrics for nothing."""
 
 import random
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from evalspec.agents.frame import Frame
 from evalspec.agents.replies import Outcome
 from evalspec.agents.runtime import Runtime
-from evalspec.errors import TrialError
+from evalspec.errors import TrialError, TrialFailed
 from evalspec.models.caller import Position
 from evalspec.models.chat import Reply, Request
 from evalspec.plan import Trial
 from evalspec.spec import declarations as d
+from evalspec.spec.references import steps_of
 from evalspec.spec.samples import Sampler
 from evalspec.tools.folders import Folders
 from evalspec.tools.offers import Offer
@@ -28,6 +30,7 @@ class Understudy:
 
     sampler: Sampler
     text: str | None = None  # the reply where there is no schema; by default, varied
+    mishaps: float = 0.0  # the chance that an item fails, where `min_ok` allows for that
     requests: list[tuple[str, Request, Position, Reply]] = field(default_factory=list)
 
     async def chat(self, model: str, request: Request, at: Position, start_s: float) -> Reply:
@@ -70,6 +73,8 @@ class Rehearsal(Runtime):
     def __init__(self, spec: d.Spec) -> None:
         super().__init__(spec, {}, _NoFolders(spec))
         self.toolbox = _NoTools(spec)
+        blocks = [agent.block for agent in spec.agents.values() if isinstance(agent, d.Workflow)]
+        self._quorums = {s.name for block in blocks for s in steps_of(block) if s.min_ok}
 
     async def play(
         self,
@@ -78,20 +83,25 @@ class Rehearsal(Runtime):
         seed: int,
         text: str | None = None,
         hollow: bool = False,
+        mishaps: float = 0.0,
     ) -> tuple[Outcome, Understudy]:
         rng = random.Random(f"{trial.label} {seed}")
-        understudy = Understudy(Sampler(rng, known, rng.choice([0, 0, 1, -1]), hollow), text)
+        sampler = Sampler(rng, known, rng.choice([0, 0, 1, -1]), hollow)
+        understudy = Understudy(sampler, text, mishaps)
         return await self.run(trial, understudy), understudy
 
     async def call(
         self, frame: Frame, name: str, given: Any, steps: dict[str, Any] | None = None
     ) -> Any:
-        agent = self.spec.agents[name]
+        agent, understudy = self.spec.agents[name], frame.caller
+        assert isinstance(understudy, Understudy)
+        within = {re.split(r"[@#\[]", address)[0] for address in frame.at.path.split("/")}
+        if within & self._quorums and understudy.sampler.rng.random() < understudy.mishaps:
+            raise TrialFailed("a made-up failure")
         if isinstance(agent, d.PromptAgent | d.Workflow):
             return await super().call(frame, name, given, steps)
         if isinstance(agent, d.MappedAgent) and agent.output:
-            assert isinstance(frame.caller, Understudy)
-            output = frame.caller.sampler.sample(agent.output.schema)
+            output = understudy.sampler.sample(agent.output.schema)
             if not agent.output.faults(output):
                 return output
         raise TrialError(f'what "{name}" gives is not known before it runs')

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterable, Iterable
 from dataclasses import replace
+from itertools import islice
 
 from evalspec.audit import capacity, certainty, distributions, incentives, inputs, losses
 from evalspec.audit.evidence import MAX_TRIALS_SHOWN, After, Before
@@ -26,7 +27,7 @@ _EXPLAINS = {
     "unknown-field": ("unscored",),
     "reference-fails": ("constant",),
     "ignores-scenario": ("constant",),
-    "rewards-nothing": ("constant", "ignores-scenario"),
+    "rewards-nothing": ("constant", "ignores-scenario", "one-sided"),
     "constant": _FLAT,
 }
 
@@ -57,41 +58,73 @@ async def examine(checks: list[Check], evidence: Before | After) -> list[Finding
             if isinstance(given, AsyncIterable):
                 given = [item async for item in given]
             items = [given] if isinstance(given, Finding) else given or ()
-            found += [replace(item, code=check.code) for item in items]
-        except Exception as error:  # the run's results matter more than one check
+            found += [_checked(item, check.code) for item in items]
+        except (Exception, SystemExit) as error:  # the run's results matter more than one check
             message = f"This check broke, so it says nothing of the eval: {describe(error)}"
             found.append(Finding(message, code=check.code))
     return found
 
 
+def _checked(item: object, code: str) -> Finding:
+    """A plugin's finding as the store and the reports need it."""
+    if not isinstance(item, Finding) or not isinstance(item.message, str):
+        raise TypeError(f"it must yield evalspec.Finding(message), not {item!r:.60}")
+    if item.severity not in ("warning", "note"):
+        raise ValueError(f"severity must be warning or note, not {item.severity!r}")
+    if isinstance(item.trials, str) or isinstance(item.also, str):
+        raise TypeError("`trials` and `also` must be lists")
+    return replace(
+        item,
+        code=code,
+        message=clean(item.message),
+        metric=None if item.metric is None else str(item.metric),
+        agent=None if item.agent is None else str(item.agent),
+        trials=tuple(map(str, islice(item.trials, MAX_TRIALS_SHOWN))),
+        also=tuple(map(str, item.also)),
+    )
+
+
 def conclude(spec: Spec, findings: Iterable[Finding]) -> list[Finding]:
-    kept = sorted(findings, key=_rank)
-    for cause, effects in _EXPLAINS.items():
-        explained = {item.metric for item in kept if item.code == cause}
-        kept = [item for item in kept if item.code not in effects or item.metric not in explained]
+    kept = list(findings)
     # Seen both on made-up and on real trials: the real ones are the better evidence.
-    shown = {(item.code, item.metric) for item in kept if item.trials}
-    kept = [
-        i
-        for i in kept
-        if i.code != "rewards-nothing" or i.trials or (i.code, i.metric) not in shown
-    ]
+    rewarded = {m for f in kept if f.code == "rewards-nothing" and f.trials for m in _metrics(f)}
+    kept = [f for f in kept if f.code != "rewards-nothing" or f.trials or f.metric not in rewarded]
+    for cause, effects in _EXPLAINS.items():
+        causes = [f for f in kept if f.code == cause]
+        kept = [rest for f in kept for rest in _unexplained(f, causes if f.code in effects else [])]
     return sorted((_allow(spec, item) for item in kept), key=_rank)
 
 
+def _metrics(item: Finding) -> list[str]:
+    return [name for name in (item.metric, *item.also) if name]
+
+
+def _unexplained(item: Finding, causes: list[Finding]) -> list[Finding]:
+    """The finding, less the metrics for which a cause at least as grave is reported."""
+    explained = {
+        cause.metric
+        for cause in causes
+        if cause.severity == "warning" or item.severity == "note"
+        if cause.agent is None or item.code != "one-sided" or cause.agent == item.agent
+    }
+    if item.metric and item.metric in explained and explained >= set(item.also):
+        return []
+    return [replace(item, also=tuple(name for name in item.also if name not in explained))]
+
+
 def _rank(item: Finding) -> tuple[bool, int]:
-    return item.severity != "warning", WORST_FIRST.index(
-        item.code
-    ) if item.code in WORST_FIRST else 6
+    code = item.code if item.code in WORST_FIRST else "survivorship"  # a plugin's ranks high
+    return item.severity != "warning", WORST_FIRST.index(code)
 
 
 def _allow(spec: Spec, item: Finding) -> Finding:
-    own = spec.metrics[item.metric].allow if item.metric in spec.metrics else {}
-    reason = (spec.allow | own).get(item.code)
-    return replace(
-        item,
-        message=clean(item.message),
-        trials=tuple(item.trials)[:MAX_TRIALS_SHOWN],
-        severity="note" if reason else item.severity,
-        allowed=reason,
-    )
+    """A finding on several metrics stays a warning for those that do not allow it."""
+    reasons = {
+        name: spec.metrics[name].allow.get(item.code) if name in spec.metrics else None
+        for name in _metrics(item)
+    }
+    standing = [name for name, reason in reasons.items() if not reason]
+    if standing and item.code not in spec.allow:
+        return replace(item, metric=standing[0], also=tuple(standing[1:]))
+    reason = next(filter(None, reasons.values()), spec.allow.get(item.code))
+    return replace(item, severity="note", allowed=reason) if reason else item

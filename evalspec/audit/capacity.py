@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 
 from evalspec.audit.evidence import Before, listed
-from evalspec.audit.probes import parses_text
+from evalspec.audit.probes import needs_luck
 from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.plugins import Finding, finding
 from evalspec.spec.builders import GRADED
@@ -12,30 +12,29 @@ from evalspec.values import count
 
 _PROBES = 120
 _ENOUGH = 30  # probes that gave a score
-_HOLLOW_PROBES = 20
-_REFERENCES = 50
+_HOLLOW_PROBES = 40
+_WITH_SOURCES = 50  # references tried, where each may read another folder
 
 
 def _probeable(evidence: Before) -> list[Scorer]:
-    """Tool calls, spending and fetched sources cannot be made up."""
-    fetched = any("path" not in source.origin.parts for source in evidence.spec.sources.values())
-    unknowable = {"tool_calls", "trial", *(["sources"] if fetched else [])}
-    scorers = evidence.scorers.values()
-    return [s for s in scorers if s.metric.template and not s.metric.names & unknowable]
+    return [scorer for scorer in evidence.scorers.values() if evidence.probes.can_show(scorer)]
 
 
 @finding("cannot-vary", stage="before")
 async def cannot_vary(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
         name = scorer.metric.name
-        if parses_text(scorer) and evidence.flow.metrics[name].reads_free_text:
+        if needs_luck(scorer) and evidence.flow.metrics[name].reads_open_values:
             continue
         values = await _values(evidence, scorer)
         if len(set(values)) > 1 or len(values) >= _ENOUGH:
             evidence.probed.add(name)
         if len(set(values)) == 1 and len(values) >= _ENOUGH:
+            if scorer.metric.on_failure not in (None, "skip") and values[0] == scorer.rule.best:
+                continue  # it counts failed trials
             cause = (
-                "The schemas probably force it, as when one requires all that could be missed."
+                "The schemas probably force it: one may require all that could be missed, or "
+                "never allow the expected value or its type."
                 if scorer.metric.names & GRADED
                 else "It reads nothing that an agent gives."
             )
@@ -59,7 +58,7 @@ async def _values(evidence: Before, scorer: Scorer) -> list[float]:
                 values.append(scored.value)
                 if scored.value != values[0]:
                     return values
-            if tried == _HOLLOW_PROBES and broken == tried:
+            if tried == _ENOUGH and broken == tried:
                 break
         if len(values) == start and broken:
             return []
@@ -72,16 +71,12 @@ def reference_fails(evidence: Before) -> Iterator[Finding]:
         metric, best = scorer.metric, _best(scorer)
         if not metric.reference or not metric.template or best is None:
             continue
-        keys = evidence.probes.scenario_ids[:_REFERENCES]
+        keys = evidence.probes.scenario_ids[: _WITH_SOURCES if "sources" in metric.names else None]
         scored = {key: _score_reference(evidence, scorer, key) for key in keys}
-        short = {
-            key: got
-            for key, got in scored.items()
-            if got.status == "error" or (got.value is not None and abs(got.value - best) > 1e-9)
-        }
+        blind = all(got.value is None for got in scored.values())
+        short = {key: got for key, got in scored.items() if _falls_short(got, best, blind)}
         if short:
-            got = next(iter(short.values()))
-            first = f"an error ({got.detail['error']})" if got.value is None else f"{got.value:g}"
+            first = _in_words(next(iter(short.values())))
             yield Finding(
                 f"{metric.name} denies its reference output the best score, {best:g}, on "
                 f"{len(short)} of {count(len(keys), 'scenario')}: {listed(short)}; the first gets "
@@ -89,6 +84,19 @@ def reference_fails(evidence: Before) -> Iterator[Finding]:
                 "reference.",
                 metric=metric.name,
             )
+
+
+def _falls_short(got: Scored, best: float, blind: bool) -> bool:
+    """Not applicable counts only where the metric is `blind` to every reference."""
+    if got.value is None:
+        return got.status == "error" or (blind and not got.excluded)
+    return abs(got.value - best) > 1e-9
+
+
+def _in_words(got: Scored) -> str:
+    if got.status == "error":
+        return f"an error ({got.detail['error']})"
+    return "no score" if got.value is None else f"{got.value:g}"
 
 
 def _score_reference(evidence: Before, scorer: Scorer, key: str) -> Scored:
@@ -111,23 +119,28 @@ async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
         if (best := _best(scorer)) is None or not scorer.rule.is_quality:
             continue
-        for agent in evidence.probes.agents(scorer):
-            if await _always(evidence, scorer, agent, best):
+        for agent in evidence.probes.agents(scorer) if scorer.metric.names & GRADED else ():
+            empty_wins = await _always(evidence, scorer, agent, best)
+            if empty_wins and await _can_lose(evidence, scorer, best):
                 yield Finding(
                     f"An empty answer gets the best {scorer.metric.name}, {best:g}. An agent that "
                     "says less will look better. Return `none` when there is nothing to check, "
-                    "or also count what is missing.",
+                    "or count what is missing in the same metric.",
                     metric=scorer.metric.name,
                 )
                 break
 
 
+async def _can_lose(evidence: Before, scorer: Scorer, best: float) -> bool:
+    """If every made-up answer gets the best score, being empty is not what earns it."""
+    return needs_luck(scorer) or set(await _values(evidence, scorer)) != {best}
+
+
 async def _always(evidence: Before, scorer: Scorer, agent: str, best: float) -> bool:
-    top = other = 0
+    top = 0
     async for scored in evidence.probes.scores(scorer, agent, _HOLLOW_PROBES, hollow=True):
         if scored and not scored.excluded:
-            top += scored.value == best
-            other += scored.value != best
-        if other > 1:
-            return False
-    return top > 4 * other
+            if scored.value != best:
+                return False
+            top += 1
+    return top >= _HOLLOW_PROBES / 4

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from evalspec.audit.evidence import After, listed, some
 from evalspec.compare.results import Slice
+from evalspec.compare.summaries import Summary
 from evalspec.metrics.rules import Rule
 from evalspec.plugins import Finding, finding
 from evalspec.values import count, shorten
 
 _NEAR_WORST = 0.1
-_SURPRISING = math.log(100)
+_ALIVE = 0.25
+_CEILING = 20  # pairs of agent and scenario, all at the best score
 
 _EXTREMES = f"""
     select metric, agent, min(value) as least, max(value) as most, count(*) as n,
@@ -28,12 +31,21 @@ def _extremes(evidence: After) -> Iterator[tuple[Rule, list[dict[str, Any]]]]:
             yield rule, own
 
 
+def _summaries(evidence: After, rule: Rule) -> dict[str, Summary]:
+    agents = evidence.results.agents.items()
+    return {name: agent.metrics[rule.name] for name, agent in agents if rule.name in agent.metrics}
+
+
 @finding("constant")
 def constant(evidence: After) -> Iterator[Finding]:
     for rule, rows in _extremes(evidence):
         value, n = rows[0]["least"], sum(row["n"] for row in rows)
         if n < 3 or any((row["least"], row["most"]) != (value, value) for row in rows):
             continue
+        pairs = sum(row["scenarios"] for row in rows)
+        summaries = _summaries(evidence, rule).values()
+        counts_failures = value == rule.best and any(s.mean != value for s in summaries)
+        weighty = pairs >= (_CEILING if value == rule.best else 5) and not counts_failures
         cause = (
             "The scenarios may be too easy, or the metric may accept anything."
             if value == rule.best
@@ -44,7 +56,7 @@ def constant(evidence: After) -> Iterator[Finding]:
             "give the metric `examples` that must score differently.",
             metric=rule.name,
             trials=tuple(rows[0]["trials"]),
-            severity="warning" if n >= (10 if value == rule.best else 5) else "note",
+            severity="warning" if weighty else "note",
         )
 
 
@@ -54,12 +66,20 @@ def one_sided(evidence: After) -> Iterator[Finding]:
         varying = [row["agent"] for row in rows if row["least"] != row["most"]]
         for row in rows if varying else ():
             agent, value = row["agent"], row["least"]
-            if agent in varying or row["scenarios"] < 8 or (rule.is_cost and value):
+            if agent in varying or row["scenarios"] < 5 or (rule.is_cost and value):
+                continue
+            (others,) = evidence.query(
+                "select avg((value = $value)::int) as same, avg(abs(value - $value)) as gap from "
+                "scores where status = 'ok' and metric = $metric and list_contains($agents, agent)",
+                value=value,
+                metric=rule.name,
+                agents=varying,
+            )
+            if (chance := others["same"] ** row["scenarios"]) > 0.1:
                 continue
             # A good agent may well be always right, unless the others seldom are.
-            means = [evidence.results.agents[a].metrics[rule.name].mean or 0 for a in varying]
             width = rule.range[1] - rule.range[0] if rule.range else 0
-            believable = value == rule.best and min(abs(m - value) for m in means) < width * 0.6
+            believable = chance > 0.02 or (value == rule.best and others["gap"] < width * 0.6)
             yield Finding(
                 f"{rule.name} is {value:g} on all {row['n']:,} finished trials of {agent}, while "
                 f"it varies for {listed(varying)}. If {agent} has no way to score otherwise, the "
@@ -73,45 +93,54 @@ def one_sided(evidence: After) -> Iterator[Finding]:
 
 @finding("dead-slice")
 def dead_slice(evidence: After) -> Iterator[Finding]:
+    shown: list[list[str]] = []
     for part in evidence.results.slices:
-        dead = [rule for rule in evidence.rules if rule.is_quality and _dead(evidence, part, rule)]
-        if dead:
-            (row,) = evidence.query(
-                f"select {some()} as trials from trials join scenario_groups using (scenario_id) "
-                "where field = $field and slice = $value",
-                field=part.field,
-                value=part.value,
-            )
+        chances = {r.name: _chance(evidence, part, r) for r in evidence.rules if r.is_quality}
+        weighty = [name for name, chance in chances.items() if chance <= 0.01]
+        if not (dead := weighty or [name for name, chance in chances.items() if chance <= 0.05]):
+            continue
+        (row,) = evidence.query(
+            f"select {some()} as trials from trials join scenario_groups using (scenario_id) "
+            "where field = $field and slice = $value",
+            field=part.field,
+            value=part.value,
+        )
+        if row["trials"] not in shown:  # another field may pick out the same scenarios
+            shown.append(row["trials"])
             yield Finding(
-                f"Every agent is near the worst {listed(rule.name for rule in dead)} where "
-                f"{part.field} is {shorten(part.value, 60)}, and not elsewhere. When all fail "
-                "alike, suspect the harness: a question never sent, or wrong expected values. "
-                "Read what those trials were given.",
-                metric=dead[0].name,
-                also=tuple(rule.name for rule in dead[1:]),
+                f"Every agent is near the worst {listed(dead)} where {part.field} is "
+                f"{shorten(part.value, 60)}, and not elsewhere. When all fail alike, suspect the "
+                "harness: a question never sent, or wrong expected values. Read what those "
+                "trials were given.",
+                metric=dead[0],
+                also=tuple(dead[1:]),
                 trials=tuple(row["trials"]),
+                severity="warning" if weighty else "note",
             )
 
 
-def _dead(evidence: After, part: Slice, rule: Rule) -> bool:
-    def shares(of: Slice) -> list[tuple[float, int]]:
-        """Each agent's distance from the worst score, as a share of the range, and its n."""
-        found = (metrics.get(rule.name) for metrics in of.agents.values())
-        return [(abs(s.mean - worst) / width, s.n) for s in found if s and s.mean is not None]
-
+def _chance(evidence: After, part: Slice, rule: Rule) -> float:
+    """Of so low a slice by luck; 1 unless every agent is near the worst here alone."""
     if rule.range is None or rule.worst is None:
-        return False
+        return 1.0
     worst, width = rule.worst, rule.range[1] - rule.range[0]
-    others = [s for s in evidence.results.slices if s.field == part.field and s is not part]
-    here = shares(part)
-    if not here or max(share for share, _ in here) > _NEAR_WORST or min(n for _, n in here) < 3:
-        return False
-    if not (elsewhere := [pair for other in others for pair in shares(other)]):
-        return False
-    low, usual = (fmean([s for s, _ in side], [n for _, n in side]) for side in (here, elsewhere))
+    whole, sides = _summaries(evidence, rule), []
+    for agent, overall in whole.items():
+        here = part.agents.get(agent, {}).get(rule.name)
+        if here is None or here.mean is None or overall.mean is None or overall.n <= here.n:
+            return 1.0
+        rest = (overall.mean * overall.n - here.mean * here.n) / (overall.n - here.n)
+        low, usual = (abs(mean - worst) / width for mean in (here.mean, rest))
+        if low > _NEAR_WORST or here.n < 3:
+            return 1.0
+        sides.append((low, min(usual, 0.99), here.n))
+    # An agent that is low everywhere says nothing of the slice, and a lone other one may be weak.
+    alive = [side for side in sides if side[1] > _NEAR_WORST]
+    if not alive or len(alive) < min(2, len(sides)) or fmean(u for _, u, _ in alive) < _ALIVE:
+        return 1.0
     # Agents fail on the same scenarios, so more than two add little evidence.
-    observations = max(n for _, n in here) * min(len(here), 2)
-    return usual >= 0.25 and observations * _divergence(low, min(usual, 0.99)) >= _SURPRISING
+    surprises = [n * _divergence(low, usual) for low, usual, n in alive]
+    return math.exp(-fmean(surprises) * min(len(alive), 2))
 
 
 def _divergence(seen: float, usual: float) -> float:
@@ -119,35 +148,56 @@ def _divergence(seen: float, usual: float) -> float:
     return sum(p * math.log(p / q) for p, q in ((seen, usual), (1 - seen, 1 - usual)) if p)
 
 
+_UNSCORED = f"""
+    select metric, agent, count(*) as n, count(value) as scored,
+      count(*) filter (s.status = 'error') as errors,
+      count(*) filter (s.status = 'not_applicable' and (detail->>'excluded') is null) as blank,
+      min(detail->>'error') filter (s.status = 'error') as error,
+      {some()} filter (s.status = 'error') as broken, {some()} filter (value is null) as unscored
+    from scores as s semi join (from trials where status = 'ok') using (trial_id)
+    group by all order by agent
+"""
+
+
 @finding("unscored")
 def unscored(evidence: After) -> Iterator[Finding]:
-    rows = evidence.query(
-        f"""
-        select metric, count(*) as n, count(value) as scored,
-          count(*) filter (s.status = 'error') as errors,
-          count(*) filter (s.status = 'not_applicable' and (detail->>'excluded') is null) as blank,
-          min(detail->>'error') filter (s.status = 'error') as error,
-          {some()} filter (s.status = 'error') as broken,
-          {some()} filter (value is null) as unscored
-        from scores as s semi join (from trials where status = 'ok') using (trial_id) group by all
-        """
+    rows, broken = evidence.query(_UNSCORED), dict[str, Finding]()
+    for rule in evidence.rules:
+        covered = _summaries(evidence, rule)
+        own = [row for row in rows if row["metric"] == rule.name and row["agent"] in covered]
+        if failing := [row for row in own if row["errors"]]:
+            # Metrics that trip over one thing give one message, but for its place in the spec.
+            cause = failing[0]["error"].split(": ", 1)[-1] + str(failing[0]["broken"])
+            if first := broken.get(cause):
+                broken[cause] = replace(first, also=(*first.also, rule.name))
+            else:
+                broken[cause] = _errors(rule, own, failing)
+        elif own and not any(row["scored"] for row in own):
+            yield _blanks(rule, own, "n")
+        elif sparse := [r for r in own if r["blank"] >= 5 and r["blank"] > r["scored"]]:
+            yield _blanks(rule, sparse, "blank")
+    yield from broken.values()
+
+
+def _errors(rule: Rule, rows: list[dict[str, Any]], failing: list[dict[str, Any]]) -> Finding:
+    tried = sum(row["scored"] + row["blank"] + row["errors"] for row in rows)
+    return Finding(
+        f"{rule.name} could not score {sum(row['errors'] for row in failing):,} of "
+        f"{count(tried, 'finished trial')}: {shorten(failing[0]['error'], 200).rstrip('.')}. Its "
+        "mean leaves them out. Mend the cause, then `rescore`.",
+        metric=rule.name,
+        trials=tuple(trial for row in failing for trial in row["broken"]),
     )
-    for row in rows:
-        name, applicable = row["metric"], row["scored"] + row["blank"] + row["errors"]
-        if row["errors"]:
-            yield Finding(
-                f"{name} could not score {row['errors']:,} of {count(applicable, 'finished trial')}"
-                f": {shorten(row['error'], 200).rstrip('.')}. Its mean leaves them out. Mend the "
-                "cause, then `rescore`.",
-                metric=name,
-                trials=tuple(row["broken"]),
-            )
-        elif not row["scored"] or (applicable >= 5 and row["blank"] > applicable / 2):
-            yield Finding(
-                f"{name} gave a score on only {row['scored']:,} of "
-                f"{count(applicable or row['n'], 'finished trial')}; on the rest it is not "
-                "applicable. Its mean may not be typical. Check what it reads, or say with `when` "
-                "where it applies.",
-                metric=name,
-                trials=tuple(row["unscored"]),
-            )
+
+
+def _blanks(rule: Rule, rows: list[dict[str, Any]], rest: str) -> Finding:
+    scored = sum(row["scored"] for row in rows)
+    return Finding(
+        f"{rule.name} gave a score on only {scored:,} of "
+        f"{count(scored + sum(row[rest] for row in rows), 'finished trial')} of "
+        f"{listed(row['agent'] for row in rows)}; on the rest it is not applicable. Its mean may "
+        "not be typical. Check what it reads, or say with `when` where it applies.",
+        metric=rule.name,
+        agent=rows[0]["agent"] if len(rows) == 1 else None,
+        trials=tuple(trial for row in rows for trial in row["unscored"]),
+    )

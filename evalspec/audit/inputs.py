@@ -8,7 +8,8 @@ from evalspec.audit.evidence import Before, listed
 from evalspec.models.catalogue import model_id
 from evalspec.plugins import Finding, finding
 from evalspec.spec import declarations as d
-from evalspec.spec.references import reachable
+from evalspec.spec.references import reachable, steps_of
+from evalspec.spec.shapes import scenario_fields
 from evalspec.values import count, digest, to_json
 
 
@@ -47,7 +48,7 @@ def field_of_some_agents(evidence: Before) -> Iterator[Finding]:
 def unread_field(evidence: Before) -> Iterator[Finding]:
     spec = evidence.spec
     grouping = {spec.scenarios.id_field, spec.compare.cluster, *spec.compare.slices}
-    read = evidence.flow.inputs | _graded(evidence) | grouping
+    read = evidence.flow.declared_inputs | _graded(evidence) | grouping
     unread = [name for name in spec.scenarios.fields if name not in read]
     if unread and _live(spec):
         yield Finding(
@@ -87,70 +88,99 @@ def _clashes(rows: dict[str, dict[str, Any]], given: list[str], hidden: list[str
 
 @finding("answer-leak", stage="before")
 def answer_leak(evidence: Before) -> Iterator[Finding]:
-    for name in sorted(evidence.expected):
-        if agents := [a for a, flow in evidence.flow.agents.items() if name in flow.reached]:
-            yield Finding(
-                f'The expected field "{name}" reaches {listed(agents)}. A score may then measure '
-                "copying. Take it out of prompts, `with`, `request` and conditions; a simulated "
-                "user that needs it should have `role: environment`.",
-                agent=agents[0] if len(agents) == 1 else None,
-            )
+    passed = {origin for metric in evidence.flow.metrics.values() for origin in metric.answers}
+    leaks: dict[str, list[str]] = {}
+    for agent, flow in evidence.flow.agents.items():
+        declared = scenario_fields(flow.reached) & evidence.spec.scenarios.expected
+        for name in declared | scenario_fields(flow.reached & passed):
+            leaks.setdefault(name, []).append(agent)
+    for name, agents in sorted(leaks.items()):
+        yield Finding(
+            f'The expected field "{name}" reaches {listed(agents)}. A score may then measure '
+            "copying. Take it out of prompts, `with`, `request` and conditions; a simulated "
+            "user that needs it should have `role: environment`.",
+            agent=agents[0] if len(agents) == 1 else None,
+        )
 
 
 @finding("confounded", stage="before")
 def confounded(evidence: Before) -> Iterator[Finding]:
-    spec, cell = evidence.spec, evidence.spec.cells[0]
-    baseline, theirs = spec.compare.baseline, _setup(spec, spec.compare.baseline, cell)
+    spec, baseline = evidence.spec, evidence.spec.compare.baseline
+    alike: dict[tuple[str, bool], list[str]] = {}
     for agent in spec.compare.agents:
-        ours = _setup(spec, agent, cell)
-        differing = [key for key in ours if ours[key] != theirs[key]]
-        if not differing or not ours["model"] or not theirs["model"]:
-            continue
-        key = differing[0]
-        sides = " against ".join(listed(sorted(side[key])) or "none" for side in (ours, theirs))
-        deliberate = len(differing) == 1 and _design(spec, agent) == _design(spec, baseline)
+        found = (_differences(spec, agent, baseline, cell) for cell in spec.cells)
+        if differing := next(filter(None, found), None):
+            alone = len(differing) == 1 and _design(spec, agent) == _design(spec, baseline)
+            alike.setdefault((listed(differing), alone), []).append(agent)
+    for (what, alone), agents in alike.items():
         advice = (
-            "That is their only difference, so it is what the verdict measures."
-            if deliberate
+            "That is the only difference, so it is what the verdict measures."
+            if alone
             else "A gain may come from that rather than from the design. Give both the same, "
             "or put it in `matrix`."
         )
-        message = f"{agent} and {baseline} differ in {listed(differing)} ({sides}). {advice}"
-        yield Finding(message, agent=agent, severity="note" if deliberate else "warning")
+        yield Finding(
+            f"{listed(agents)} differ{'s' if len(agents) == 1 else ''} from {baseline} in {what}. "
+            f"{advice}",
+            agent=agents[0] if len(agents) == 1 else None,
+            severity="note" if alone else "warning",
+        )
+
+
+def _differences(spec: d.Spec, agent: str, baseline: str, cell: d.Cell) -> list[str]:
+    ours, theirs = _setup(spec, agent, cell), _setup(spec, baseline, cell)
+    return [
+        f"{key} ({listed(sorted(ours[key])) or 'none'} against "
+        f"{listed(sorted(theirs[key])) or 'none'})"
+        for key in ours
+        if ours[key] != theirs[key] and ours["model"] and theirs["model"]
+    ]
 
 
 @finding("confounded", stage="before")
 def judge_of_its_own_model(evidence: Before) -> Iterator[Finding]:
     spec = evidence.spec
+    used = {
+        agent: {model for cell in spec.cells for model in _setup(spec, agent, cell)["model"]}
+        for agent in spec.compare.agents
+    }
+    alike: dict[tuple[str, str, bool], list[str]] = {}
     for metric in spec.metrics.values():
-        judge = model_id(spec.models[metric.judge.model]) if metric.judge else None
-        graded = [
-            agent
-            for agent in spec.compare.agents
-            if judge and metric.covers(agent)
-            if any(judge in _setup(spec, agent, cell)["model"] for cell in spec.cells)
-        ]
-        if graded:
-            yield Finding(
-                f"The judge of {metric.name} is {judge}, the model behind {listed(graded)}. Models "
-                "favour their own writing and miss their own mistakes. Name another in "
-                "`judge.model`, or check this one with `labels`.",
-                metric=metric.name,
-            )
+        if metric.judge:
+            judge = model_id(spec.models[metric.judge.model])
+            if graded := [agent for agent in used if metric.covers(agent) and judge in used[agent]]:
+                key = (judge, listed(graded), metric.judge.labels is not None)
+                alike.setdefault(key, []).append(metric.name)
+    for (judge, agents, checked), names in alike.items():
+        yield Finding(
+            f"The judge of {listed(names)} is {judge}, the model behind {agents}. Models favour "
+            "their own writing and miss their own mistakes. Name another in `judge.model`, or "
+            + (
+                "see how well this one agrees with its `labels`."
+                if checked
+                else "give it `labels`."
+            ),
+            metric=names[0],
+            also=tuple(names[1:]),
+            severity="note" if checked else "warning",
+        )
 
 
 def _setup(spec: d.Spec, name: str, cell: d.Cell) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {"model": set(), "parameters": set(), "tools": set()}
+    models, parameters, tools = set[str](), set[str](), set[str]()
     for agent in reachable(spec, [name], environment=False):
         if isinstance(agent, d.PromptAgent):
             model = spec.model_of(agent, cell)
             params = model.params | spec.document["agents"][agent.name].get("params", {})
-            found["model"].add(model_id(model))
-            found["parameters"] |= {f"{key}={to_json(value)}" for key, value in params.items()}
-            tools = [t for t in agent.tools if not spec.tools[t.partition(".")[0]].agent]
-            found["tools"] |= set(tools)
-    found["tools"] -= {t for t in found["tools"] if "." in t and t.split(".")[0] in found["tools"]}
-    return found
+            models.add(model_id(model))
+            parameters |= {f"{k}={to_json(v)}" for k, v in params.items() if k != "seed"}
+            tools |= set(agent.tools)
+        elif isinstance(agent, d.Workflow):
+            steps = steps_of(agent.block, environment=False)
+            tools |= {step.does.name for step in steps if isinstance(step.does, d.ToolUse)}
+    tools = {tool for tool in tools if not spec.tools[tool.partition(".")[0]].agent}
+    tools -= {tool for tool in tools if "." in tool and tool.partition(".")[0] in tools}
+    return {"model": models, "parameters": parameters, "tools": tools}
 
 
 def _design(spec: d.Spec, name: str) -> str:

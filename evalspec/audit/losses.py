@@ -8,37 +8,41 @@ from evalspec.compare.summaries import UNMETERED
 from evalspec.plugins import Finding, finding
 from evalspec.values import count, shorten
 
+_QUOTE = "Quote the figure that counts them"
+
 
 @finding("survivorship")
 def survivorship(evidence: After) -> Iterator[Finding]:
     failures = f"select agent, {some()} as trials from trials where status = 'failed' group by all"
     for row in evidence.query(f"{failures} order by agent"):
         agent, result = row["agent"], evidence.results.agents[row["agent"]]
-        skipping = [
-            rule.name
-            for rule in evidence.rules
-            if rule.is_quality and rule.name in result.metrics and result.metrics[rule.name].skipped
-        ]
-        flipped, flip = _flip(evidence, agent)
-        cluster = _cluster(evidence, agent)
-        signs = [cluster, flip, skipping and f"they are left out of {listed(skipping)}"]
-        if any(signs):
-            weighty = flip or cluster or result.failed >= 0.05 * result.trials
+        own = {r.name: result.metrics.get(r.name) for r in evidence.rules if r.is_quality}
+        skipping = [name for name, summary in own.items() if summary and summary.skipped]
+        moved = [name for name, s in own.items() if s and s.mean != s.mean_finished]
+        flips, cluster = _flips(evidence, agent), _cluster(evidence, agent)
+        left_out = skipping and f"they are left out of {listed(skipping)}"
+        if signs := [
+            sign for sign in (cluster, next(iter(flips.values()), None), left_out) if sign
+        ]:
+            many = skipping and result.failed >= 0.05 * result.trials
+            weighty = cluster or many or evidence.scoring.compare.primary in flips
+            metrics = list(dict.fromkeys([*flips, *skipping, *(moved if cluster else ())]))
+            mend = "Count them with `on_failure: worst` and a `range`" if skipping else _QUOTE
             yield Finding(
                 f"{result.failed:,} of {agent}'s {result.trials:,} trials failed: "
-                f"{'; '.join(str(sign) for sign in signs if sign)}. Those that finish are the "
-                "easier ones, so their mean flatters the agent. Quote the figure that counts "
-                "failures (`on_failure: worst`, with a `range`), and read why they failed.",
-                metric=flipped or next(iter(skipping), None),
+                f"{'; '.join(signs)}. Those that finish are often the easier ones, so their mean "
+                f"flatters the agent. {mend}, and read why they failed.",
+                metric=next(iter(metrics), None),
+                also=tuple(metrics[1:]),
                 agent=agent,
                 trials=tuple(row["trials"]),
                 severity="warning" if weighty else "note",
             )
 
 
-def _flip(evidence: After, agent: str) -> tuple[str | None, str | None]:
-    """The first metric whose verdict turns on this agent's failures, by more than a hair."""
-    agents = evidence.results.agents
+def _flips(evidence: After, agent: str) -> dict[str, str]:
+    """The metrics whose verdict turns on this agent's failures, by more than a hair."""
+    agents, flips = evidence.results.agents, dict[str, str]()
     for found in evidence.results.comparisons:
         sides, without = (found.agent, found.baseline), found.finished
         if agent != max(sides, key=lambda side: agents[side].failed):
@@ -48,8 +52,10 @@ def _flip(evidence: After, agent: str) -> tuple[str | None, str | None]:
         shift, size = abs(found.diff - without.diff), max(abs(found.diff), abs(without.diff))
         if evidence.scoring.rules[found.metric].is_quality and shift > size / 3:
             change = f"from {without.verdict} to {found.verdict}"
-            return found.metric, f"counting them turns {found.agent}'s {found.metric} {change}"
-    return None, None
+            flips.setdefault(
+                found.metric, f"counting them turns {found.agent}'s {found.metric} {change}"
+            )
+    return flips
 
 
 def _cluster(evidence: After, agent: str) -> str | None:
@@ -85,17 +91,19 @@ def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:
 @finding("unmetered")
 def unmetered(evidence: After) -> Iterator[Finding]:
     for row in evidence.query(
-        f"select agent, count(*) as n, {some()} as trials from trials where {UNMETERED} "
-        "group by all order by agent"
+        f"select agent, count(*) as n, bool_or(status = 'failed') as failed, {some()} as trials "
+        f"from trials where {UNMETERED} group by all order by agent"
     ):
         result = evidence.results.agents[row["agent"]]
+        many = row["n"] >= min(5, 0.03 * result.trials)
+        cause = "Usage is often lost when a trial fails. " if row["failed"] else ""
         yield Finding(
             f"{row['n']:,} of {row['agent']}'s {result.trials:,} trials ran but report no tokens, "
-            f"so its totals are {'lower bounds' if result.tokens else 'unknown'}. Usage is often "
-            "lost when a trial fails. Have the provider report it, or set `map.tokens`.",
+            f"so its totals are {'lower bounds' if result.tokens else 'unknown'}. {cause}"
+            "Have the provider report it, or set `map.tokens`.",
             agent=row["agent"],
             trials=tuple(row["trials"]),
-            severity="warning" if result.tokens else "note",
+            severity="warning" if result.tokens and many else "note",
         )
 
 

@@ -1,9 +1,10 @@
 """Scores of made-up trials, which show what a metric is able to say."""
 
 import random
-import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from jinja2 import nodes
@@ -14,10 +15,15 @@ from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.plan import Trial
 from evalspec.spec.declarations import MappedAgent, Spec
 from evalspec.spec.samples import leaves
-from evalspec.spec.templates import Template
+from evalspec.spec.templates import Template, TemplateFault
 from evalspec.tools.folders import Folders
 
 _MAX_KNOWN = 200
+_MISHAPS = 0.15
+_PLAIN_METHODS = ("get", "items", "keys", "values", "strip", "lower", "upper")
+_PLAIN_FILTERS = ("lower", "upper", "trim", "string", "default", "d", "list", "length", "count")
+_ORDERINGS = ("lt", "lteq", "gt", "gteq")
+_PARSERS = ("regex_findall", "from_json", "int", "float", "wordcount")
 
 
 class Probes:
@@ -31,6 +37,18 @@ class Probes:
     def agents(self, scorer: Scorer) -> list[str]:
         exempt = self.spec.compare.baseline if scorer.rule.reads_baseline else None
         return [a for a in self.spec.compare.agents if scorer.metric.covers(a) and a != exempt]
+
+    def can_show(self, scorer: Scorer) -> bool:
+        """Tool calls, spending, fetched sources and an outside agent's steps cannot be made up."""
+        names, sources = scorer.metric.names, self.spec.sources.values()
+        mapped = (getattr(self.spec.agents[a], "map", {}) for a in self.spec.compare.agents)
+        unknown = {
+            "tool_calls": True,
+            "trial": True,
+            "sources": any("path" not in source.origin.parts for source in sources),
+            "steps": any("steps" in keys for keys in mapped),
+        }
+        return scorer.metric.template is not None and not any(map(unknown.get, names))
 
     def sources(self, scorer: Scorer, scenario: dict[str, Any]) -> dict[str, str]:
         return self.folders.of(scenario) if "sources" in scorer.metric.names else {}
@@ -65,17 +83,27 @@ class Probes:
             key, cell = self._scenario_id(seed), self.spec.cells[seed % len(self.spec.cells)]
             trial = Trial("probe", agent, cell, key, self.spec.scenarios.rows[key], 1)
             known = self._known(trial.scenario, seed)
-            outcome, _ = await self._rehearsal.play(trial, known, seed, hollow=hollow)
+            mishaps = _MISHAPS if seed % 4 == 1 and not hollow else 0.0
+            outcome, _ = await self._rehearsal.play(trial, known, seed, None, hollow, mishaps)
             self._played[agent, seed, hollow] = outcome
         return self._played[agent, seed, hollow]
 
     def _known(self, scenario: dict[str, Any], seed: int) -> list[Any]:
         """Values for a reply to draw on. Now and then just one, so that a reply is all right."""
         graded = [v for name, v in scenario.items() if any(name in s for s in self._metric_texts)]
-        own = [*leaves(graded)][1:_MAX_KNOWN]
+        own = [*islice(leaves([*self._answers(scenario), *graded]), 1, _MAX_KNOWN)]
         if own and seed % 3 == 0:
             return [own[seed // 3 % len(own)]]
         return own + self._literals
+
+    def _answers(self, scenario: dict[str, Any]) -> Iterator[Any]:
+        """Each `expected` and `reference`, which may be worked out from the scenario."""
+        for metric in self.spec.metrics.values():
+            given = metric.template.parts if metric.use and metric.template else {}
+            expected = Template(given["expected"], metric.where) if "expected" in given else None
+            for template in filter(None, [expected, metric.reference]):
+                with suppress(TemplateFault):  # it reads the trial or a source too
+                    yield template.render({"scenario": scenario, "vars": self.spec.vars})
 
     @cached_property
     def _templates(self) -> list[Template]:
@@ -94,11 +122,36 @@ class Probes:
         return [value for value in found if isinstance(value, str | int | float)][:_MAX_KNOWN]
 
 
-def parses_text(scorer: Scorer) -> bool:
-    """Whether the metric may look in text for a form that made-up text would never have."""
+def needs_luck(scorer: Scorer) -> bool:
+    """Whether the metric may look for a form or a value that made-up ones would never have."""
     if scorer.function and scorer.function.parses_text:
         return True
-    sources = " ".join(s.source for t in scorer.metric.templates for s in t.snippets)
-    methods = set(re.findall(r"\.(\w+)\(", sources)) - {"get", "items", "keys", "values", "strip"}
-    parsers = re.search(r"\|\s*(regex_findall|from_json|int|float|wordcount)\b| is ", sources)
-    return bool(methods or parsers)
+    trees = [snippet.tree for template in scorer.metric.templates for snippet in template.snippets]
+    found = [node for tree in trees for node in tree.find_all(nodes.Expr)]
+    matches = [n for n in found if isinstance(n, nodes.Compare) and n.ops[0].op not in _ORDERINGS]
+    operands = [side for match in matches for side in (match.expr, match.ops[0].expr)]
+    tests = [n for n in found if isinstance(n, nodes.Compare)]
+    joined = any(isinstance(n, nodes.BinExpr | nodes.Concat) for n in found)
+    return (
+        any(map(_parses, found))
+        or not all(map(_is_plain, operands))
+        or (len(tests) > 1 and any(isinstance(n, nodes.And) for n in found))
+        or (joined and bool(scorer.function))
+    )
+
+
+def _parses(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.Call) and isinstance(node.node, nodes.Getattr):
+        return node.node.attr not in _PLAIN_METHODS
+    if isinstance(node, nodes.Test):
+        return node.name not in ("none", "defined", "undefined")
+    return isinstance(node, nodes.Filter) and node.name in _PARSERS
+
+
+def _is_plain(node: nodes.Node | None) -> bool:
+    """Whether a value is compared much as it was given."""
+    if isinstance(node, nodes.Filter):
+        return node.name in _PLAIN_FILTERS and _is_plain(node.node)
+    if isinstance(node, nodes.Getattr | nodes.Getitem | nodes.Call):
+        return _is_plain(node.node)
+    return isinstance(node, nodes.Name | nodes.Literal)

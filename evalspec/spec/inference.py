@@ -1,27 +1,26 @@
 """Follows shapes through a template's syntax tree, to find reads of fields that cannot exist."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
+from string import digits
 from typing import Any
 
 from jinja2 import nodes
 
-from evalspec.errors import Location, suggest
+from evalspec.errors import Location, Problem, suggest
+from evalspec.spec.filter_shapes import attribute_of, element_of, entries, filtered
 from evalspec.spec.sandbox import GUARDS, SANDBOX
-from evalspec.spec.shapes import ANY, FREE_TEXT, Kind, Shape, derived, list_of, merge, of_value
+from evalspec.spec.shapes import ANY, Shape, derived, list_of, merge, of_value
 from evalspec.spec.templates import Snippet, Template
 
 Shapes = Mapping[str, Shape]
 
-_KEEP_ELEMENTS = ("list", "select", "reject", "selectattr", "rejectattr", "sort", "unique",
-                  "difference", "intersect")  # fmt: skip
-_PICK_ONE = ("first", "last", "min", "max")
-_GIVE: dict[str, Kind] = {
-    **dict.fromkeys(("int", "float", "sum", "abs", "round", "wordcount"), "number"),
-    **dict.fromkeys(("join", "string", "tojson", "lower", "upper", "trim", "replace"), "text"),
-}
 _KINDS = {"list": "a list", "text": "text", "number": "a number", "boolean": "true or false"}
+_OPTIONAL = ("vars", "matrix")  # a prompt that several specs share may allow for their absence
+_TYPE_TESTS = ("mapping", "string", "number", "sequence", "iterable")
+_MAX_CHOICES = 200
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,10 @@ class Misread:
     where: Location
     read: str
     why: str
-    guarded: bool = False
+    guarded: bool = False  # by a default, a test or a condition, so it may never raise
+
+    def problem(self, owner: str, code: str = "spec-error") -> Problem:
+        return Problem(self.where, f"{owner} reads {self.read}, {self.why}", code)
 
 
 class Inference:
@@ -70,15 +72,39 @@ def _literal(node: nodes.Node | None) -> Any:
     return node.value if isinstance(node, nodes.Const) else None
 
 
+def _names(node: nodes.Node) -> list[nodes.Name]:
+    return [part for part in (node, *node.find_all(nodes.Name)) if isinstance(part, nodes.Name)]
+
+
+def _attributes(node: nodes.Node) -> list[nodes.Getattr]:
+    return [n for n in (node, *node.find_all(nodes.Getattr)) if isinstance(n, nodes.Getattr)]
+
+
+def _is_misspelt(name: str, known: Iterable[str]) -> bool:
+    """`draft2` is no misspelling of `draft1`."""
+    others = [other for other in known if other.rstrip(digits) != name.rstrip(digits)]
+    return bool(get_close_matches(name, others, 1, 0.8))
+
+
 class _Walk:
     def __init__(self, snippet: Snippet, misreads: list[Misread]) -> None:
         self.snippet, self.misreads = snippet, misreads
         self.printed: list[Shape] = []
-        tests = snippet.tree.find_all((nodes.Filter, nodes.Test))
-        self.guarded = {spelled(t.node) for t in tests if t.name in GUARDS}
+        self.conditions: list[nodes.Node] = []
+        tests = [*snippet.tree.find_all(nodes.Test)]
+        self.typed = {spelled(test.node) for test in tests if test.name in _TYPE_TESTS}
+        self.tested = {spelled(test.node) for test in tests if test.name in GUARDS}
         for compare in snippet.tree.find_all(nodes.Compare):
             if compare.ops[0].op in ("in", "notin") and (key := _literal(compare.expr)):
-                self.guarded.add(f"{spelled(compare.ops[0].expr)}.{key}")
+                self.tested.add(f"{spelled(compare.ops[0].expr)}.{key}")
+        filters = snippet.tree.find_all(nodes.Filter)
+        self.guarded = self.tested | {spelled(f.node) for f in filters if f.name in GUARDS}
+
+    @contextmanager
+    def provided(self, condition: nodes.Node) -> Iterator[None]:
+        self.conditions.append(condition)
+        yield
+        self.conditions.pop()
 
     def run(self, given: Shapes) -> Shape:
         scope = {**dict.fromkeys(SANDBOX.globals, ANY), **given}
@@ -104,17 +130,31 @@ class _Walk:
                     self.bind(target, self.value(value, scope), inner)
                 self.statements(node.body, inner)
             elif isinstance(node, nodes.Macro | nodes.CallBlock):
-                scope[getattr(node, "name", "caller")] = ANY
-                local = ["caller", "varargs", "kwargs", *(argument.name for argument in node.args)]
-                parts = node.iter_child_nodes(exclude=("args",))
-                self.statements(parts, scope | dict.fromkeys(local, ANY))
+                self.macro(node, scope)
+            elif isinstance(node, nodes.If):
+                self.printed.append(self.value(node.test, scope))
+                with self.provided(node.test):
+                    self.statements([*node.body, *node.elif_, *node.else_], scope)
             else:
                 self.statements(node.iter_child_nodes(), scope)
+
+    def macro(self, node: nodes.Macro | nodes.CallBlock, scope: dict[str, Shape]) -> None:
+        """Its body runs when called, and so also sees what is defined after it."""
+        scope[getattr(node, "name", "caller")] = ANY
+        later = [
+            name.name for name in self.snippet.tree.find_all(nodes.Name) if name.ctx == "store"
+        ]
+        later += [macro.name for macro in self.snippet.tree.find_all(nodes.Macro)]
+        local = ["caller", "varargs", "kwargs", *(argument.name for argument in node.args)]
+        inner = dict.fromkeys(later, ANY) | scope | dict.fromkeys(local, ANY)
+        self.statements(node.iter_child_nodes(exclude=("args",)), inner)
 
     def loop(self, node: nodes.For, scope: dict[str, Shape]) -> None:
         items = self.value(node.iter, scope)
         self.printed.append(Shape(origins=items.origins))
-        inner = scope | {"loop": ANY}
+        shadowed = {name.name for name in _names(node.target)}
+        inner = {name: shape for name, shape in scope.items() if name not in shadowed}
+        inner["loop"] = ANY
         self.bind(node.target, items.iterated, inner)
         self.statements([*filter(None, [node.test]), *node.body], inner)
         self.statements(node.else_, scope)
@@ -122,12 +162,7 @@ class _Walk:
     def bind(self, target: nodes.Node, shape: Shape, scope: dict[str, Shape]) -> None:
         if isinstance(target, nodes.Name):
             earlier = scope.get(target.name)  # a branch may have set it otherwise
-            same = earlier is None or earlier.kind == shape.kind
-            scope[target.name] = (
-                merge(filter(None, [earlier, shape]))
-                if same
-                else derived("any", [shape, earlier or ANY])
-            )
+            scope[target.name] = merge(filter(None, [earlier, shape]))
         elif isinstance(target, nodes.Tuple):
             for index, part in enumerate(target.items):
                 self.bind(part, shape.fields.get(str(index), derived("any", [shape])), scope)
@@ -140,6 +175,8 @@ class _Walk:
                 return ANY
             case nodes.Name() if node.name in scope:
                 return scope[node.name]
+            case nodes.Name() if node.name in self.guarded and not _is_misspelt(node.name, scope):
+                return ANY  # such as `round`, in text that is also used outside rounds
             case nodes.Name():
                 hint = suggest(node.name, scope.keys() - SANDBOX.globals.keys())
                 return self.misread(node, node.name, f"which does not exist here. {hint}")
@@ -154,8 +191,13 @@ class _Walk:
             case nodes.Call() if isinstance(node.node, nodes.Getattr):
                 return self.method(node, node.node, scope)
             case nodes.CondExpr():
-                either = merge(self.value(part, scope) for part in (node.expr1, node.expr2))
+                with self.provided(node.test):
+                    either = merge(self.value(part, scope) for part in (node.expr1, node.expr2))
                 return either.plus(self.value(node.test, scope).taint)
+            case nodes.And() | nodes.Or():
+                left = self.value(node.left, scope)
+                with self.provided(node.left):
+                    return merge([left, self.value(node.right, scope)])
         return self.compound(node, scope)
 
     def compound(self, node: nodes.Node, scope: Shapes) -> Shape:
@@ -163,10 +205,11 @@ class _Walk:
             fields = {str(_literal(p.key)): self.value(p.value, scope) for p in node.items}
             return Shape("object", fields)
         parts = [self.value(child, scope) for child in node.iter_child_nodes()]
-        if isinstance(node, nodes.List):
+        if isinstance(node, nodes.List | nodes.Tuple):
             return Shape("list", element=merge(parts) if parts else None)
-        if isinstance(node, nodes.And | nodes.Or | nodes.Add):
-            return merge(parts)
+        if isinstance(node, nodes.Concat | nodes.Add):
+            lists = isinstance(node, nodes.Add) and all(part.kind != "text" for part in parts)
+            return merge(parts) if lists else _joined(parts)
         truth = isinstance(node, nodes.Compare | nodes.Test | nodes.Not)
         return derived("boolean" if truth else "any", parts)
 
@@ -174,6 +217,9 @@ class _Walk:
         holder, key = self.value(node.node, scope), self.value(node.arg, scope)
         if isinstance(_literal(node.arg), str):
             return self.field(holder, _literal(node.arg), node, spelled(node))
+        if key.choices and key.choices <= holder.fields.keys():
+            picked = merge(holder.fields[name] for name in sorted(key.choices))
+            return picked.plus(holder.origins | key.taint)
         return (holder if isinstance(node.arg, nodes.Slice) else holder.member).plus(key.taint)
 
     def field(
@@ -184,16 +230,33 @@ class _Walk:
         if holder.kind in ("any", "mapping", "none") or name.isdigit():
             return holder.member
         guarded = guarded or read in self.guarded
+        if read.rpartition(".")[0] in self.typed and holder.kind != "object":
+            return holder.member
         if holder.kind != "object":
             hint = " Give the agent an `output` schema." if holder.label == "text" else ""
             return self.misread(node, read, f"but that is {_KINDS[holder.kind]}.{hint}", guarded)
-        unread = [other for other in holder.fields if other not in self.snippet.source]
-        if guarded and holder.lenient and not get_close_matches(name, unread, 1, 0.85):
+        if self.may_lack(holder, read, guarded) and not _is_misspelt(name, self.meant(holder)):
             return ANY
         why = f"which {holder.label or 'that value'} does not have. {suggest(name, holder.fields)}"
         return self.misread(node, read, why, guarded)
 
+    def may_lack(self, holder: Shape, read: str, guarded: bool) -> bool:
+        """Whether the template allows for the field's absence, and others may well supply it."""
+        root = read.partition(".")[0]
+        if holder.lenient:
+            asked = {name.name for test in self.conditions for name in _names(test)}
+            return guarded or root in asked
+        return (guarded and root in _OPTIONAL) or (root == "scenario" and read in self.tested)
+
+    def meant(self, holder: Shape) -> list[str]:
+        """The fields that a misspelling may stand for: not those read in their own right."""
+        reads = self.snippet.tree.find_all(nodes.Getattr)
+        asked = {read.attr for test in self.conditions for read in _attributes(test)}
+        elsewhere = {read.attr for read in reads} - asked
+        return [name for name in holder.fields if name not in elsewhere]
+
     def misread(self, node: nodes.Node, read: str, why: str, guarded: bool = False) -> Shape:
+        guarded = guarded or bool(self.conditions)
         self.misreads.append(Misread(self.snippet.line(node.lineno), read, why, guarded))
         return ANY
 
@@ -202,57 +265,27 @@ class _Walk:
         given = [self.value(part, scope) for part in call.iter_child_nodes(exclude=("node",))]
         if method.attr == "get" and call.args and isinstance(key := _literal(call.args[0]), str):
             found = self.field(holder, key, call, f"{spelled(method.node)}.{key}", guarded=True)
-            return found.plus(derived("any", given).origins)
+            return merge([found, *given[1:]])
         if holder.kind in ("object", "mapping") and method.attr in ("keys", "values", "items"):
-            return _entries(holder, method.attr)
+            return entries(holder, method.attr)
         return derived("any", [holder, *given])
 
     def filter(self, node: nodes.Filter, scope: Shapes) -> Shape:
-        holder, name = self.value(node.node, scope), node.name
+        holder = self.value(node.node, scope)
         given = [self.value(part, scope) for part in node.iter_child_nodes(exclude=("node",))]
-        extra = derived("any", given).origins
-        each = holder.member if name in ("pluck", "key_by") else holder.iterated
-        part = self.attribute(node, each)
-        if name in ("default", "d"):
-            return holder.plus(extra)
-        if name in _KEEP_ELEMENTS or (name == "map" and part):
-            element = part if part and name == "map" else each
-            return list_of(element, holder.origins | extra | (part.taint if part else frozenset()))
-        if name == "pluck" and part:
-            if holder.kind == "object":
-                return replace(holder, fields=dict.fromkeys(holder.fields, part))
-            return replace(holder, element=part) if holder.element else part
-        if name == "key_by":
-            return Shape("mapping", element=each, origins=(part or ANY).taint)
-        if name in _PICK_ONE or name == "majority":
-            return (holder.member if name == "majority" else each).plus(extra)
-        if name in ("length", "count") and holder.kind in ("list", "mapping", "object"):
-            return Shape("number", origins=holder.origins | (holder.taint - {FREE_TEXT}))
-        if name in ("items", "dictsort"):
-            return _entries(holder, "items")
-        if name == "flatten":
-            return list_of(_innermost(holder.member))
-        if name == "union" and given:
-            return list_of(merge([each, given[0].iterated]))
-        return derived(_GIVE.get(name, "any"), [part or holder, *given])
-
-    def attribute(self, node: nodes.Filter, element: Shape) -> Shape | None:
-        """The field that the filter reads of each element, if it names one."""
-        options = {str(keyword.key): keyword.value for keyword in node.kwargs}
-        positional = node.name in ("pluck", "key_by", "selectattr", "rejectattr", "groupby", "sum")
-        path = _literal(node.args[0] if positional and node.args else options.get("attribute"))
-        if not isinstance(path, str) or "," in path:
-            return None
-        guarded = "default" in options or any(_literal(arg) in GUARDS for arg in node.args[1:2])
-        for name in [path] if path in element.fields else path.split("."):
-            element = self.field(element, name, node, f"{spelled(node.node)}[…].{path}", guarded)
-        return element
+        path, guarded = attribute_of(node)
+        if path is None:
+            return filtered(node.name, holder, None, given)
+        part = element_of(node.name, holder)
+        for name in [path] if path in part.fields else path.split("."):
+            part = self.field(part, name, node, f"{spelled(node.node)}[…].{path}", guarded)
+        return filtered(node.name, holder, part, given)
 
 
-def _entries(holder: Shape, which: str) -> Shape:
-    pair = Shape("any", {"0": holder.iterated, "1": holder.member}, element=holder.member)
-    return list_of({"keys": holder.iterated, "values": holder.member, "items": pair}[which])
-
-
-def _innermost(shape: Shape) -> Shape:
-    return _innermost(shape.member) if shape.kind == "list" else shape
+def _joined(parts: list[Shape]) -> Shape:
+    """Text put together, which may be a key such as `'question_' ~ matrix.language`."""
+    choices = {""}
+    for part in parts:
+        choices = {start + end for start in choices for end in part.choices}
+        choices = choices if len(choices) <= _MAX_CHOICES else set()
+    return Shape("text", origins=derived("text", parts).origins, choices=frozenset(choices))

@@ -13,6 +13,8 @@ from evalspec.spec.outputs import OutputSchema, Schema, resolve
 
 _MAX_DEPTH = 8
 _MAX_VALUES = 2000
+_MAX_ITEMS = 200
+_MAX_WORDS = 20_001
 _FILLERS = ("", "alpha", "beta gamma", "Some made-up text. " * 200)
 
 
@@ -35,7 +37,7 @@ class Sampler:
     def __init__(
         self, rng: random.Random, known: list[Any], lean: int = 0, hollow: bool = False
     ) -> None:
-        self.rng, self.known, self.lean, self.hollow = rng, known, 0 if hollow else lean, hollow
+        self.rng, self.known, self.lean, self.hollow = rng, known, lean, hollow
         self.words = [x for x in known if isinstance(x, str)]
         self.numbers = [x for x in known if type(x) in (int, float)]
         self.numbers += [float(word) for word in self.words if word[:15].isdecimal()]
@@ -50,6 +52,11 @@ class Sampler:
         if self.lean and self.rng.random() < 0.9:
             return low if self.lean < 0 else high
         return self.rng.randint(low, max(low, high))
+
+    def _beyond_a_threshold(self, usual: int, most: int) -> int:
+        """When leaning to the most, a size past one of the spec's numbers, which may be a limit."""
+        limits = [int(n) + 1 for n in self.numbers if usual <= n < most] if self.lean > 0 else []
+        return self.rng.choice([usual, *limits])
 
     def _value(self, declared: Any, depth: int) -> Any:
         self.budget -= 1
@@ -113,6 +120,7 @@ class Sampler:
     def _array(self, schema: Schema, depth: int) -> list[Any]:
         least, each = schema.get("minItems", 0), schema.get("items", {})
         room = 12 if depth < _MAX_DEPTH and self.budget > 0 else 0
+        room = self._beyond_a_threshold(room, _MAX_ITEMS) if room and depth <= 2 else room
         size = self._between(least, min(schema.get("maxItems", least + room), least + room))
         fixed = [*schema.get("prefixItems", ()), *({"allOf": [m, each]} for m in schema["musts"])]
         items = [self._value(part, depth) for part in fixed]
@@ -142,6 +150,7 @@ class Sampler:
             text = ""
         elif self.lean > 0 and self.rng.random() < 0.5:
             text = " ".join(pool)
+            text += " x" * self._beyond_a_threshold(0, _MAX_WORDS if self.budget > 0 else 0)
         else:
             text = self.rng.choice(pool if pool and self.rng.random() < 0.7 else _FILLERS)
         return text.ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]

@@ -1,5 +1,6 @@
 """What is known of a value before the run: its fields, and the scenario fields it comes from."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,10 +10,14 @@ from evalspec.spec.outputs import Schema, resolve
 
 Kind = Literal["any", "object", "mapping", "list", "text", "number", "boolean", "none"]
 
-FREE_TEXT = "<free text>"
-"""The origin of text that a model writes as it likes."""
+OPEN = "<open value>"
+"""The origin of text or numbers that an agent chooses freely, too many to try them all."""
+
+PART = "\0"
+"""Joins a scenario field to a key within it, in an origin."""
 
 _MAX_SCHEMA_DEPTH = 12
+_FEW_NUMBERS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,7 @@ class Shape:
     origins: frozenset[str] = frozenset()
     label: str = ""
     lenient: bool = False  # a read with a default may miss, since callers differ
+    choices: frozenset[str] = frozenset()  # all that a text can be, where that is known
 
     @cached_property
     def taint(self) -> frozenset[str]:
@@ -35,13 +41,14 @@ class Shape:
     @property
     def member(self) -> "Shape":
         """An element of a list, or a value of a mapping."""
-        inner = merge(self.fields.values()) if self.kind == "object" else self.element
-        return (inner or ANY).plus(self.origins)
+        parts = [*self.fields.values(), *filter(None, [self.element])]
+        return merge(parts).plus(self.origins)
 
     @property
     def iterated(self) -> "Shape":
-        keyed = self.kind in ("object", "mapping")
-        return Shape("text", origins=self.origins) if keyed else self.member
+        if self.kind in ("object", "mapping"):
+            return Shape("text", origins=self.origins, choices=frozenset(self.fields))
+        return self.member
 
     def plus(self, origins: frozenset[str]) -> "Shape":
         return self if origins <= self.origins else replace(self, origins=self.origins | origins)
@@ -50,10 +57,19 @@ class Shape:
 ANY = Shape()
 NONE = Shape("none")
 NUMBER = Shape("number")
+UNKNOWN = Shape(origins=frozenset([OPEN]))
+
+
+def scenario_fields(origins: Iterable[str]) -> frozenset[str]:
+    return frozenset(origin.partition(PART)[0] for origin in origins) - {OPEN}
 
 
 def list_of(element: Shape, origins: frozenset[str] = frozenset()) -> Shape:
     return Shape("list", element=element, origins=origins)
+
+
+def record(label: str, *names: str) -> Shape:
+    return Shape("object", dict.fromkeys(names, ANY), label=label)
 
 
 def derived(kind: Kind, parts: Iterable[Shape]) -> Shape:
@@ -70,57 +86,85 @@ def merge(options: Iterable[Shape]) -> Shape:
         return derived("any", shapes)
     names = dict.fromkeys(name for shape in shapes for name in shape.fields)
     elements = [shape.element for shape in shapes if shape.element]
+    choices = [shape.choices for shape in shapes]
     return replace(
         shapes[0],
         fields={n: merge(s.fields[n] for s in shapes if n in s.fields) for n in names},
         element=merge(elements) if elements else None,
         origins=frozenset().union(*(shape.origins for shape in shapes)),
+        choices=frozenset().union(*choices) if all(choices) else frozenset(),
     )
 
 
 def of_value(value: Any, label: str = "") -> Shape:
     if isinstance(value, dict):
-        fields = {key: of_value(item, f"{label}.{key}") for key, item in value.items()}
+        fields = {str(key): of_value(item, f"{label}.{key}") for key, item in value.items()}
         return Shape("object", fields, label=label)
     if isinstance(value, list):
         return Shape("list", element=merge(of_value(x, label) for x in value) if value else None)
-    kinds: dict[type, Kind] = {str: "text", bool: "boolean", int: "number", float: "number"}
+    if isinstance(value, str):
+        return Shape("text", label=label, choices=frozenset([value]))
+    kinds: dict[type, Kind] = {bool: "boolean", int: "number", float: "number"}
     return Shape(kinds.get(type(value), "none"), label=label)
 
 
 def of_schema(root: Schema, name: str) -> Shape:
-    label = f'schema "{name}"'
-    known: dict[tuple[int, int], Shape] = {}
+    return _SchemaReader(root, f'schema "{name}"').shape(root, 0) or UNKNOWN
 
-    def of(schema: Any, depth: int) -> Shape:
+
+class _SchemaReader:
+    """Gives None for a schema that only narrows another, such as a bare `required`."""
+
+    def __init__(self, root: Schema, label: str) -> None:
+        self.root, self.label = root, label
+        self.known: dict[tuple[int, int], Shape | None] = {}
+
+    def shape(self, schema: Any, depth: int) -> Shape | None:
         if not isinstance(schema, dict) or depth > _MAX_SCHEMA_DEPTH:
-            return Shape(origins=frozenset([FREE_TEXT]))
-        if (id(schema), depth) not in known:
+            return UNKNOWN
+        if (id(schema), depth) not in self.known:
             parts = [part for key in ("allOf", "anyOf", "oneOf") for part in schema.get(key, ())]
-            parts += [resolve(schema["$ref"], root)] if "$ref" in schema else []
-            shapes = [own(schema, depth + 1), *(of(part, depth + 1) for part in parts)]
-            known[id(schema), depth] = merge([s for s in shapes if s.kind != "any"] or shapes)
-        return known[id(schema), depth]
+            parts += [schema[key] for key in ("then", "else") if key in schema]
+            parts += schema.get("dependentSchemas", {}).values()
+            parts += [resolve(schema["$ref"], self.root)] if "$ref" in schema else []
+            shapes = [found for part in parts if (found := self.shape(part, depth + 1))]
+            opened = schema.get("additionalProperties", False) is not False
+            if not shapes or opened or schema.keys() & {"properties", "items"}:
+                shapes += filter(None, [self.own(schema, depth + 1)])
+            self.known[id(schema), depth] = merge(shapes) if shapes else None
+        return self.known[id(schema), depth]
 
-    def own(schema: Schema, depth: int) -> Shape:
+    def inner(self, schema: Any, depth: int) -> Shape:
+        return self.shape(schema, depth) or UNKNOWN
+
+    def own(self, schema: Schema, depth: int) -> Shape | None:
         if "enum" in schema or "const" in schema:
-            return merge(of_value(x, label) for x in schema.get("enum", [schema.get("const")]))
+            return merge(of_value(x, self.label) for x in schema.get("enum", [schema.get("const")]))
         stated = schema.get("type", [])
         types = ({stated} if isinstance(stated, str) else set(stated)) - {"null"}
-        extra = schema.get("additionalProperties", False) or schema.get("patternProperties")
-        if "properties" in schema and not extra:
-            fields = dict.fromkeys(schema.get("required", ()), ANY)
-            fields |= {key: of(part, depth) for key, part in schema["properties"].items()}
-            return Shape("object", fields, label=label)
-        if types == {"object"} and "properties" not in schema:
-            return Shape("mapping", element=of(schema.get("additionalProperties"), depth))
+        if types == {"object"} or "properties" in schema:
+            return self.object(schema, depth)
         if types == {"array"} or "items" in schema:
             items = [*schema.get("prefixItems", ()), *filter(None, [schema.get("items")])]
-            return Shape("list", element=merge(of(x, depth) for x in items or [None]), label=label)
+            element = merge(self.inner(item, depth) for item in items or [True])
+            return Shape("list", element=element, label=self.label)
         if types == {"string"}:
-            return Shape("text", origins=frozenset([FREE_TEXT]), label=label)
-        if types and (types <= {"integer", "number"} or types == {"boolean"}):
-            return Shape("boolean" if "boolean" in types else "number", label=label)
-        return NONE if stated == "null" else Shape(origins=frozenset([FREE_TEXT]))
+            return Shape("text", origins=UNKNOWN.origins, label=self.label)
+        if types == {"boolean"}:
+            return Shape("boolean", label=self.label)
+        if types and types <= {"integer", "number"}:
+            span = schema.get("maximum", math.inf) - schema.get("minimum", -math.inf)
+            few = types == {"integer"} and span <= _FEW_NUMBERS
+            return Shape("number", origins=(ANY if few else UNKNOWN).origins, label=self.label)
+        return UNKNOWN if types else NONE if stated else None
 
-    return of(root, 0)
+    def object(self, schema: Schema, depth: int) -> Shape:
+        """Listing `properties` closes an object, unless the schema says that there are others."""
+        others, patterned = schema.get("additionalProperties", False), "patternProperties" in schema
+        if not schema.get("properties"):
+            return Shape("mapping", element=UNKNOWN if patterned else self.inner(others, depth))
+        fields = dict.fromkeys(schema.get("required", ()), UNKNOWN)
+        fields |= {key: self.inner(part, depth) for key, part in schema["properties"].items()}
+        if others is False and not patterned:
+            return Shape("object", fields, label=self.label)
+        return Shape("any", fields, element=UNKNOWN)

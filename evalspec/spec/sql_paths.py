@@ -1,28 +1,110 @@
 """The JSON paths that an SQL metric reads, as templates that the same analysis can check."""
 
+import json
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from evalspec.errors import Location
 from evalspec.spec.templates import Snippet, Template
 
-_READ = re.compile(
-    r"""(?:(?<![\w.])(?P<json>json_\w+\(\s*))?(?:\w+\.)?\b(?P<column>output|step_results)
-        (?P<path>(?(json)\s*,\s*'[^']*'
-          |(?:(?:\s*->>?\s*(?:'[^']*'|\d+))+|(?:\.[a-z_]\w*\b(?!\())+)))""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_PART = re.compile(r'"([^"]+)"|\[[^\]]*\]|(\*|[^\s.\[\]/$\',>-][^.\[\]/\']*)')
+Node = dict[str, Any]
+Tables = dict[str, str]  # by alias
+Path = list[str | int]
+
+_NAMES = {
+    ("trials", "output"): "output",
+    ("trials", "step_results"): "steps",
+    ("steps", "output"): "step_output",
+    ("attempts", "output"): "step_output",
+    ("scenarios", "data"): "scenario",
+}
+_TAKE_A_PATH = ("->>", "json_extract", "json_extract_string", "json_extract_path", "json_value",
+                "json_extract_path_text", "json_array_length", "json_exists", "json_keys",
+                "json_type", "json_each")  # fmt: skip
+_PART = re.compile(r'\.(?:"([^"]*)"|([^.\[]+))|\[[^\]]*\]')
 
 
 def json_reads(sql: str, where: Location) -> Template:
     """DuckDB reads a missing key as NULL, so a misspelt one would pass silently."""
-    if re.search(r"\b(from|join|,)\s+(steps|attempts)\b|\bas\s+output\b", sql, re.IGNORECASE):
-        return Template([], where)  # `output` may then be another table's
-    reads = []
-    for found in _READ.finditer(sql):
-        read = "output" if found["column"].lower() == "output" else "steps"
-        for part in _PART.finditer(re.sub(r"\s*->>?\s*", "/", found["path"])):
-            name = part[1] or part[2] or "*"
-            read += "[0]" if name == "*" or name.isdigit() else f"[{name!r}]"
-        reads.append(Snippet(f"{{{{ {read} | default(none) }}}}", where))
-    return Template(reads, where)
+    import duckdb
+
+    with duckdb.connect() as db:
+        ((tree,),) = db.execute("select json_serialize_sql(?)", [sql]).fetchall()
+    parsed = json.loads(tree)
+    own = {
+        cte["key"].lower() for n in _nodes(parsed) for cte in n.get("cte_map", {}).get("map", ())
+    }
+    reads = (
+        f"{root}{''.join(f'[{key!r}]' for key in keys)}" for root, *keys in _reads(parsed, {}, own)
+    )
+    return Template([Snippet(f"{{{{ {read} | default(none) }}}}", where) for read in reads], where)
+
+
+def _children(node: Any) -> list[Any]:
+    return list(node.values()) if isinstance(node, dict) else node if isinstance(node, list) else []
+
+
+def _nodes(node: Any) -> Iterator[Node]:
+    if isinstance(node, dict):
+        yield node
+    for child in _children(node):
+        yield from _nodes(child)
+
+
+def _tables(source: Node) -> Tables:
+    if source["type"] == "JOIN":
+        return _tables(source["left"]) | _tables(source["right"])
+    name = source.get("table_name", "").lower()
+    return {(source.get("alias") or name).lower(): name}
+
+
+def _reads(node: Any, tables: Tables, own: set[str]) -> Iterator[Path]:
+    """`own` names the query's own tables, whose columns may hold anything."""
+    if isinstance(node, dict):
+        if node.get("type") == "SELECT_NODE":
+            tables = {a: t for a, t in _tables(node["from_table"]).items() if t not in own}
+        if path := _path(node, tables):
+            if len(path) > 1:
+                yield path
+            return
+    for child in _children(node):
+        yield from _reads(child, tables, own)
+
+
+def _path(node: Node, tables: Tables) -> Path | None:
+    """The template name and the keys that the expression reads, if that is all it does."""
+    if node.get("type") == "COLUMN_REF":
+        return _column(node["column_names"], tables)
+    if node.get("type") == "LAMBDA":  # how `->` is parsed
+        operands = [node["lhs"], node["expr"]]
+    elif node.get("type") in ("ARRAY_EXTRACT", "STRUCT_EXTRACT"):
+        operands = node["children"]
+    elif node.get("function_name", "").lower() in _TAKE_A_PATH:
+        operands = [argument["expression"] for argument in node.get("arguments", ())]
+    else:
+        return None
+    if len(operands) != 2 or "literal" not in operands[1]:
+        return None
+    start, key = _path(operands[0], tables), operands[1]["literal"]
+    return start and start + (_keys(key["text"]) if key["kind"] == "STRING" else [0])
+
+
+def _column(names: list[str], tables: Tables) -> Path | None:
+    qualified = len(names) > 1 and names[0].lower() in tables
+    column, *keys = names[qualified:]
+    for table in [tables[names[0].lower()]] if qualified else tables.values():
+        if root := _NAMES.get((table, column.lower())):
+            return [root, *keys]
+    return None
+
+
+def _keys(path: str) -> Path:
+    """Of a JSONPath, a JSON pointer or a plain key; 0 stands for any element."""
+    if path.startswith("/"):
+        return [0 if key.isdigit() else key for key in path[1:].split("/") if "~" not in path]
+    if not path.startswith("$"):
+        return [path]
+    before_descent = re.split(r"\.\.|\.\*\*", path[1:])[0]
+    keys = (part[1] or part[2] or "*" for part in _PART.finditer(before_descent))
+    return [0 if key == "*" else key for key in keys]
