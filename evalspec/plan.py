@@ -7,11 +7,20 @@ from itertools import count
 from typing import Any
 
 from evalspec.spec import declarations as d
-from evalspec.spec.references import choices
+from evalspec.spec.references import choices, reachable, steps_of
 from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.values import to_text, truth
 
 Repeats = Mapping[str, Mapping[str, Mapping[int, Any]]]
 """For agents whose trials already exist: agent, then scenario id, then repeat."""
+
+PRODUCED = frozenset(
+    [
+        *("input", "steps", "output", "reply", "item", "key"),
+        *("previous", "history", "problems", "rejected"),
+    ]
+)
+"""The names in a template's scope whose values can come from what an agent did."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,10 +73,27 @@ class Calls:
 
 
 _ONCE = Calls(1, 1)
+_UNKNOWN: Any = object()
+
+
+def known_scope(spec: d.Spec, trial: Trial) -> Scope:
+    """What a trial's templates can read before it runs."""
+    return {"vars": spec.vars, "matrix": trial.cell.values, "scenario": trial.scenario}
+
+
+def trial_calls(spec: d.Spec, trial: Trial) -> Calls:
+    calls, limit = agent_calls(spec, trial.agent, known_scope(spec, trial)), spec.limits.trial_calls
+    if limit is None or _has_environment(spec, trial.agent):  # whose calls the limit leaves out
+        return calls
+    return Calls(min(calls.least, limit), min(calls.most, limit))
+
+
+def _has_environment(spec: d.Spec, name: str) -> bool:
+    workflows = (agent for agent in reachable(spec, [name]) if isinstance(agent, d.Workflow))
+    return any(step.environment for agent in workflows for step in steps_of(agent.block))
 
 
 def agent_calls(spec: d.Spec, name: str, scope: Scope) -> Calls:
-    """`scope` holds what is known beforehand: `vars`, `matrix` and perhaps `scenario`."""
     agent = spec.agents[name]
     if isinstance(agent, d.Workflow):
         return sum((step_calls(spec, step, scope) for step in agent.block.steps), Calls())
@@ -75,24 +101,45 @@ def agent_calls(spec: d.Spec, name: str, scope: Scope) -> Calls:
         return Calls()
     if any(spec.tools[tool.partition(".")[0]].agent for tool in agent.tools):
         return Calls(1, math.inf)  # a turn may ask for any number of agent tools
-    return Calls(
-        1, (agent.max_turns if agent.tools else 1) + (agent.repairs if agent.output else 0)
-    )
+    turns = agent.max_turns if agent.tools else 1
+    return Calls(1, turns + (agent.repairs if agent.output else 0))
 
 
 def step_calls(spec: d.Spec, step: d.Step, scope: Scope) -> Calls:
     if isinstance(step.does, d.Block):
         calls = sum((step_calls(spec, inner, scope) for inner in step.does.steps), Calls())
     else:
-        names: list[str | None] = [*choices(step)]
-        if isinstance(step.does, d.ToolUse):
-            names = [spec.tools[step.does.name.partition(".")[0]].agent]
-        options = [agent_calls(spec, name, scope) for name in names if name] or [Calls()]
+        names = _possible_agents(spec, step, scope)
+        options = [agent_calls(spec, name, scope) for name in names] or [Calls()]
         calls = Calls(min(o.least for o in options), max(o.most for o in options))
     rounds = times(step.rounds, scope)
+    rounds = Calls(max(rounds.least, 1), rounds.most)
     calls *= Calls(1, rounds.most) if step.until else rounds
     calls *= Calls(1, times(step.attempts, scope).most) * times(step.each, scope)
-    return calls * Calls(0, 1) if step.when else calls
+    condition = _foresee(step.when, scope) if step.when else True
+    if condition is _UNKNOWN:
+        return calls * Calls(0, 1)
+    return calls if truth(condition) else Calls()
+
+
+def _possible_agents(spec: d.Spec, step: d.Step, scope: Scope) -> list[str]:
+    if isinstance(step.does, d.ToolUse):
+        agent = spec.tools[step.does.name.partition(".")[0]].agent
+        return [agent] if agent else []
+    if isinstance(step.does, d.Switch) and (on := _foresee(step.does.on, scope)) is not _UNKNOWN:
+        chosen = step.does.cases.get(to_text(on).strip(), step.does.default)
+        return [chosen] if chosen else []
+    return choices(step)
+
+
+def _foresee(template: Template, scope: Scope) -> Any:
+    """The template's value, unless it depends on what happens in the trial."""
+    if template.names & (PRODUCED | {"round", "trial", "sources"}):
+        return _UNKNOWN
+    try:
+        return template.render(scope)
+    except TemplateFault:
+        return _UNKNOWN
 
 
 def times(template: Template | None, scope: Scope) -> Calls:
@@ -101,9 +148,9 @@ def times(template: Template | None, scope: Scope) -> Calls:
         return _ONCE
     if isinstance(template.parts, list | dict):
         return Calls(len(template.parts), len(template.parts))
+    value = _foresee(template, scope)
     try:
-        value = template.render(scope)
-        number = len(value) if isinstance(value, list | dict) else int(value)
-    except (TemplateFault, TypeError, ValueError):
+        number = len(value) if isinstance(value, list | dict) else max(int(value), 0)
+    except (TypeError, ValueError):
         return Calls(0, math.inf)
     return Calls(number, number)

@@ -1,10 +1,11 @@
 """One item of one round of a step: its condition, its attempts, and the rows that tell of them."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalspec.agents.frame import Frame, blame, render
+from evalspec.agents.frame import Fault, Frame, blame, render
 from evalspec.agents.tool_use import use_tool
 from evalspec.errors import OverLimit, TrialError, TrialFailed, suggest
 from evalspec.spec.declarations import Block, Step, Switch, ToolUse
@@ -20,7 +21,7 @@ def whole_number(template: Template | None, scope: Scope, key: str, least: int =
     if template is None:
         return 1
     given = to_text(render(template, scope)).strip()
-    if given.isdecimal() and least <= int(given[:9]) <= MAX_COUNT:
+    if given.isdecimal() and len(given) < 10 and least <= int(given) <= MAX_COUNT:
         return int(given)
     raise blame(template.names)(
         f"{template.where}: `{key}` needs a whole number from {least} to {MAX_COUNT:,}, "
@@ -55,6 +56,15 @@ class Work:
     @property
     def output(self) -> Any:
         return self.kept.output if self.kept and self.status == "ok" else None
+
+    def ended_by(self, fault: Fault, frame: Frame) -> Fault:
+        """Note the fault, and give it back saying in which step a failure began."""
+        own = isinstance(fault, TrialFailed) and frame.at.purpose == "agent"
+        self.status, self.reason = "failed" if own else "error", str(fault)
+        placed = re.match(rf"{re.escape(self.path)}[:/#]", self.reason)
+        if placed or isinstance(fault, TrialError):
+            return fault
+        return type(fault)(f"{self.path}: {fault}")
 
     def record(self, frame: Frame, rounds_settled: bool | None) -> None:
         shown = self.kept or (self.attempts[-1] if self.attempts else Attempt(self.path, 0))
@@ -92,11 +102,7 @@ async def perform(work: Work, scope: Scope, run_block: RunBlock, frame: Frame) -
             return None
         await _attempt_until_accepted(frame, work, scope, run_block)
     except (TrialFailed, TrialError) as fault:
-        own = isinstance(fault, TrialFailed) and frame.at.purpose == "agent"
-        work.status, work.reason = "failed" if own else "error", str(fault)
-        if isinstance(fault, TrialFailed) and not str(fault).startswith(work.path):
-            raise type(fault)(f"{work.path}: {fault}") from None
-        raise
+        raise work.ended_by(fault, frame) from None
     work.status, work.reason = "ok", None
     return work.output
 
@@ -152,7 +158,7 @@ async def _act(
         if not isinstance(given, dict):
             raise TrialFailed("a tool's `with` must give a mapping")
         offer = frame.runtime.toolbox.offer(step.does.name)
-        result = await use_tool(frame, offer, given)
+        result = await use_tool(frame, offer, given, for_step=True)
         if result.is_error:
             raise TrialFailed(f"the tool {offer.name} failed: {shorten(result.text, 300)}")
         return result.value

@@ -1,6 +1,5 @@
 """A prompt agent: one call, or a ReAct loop, then repairs until the output fits its schema."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,8 @@ from evalspec.models.endpoint import OVERFLOW
 from evalspec.models.wire import schema_instruction, with_instruction
 from evalspec.spec.declarations import PromptAgent
 from evalspec.spec.outputs import OutputSchema
-from evalspec.spec.templates import Scope
+from evalspec.spec.templates import Scope, Template
+from evalspec.tools.offers import provider_name
 from evalspec.values import shorten, to_text
 
 _UNUSABLE = {
@@ -24,7 +24,7 @@ _UNUSABLE = {
 
 
 def response_format(output: OutputSchema) -> dict[str, Any]:
-    name = re.sub(r"[^\w-]", "_", output.name, flags=re.ASCII)[:64]
+    name = provider_name(output.name)
     return {"type": "json_schema", "json_schema": {"name": name, "schema": output.schema}}
 
 
@@ -55,7 +55,7 @@ class _Conversation:
         if agent.system:
             self.say("system", render(agent.system, scope))
         if agent.messages:
-            self.messages += _earlier_turns(render(agent.messages, scope))
+            self.messages += _earlier_turns(agent.messages, scope)
         self.say("user", render(agent.prompt, scope))
 
     def say(self, role: str, content: str | None, **extra: Any) -> None:
@@ -80,7 +80,7 @@ class _Conversation:
         return reply
 
     async def use_tools(self) -> Reply:
-        offers = {o.name: o for o in self.frame.runtime.toolbox.offers(self.agent.tools)}
+        offers = {o.spoken_name: o for o in self.frame.runtime.toolbox.offers(self.agent.tools)}
         if offers:
             self.options["tools"] = [offer.definition() for offer in offers.values()]
         if self.agent.output:  # as `response_format` it would leave no room for tool calls
@@ -110,11 +110,17 @@ def _replayable(call: dict[str, Any]) -> dict[str, Any]:
     return call | {"function": call["function"] | {"arguments": "{}"}}
 
 
-def _earlier_turns(turns: Any) -> list[dict[str, Any]]:
+def _earlier_turns(template: Template, scope: Scope) -> list[dict[str, Any]]:
+    turns = render(template, scope) or []
+    wrong = [turn for turn in turns if not _is_turn(turn)] if isinstance(turns, list) else [turns]
+    if wrong:
+        raise TrialError(
+            f"{template.where}: `messages` needs a list of {{role, content}}, each role being "
+            f"system, user or assistant, not {shorten(to_text(wrong[0]), 80)}"
+        )
+    return [{"role": turn["role"], "content": to_text(turn["content"])} for turn in turns]
+
+
+def _is_turn(turn: Any) -> bool:
     roles = ("system", "user", "assistant")
-    for turn in turns if isinstance(turns, list) else [turns] if turns else []:
-        sound = isinstance(turn, dict) and turn.get("role") in roles and "content" in turn
-        if not sound or not isinstance(turns, list):
-            given = shorten(to_text(turn), 80)
-            raise TrialError(f"`messages` must be a list of {{role, content}}, but holds {given}")
-    return [{"role": turn["role"], "content": to_text(turn["content"])} for turn in turns or ()]
+    return isinstance(turn, dict) and turn.get("role") in roles and "content" in turn

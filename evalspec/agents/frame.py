@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalspec.errors import OverLimit, TrialError, TrialFailed
 from evalspec.models.caller import Caller, Position
-from evalspec.plan import Trial
+from evalspec.plan import PRODUCED, Trial
 from evalspec.spec.templates import Scope, Template, TemplateFault
 
 if TYPE_CHECKING:
@@ -16,13 +16,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Fault = TrialFailed | TrialError
 
-# A template that reads only these cannot have been broken by anything that the agent did.
-_GIVEN = frozenset(["scenario", "vars", "matrix", "sources", "trial"])
-
 
 def blame(names: frozenset[str]) -> type[Fault]:
     """Whose fault it is when a template that reads these names goes wrong."""
-    return TrialError if names <= _GIVEN else TrialFailed
+    return TrialFailed if names & PRODUCED else TrialError
 
 
 def render(template: Template, scope: Scope) -> Any:

@@ -9,6 +9,9 @@ from evalspec.errors import OverLimit, TrialError, TrialFailed, suggest
 from evalspec.tools.offers import Offer, ToolResult
 from evalspec.values import parse_json, shorten, to_json, to_text
 
+# Metrics read a result's data, so it is stored whole up to this size even if a model saw less.
+_KEPT_DATA_CHARS = 20_000
+
 
 def read_arguments(call: dict[str, Any]) -> Any:
     """A model's arguments as a mapping, or as its raw text if they are not one."""
@@ -32,11 +35,13 @@ async def answer_tool_call(
     else:
         result = await use_tool(frame.moved(sample=number), offers[name], arguments)
         return f"Error: {result.text}" if result.is_error else result.text
-    _record(frame, frame.now, name, arguments, ToolResult(mistake, mistake, is_error=True))
+    _record(frame, frame.now, name, arguments, ToolResult.fault(mistake))
     return f"Error: {mistake}"
 
 
-async def use_tool(frame: Frame, offer: Offer, arguments: dict[str, Any]) -> ToolResult:
+async def use_tool(
+    frame: Frame, offer: Offer, arguments: dict[str, Any], for_step: bool = False
+) -> ToolResult:
     tool, started = offer.tool, frame.now
     fixed = render(tool.bind, frame.scope)
     complete = arguments | {key: fixed[key] for key in offer.bound}
@@ -46,25 +51,24 @@ async def use_tool(frame: Frame, offer: Offer, arguments: dict[str, Any]) -> Too
     try:
         if stored:
             text = stored["text"] or to_text(stored["result"])
-            result = ToolResult(stored["result"], text, stored["is_error"])
-            seconds = stored["latency_s"]
-        elif tool.agent:
-            result, seconds = await _ask_agent(frame, tool.agent, offer, complete), 0.0
+            result, seconds = ToolResult(stored["result"], text), stored["latency_s"]
         else:
-            result, seconds = await _timed(frame, offer, complete)
+            result, seconds = await _call(frame, offer, complete)
+            result = _capped(result, offer, for_step)
     except (TrialError, OverLimit) as fault:
-        _record(frame, started, offer.name, arguments, ToolResult(str(fault), str(fault), True))
+        _record(frame, started, offer.name, arguments, ToolResult.fault(str(fault)))
         raise
-    result = result if stored else _capped(result, tool.max_chars)
-    try:
-        frame.spend(seconds)
-    finally:
-        key = None if result.is_error else key  # the fault may be gone next time
-        _record(frame, started, offer.name, arguments, result, key=key, reused=bool(stored))
+    key = None if result.is_error else key  # the fault may be gone next time
+    more = {"key": key, "reused": bool(stored)} | ({} if tool.agent else {"latency_s": seconds})
+    _record(frame, started, offer.name, arguments, result, **more)
+    frame.spend(seconds)
     return result
 
 
-async def _timed(frame: Frame, offer: Offer, arguments: dict[str, Any]) -> tuple[ToolResult, float]:
+async def _call(frame: Frame, offer: Offer, arguments: dict[str, Any]) -> tuple[ToolResult, float]:
+    """The result, and the seconds that are not yet on the trial's clock."""
+    if offer.tool.agent:
+        return await _ask_agent(frame, offer.tool.agent, offer, arguments), 0.0
     await frame.caller.admit()
     started = time.perf_counter()
     try:
@@ -87,20 +91,29 @@ async def _ask_agent(
     except OverLimit:
         raise
     except TrialFailed as failure:
-        return ToolResult(str(failure), str(failure), is_error=True)
+        return ToolResult.fault(str(failure))
     return ToolResult(output, to_text(output))
 
 
-def _capped(result: ToolResult, limit: int) -> ToolResult:
-    text = result.text
+def _capped(result: ToolResult, offer: Offer, for_step: bool) -> ToolResult:
+    """Text is cut. Data cannot be, so a step that would read on in half of it stops instead."""
+    text, limit = result.text, offer.tool.max_chars
     if len(text) > limit:
         text = f"{text[:limit]}\n[cut: {limit:,} of {len(text):,} characters shown]"
-    small = not isinstance(result.value, str) and len(to_json(result.value)) <= 2 * limit
-    return ToolResult(result.value if small else text, text, result.is_error)
+    if isinstance(result.value, str):
+        return ToolResult(text, text, result.is_error)
+    size = len(to_json(result.value))
+    if size > limit and for_step and not result.is_error:
+        raise TrialError(
+            f"the tool {offer.name} gave {size:,} characters of data, over its `max_chars` of "
+            f"{limit:,}. Raise that, or ask for less"
+        )
+    kept = size <= max(limit, _KEPT_DATA_CHARS)
+    return ToolResult(result.value if kept else text, text, result.is_error)
 
 
 def _record(
-    frame: Frame, started: float, name: str, arguments: Any, result: ToolResult, **reuse: Any
+    frame: Frame, started: float, name: str, arguments: Any, result: ToolResult, **more: Any
 ) -> None:
     frame.record(
         "tool_calls",
@@ -112,5 +125,5 @@ def _record(
         result=result.value,
         text=None if result.text == to_text(result.value) else result.text,
         is_error=result.is_error,
-        **{"reused": False} | reuse,
+        **{"reused": False} | more,
     )

@@ -1,16 +1,15 @@
 """A workflow. Each step runs as rounds of items of attempts, any of which may be just one."""
 
+import re
 from functools import partial
 from typing import Any
 
-from evalspec.agents.attempts import Work, perform, whole_number
+from evalspec.agents.attempts import MAX_COUNT, Work, perform, whole_number
 from evalspec.agents.frame import Frame, blame, gravest, render
 from evalspec.errors import OverLimit, TrialError, TrialFailed
 from evalspec.spec.declarations import Block, Step
-from evalspec.spec.templates import Scope
+from evalspec.spec.templates import Scope, Template
 from evalspec.values import shorten, to_text, truth
-
-MAX_ITEMS = 10_000
 
 
 async def run_block(frame: Frame, block: Block, scope: Scope, results: dict[str, Any]) -> Any:
@@ -31,7 +30,7 @@ async def run_block(frame: Frame, block: Block, scope: Scope, results: dict[str,
 
 async def _run_step(frame: Frame, step: Step, scope: Scope) -> tuple[bool, Any]:
     """Whether the step ran, and its result."""
-    rounds = whole_number(step.rounds, scope, "rounds")
+    rounds = _rounds(frame, step, scope)
     history: list[Any] = []
     for number in range(1, rounds + 1):
         if step.rounds:
@@ -42,7 +41,7 @@ async def _run_step(frame: Frame, step: Step, scope: Scope) -> tuple[bool, Any]:
         try:
             output = await _run_round(frame, step, scope, number if step.rounds else None, works)
             if works and all(work.status == "skipped" for work in works):
-                return bool(history or step.each), history[-1] if history else output
+                return bool(history), history[-1] if history else output
             history.append(output)
             if step.until and truth(render(step.until, {**scope, "output": output})):
                 settled = True
@@ -55,15 +54,33 @@ async def _run_step(frame: Frame, step: Step, scope: Scope) -> tuple[bool, Any]:
     return True, history[-1]
 
 
+def _rounds(frame: Frame, step: Step, scope: Scope) -> int:
+    try:
+        return whole_number(step.rounds, scope, "rounds")
+    except (TrialFailed, TrialError) as fault:
+        work = Work(step, frame.within(step.name).at.path, None, None, start_s=frame.now)
+        placed = work.ended_by(fault, frame)
+        work.record(frame, None)
+        raise placed from None
+
+
 async def _run_round(
     frame: Frame, step: Step, scope: Scope, number: int | None, works: list[Work]
 ) -> Any:
     address = step.name if number is None else f"{step.name}@{number}"
     frame = frame.within(address, step=step.name, attempt=1)
+    whole = Work(step, frame.at.path, number, None, start_s=frame.now)
     if step.each is None:
-        works.append(Work(step, frame.at.path, number, None))
-        return await perform(works[0], scope, run_block, frame)
-    items = _items(render(step.each, scope), step)
+        works.append(whole)
+        return await perform(whole, scope, run_block, frame)
+    try:
+        items = _items(step.each, scope)
+    except (TrialFailed, TrialError) as fault:
+        works.append(whole)
+        if _ruled_out(step, scope):
+            whole.status, whole.reason = "skipped", None
+            return None
+        raise whole.ended_by(fault, frame) from None
     pairs = list(items.items() if isinstance(items, dict) else enumerate(items))
     works += [Work(step, f"{frame.at.path}[{key}]", number, str(key)) for key, _ in pairs]
     results = await frame.side_by_side(
@@ -82,15 +99,22 @@ async def _run_round(
     return dict(zip(items, outputs, strict=True)) if isinstance(items, dict) else outputs
 
 
-def _items(given: Any, step: Step) -> list[Any] | dict[str, Any]:
-    if isinstance(given, str) and given.strip().isdecimal():  # a count from a CSV cell
+def _ruled_out(step: Step, scope: Scope) -> bool:
+    """Whether `when` is false for any item, as when it guards an `each` that may have none."""
+    if step.when is None or step.when.names & {"item", "key"}:
+        return False
+    return not truth(render(step.when, scope))
+
+
+def _items(each: Template, scope: Scope) -> list[Any] | dict[str, Any]:
+    given = render(each, scope)
+    if isinstance(given, str) and re.fullmatch(r"\s*\d{1,9}\s*", given):  # from a CSV cell
         given = int(given)
-    if type(given) is int and 0 <= given <= MAX_ITEMS:
+    if type(given) is int and 0 <= given <= MAX_COUNT:
         return list(range(given))
-    if isinstance(given, list | dict) and len(given) <= MAX_ITEMS:
+    if isinstance(given, list | dict) and len(given) <= MAX_COUNT:
         return given
-    assert step.each is not None
-    raise blame(step.each.names)(
-        f"{step.where}: `each` needs a mapping, a list or a count, of {MAX_ITEMS:,} at most, "
+    raise blame(each.names)(
+        f"{each.where}: `each` needs a mapping, a list or a count, of {MAX_COUNT:,} at most, "
         f"not {shorten(to_text(given), 60)}"
     )

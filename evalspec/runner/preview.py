@@ -1,5 +1,6 @@
 """`evalspec plan`: what a run would do and cost, and the prompts that it would send."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +12,10 @@ from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
 from evalspec.spec.references import choices
 from evalspec.spec.templates import Scope, Template
-from evalspec.values import count, shorten, to_json
+from evalspec.values import count, to_json
 
 _CHARACTERS_PER_TOKEN = 4
+_REPETITION = re.compile(r"[@#]\d+|\[.*?\]")  # a path's rounds, attempts and items
 
 
 async def preview(prepared: Prepared) -> Preview:
@@ -23,9 +25,7 @@ async def preview(prepared: Prepared) -> Preview:
     for trial in plan.trials(spec, "plan", prepared.recorded):
         found.setdefault(trial.label, trial)
         sizes[trial.label] = sizes.get(trial.label, 0) + 1
-        scope = {"vars": spec.vars, "matrix": trial.cell.values, "scenario": trial.scenario}
-        own = plan.agent_calls(spec, trial.agent, scope)
-        calls[trial.label] = calls.get(trial.label, plan.Calls()) + own
+        calls[trial.label] = calls.get(trial.label, plan.Calls()) + plan.trial_calls(spec, trial)
     agents = [await _agent(spec, trial, sizes[name], calls[name]) for name, trial in found.items()]
     verdicts = sum(
         metric.judge.samples * sizes[name]
@@ -38,39 +38,64 @@ async def preview(prepared: Prepared) -> Preview:
 
 async def _agent(spec: d.Spec, trial: plan.Trial, trials: int, calls: plan.Calls) -> AgentPreview:
     outcome, understudy = await Rehearsal(spec).play(trial, ["…"] * 9, 0, "<the model's reply>")
-    tokens, costs, prompts = 0.0, [], dict[str | None, dict[str, Any]]()
+    tokens, costs, prompts = 0.0, [], dict[str, dict[str, Any]]()
     for name, request, at, _ in understudy.requests:
         sent = len(to_json(request["messages"])) / _CHARACTERS_PER_TOKEN
         back = min(request.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
         price, tokens = price_of(spec.models[name]), tokens + sent + back
         costs.append(cost(price, sent, back) if price else None)
         shown = {"path": at.path, "model": model_id(spec.models[name])}
-        prompts.setdefault(at.step, shown | {"messages": request["messages"]})
+        prompts.setdefault(_REPETITION.sub("", at.path), shown | {"messages": request["messages"]})
     scale = calls.least / len(costs) if costs else 0
-    scope = {"vars": spec.vars, "matrix": trial.cell.values, "scenario": trial.scenario}
     return AgentPreview(
         agent=trial.label,
         trials=trials,
         calls=calls,
         tokens=round(tokens * scale) if costs else None,
         cost_usd=sum(filter(None, costs)) * scale if costs and None not in costs else None,
-        tree=list(_branches(spec, spec.agents[trial.agent], scope, "")),
+        tree=_inside(spec, spec.agents[trial.agent], plan.known_scope(spec, trial)),
         prompts=list(prompts.values()),
         unrehearsed=outcome.reason,
     )
 
 
-def _branches(spec: d.Spec, owner: d.Agent | d.Block, scope: Scope, indent: str) -> Iterator[str]:
+def _inside(spec: d.Spec, owner: d.Agent | d.Block, scope: Scope) -> list[str]:
+    """The lines of the tree below an agent or nested steps."""
+    if isinstance(owner, d.PromptAgent) and owner.tools:
+        return _drawn([[f"tools: {', '.join(owner.tools)}, for up to {owner.max_turns} turns"]])
     block = owner.block if isinstance(owner, d.Workflow) else owner
-    for step in block.steps if isinstance(block, d.Block) else ():
-        last = isinstance(block, d.Block) and step is block.steps[-1]
-        calls = plan.step_calls(spec, step, scope)
-        size = f" ({calls} call{'' if calls.most == 1 else 's'})" if calls.most else ""
-        traits = ", ".join(_traits(step, scope))
-        yield f"{indent}{'└─' if last else '├─'} {step.name}: {traits}{size}"
-        inner = [step.does] if isinstance(step.does, d.Block) else []
-        for part in [*inner, *(spec.agents[name] for name in choices(step))]:
-            yield from _branches(spec, part, scope, indent + ("   " if last else "│  "))
+    steps = block.steps if isinstance(block, d.Block) else ()
+    return _drawn([_step(spec, step, scope) for step in steps])
+
+
+def _step(spec: d.Spec, step: d.Step, scope: Scope) -> list[str]:
+    size = _size(plan.step_calls(spec, step, scope))
+    title = f"{step.name}: {', '.join(_traits(step, scope))}{size}"
+    if isinstance(step.does, d.Switch):
+        return [title, *_drawn([_case(spec, name, scope) for name in choices(step)])]
+    inner = spec.agents[step.does] if isinstance(step.does, str) else step.does
+    return (
+        [title]
+        if isinstance(inner, Template | d.ToolUse)
+        else [title, *_inside(spec, inner, scope)]
+    )
+
+
+def _case(spec: d.Spec, name: str, scope: Scope) -> list[str]:
+    title = name + _size(plan.agent_calls(spec, name, scope))
+    return [title, *_inside(spec, spec.agents[name], scope)]
+
+
+def _size(calls: plan.Calls) -> str:
+    return f" ({calls} call{'' if calls.least == calls.most == 1 else 's'})" if calls.most else ""
+
+
+def _drawn(branches: list[list[str]]) -> list[str]:
+    lines = []
+    for number, (title, *below) in enumerate(branches, 1):
+        fork, stem = ("└─ ", "   ") if number == len(branches) else ("├─ ", "│  ")
+        lines += [fork + title, *(stem + line for line in below)]
+    return lines
 
 
 def _traits(step: d.Step, scope: Scope) -> Iterator[str]:
@@ -78,9 +103,17 @@ def _traits(step: d.Step, scope: Scope) -> Iterator[str]:
         known = plan.times(template, scope)
         return count(int(known.least), noun) if known.least == known.most else f"some {noun}s"
 
-    kinds = {d.Block: "steps", Template: "a value"}
-    tool = f"tool {step.does.name}" if isinstance(step.does, d.ToolUse) else None
-    yield tool or shorten(" or ".join(choices(step)), 80) or kinds[type(step.does)]
+    match step.does:
+        case str(agent):
+            yield agent
+        case d.ToolUse(name):
+            yield f"tool {name}"
+        case d.Switch():
+            yield f"one of {count(len(choices(step)), 'agent')}"
+        case d.Block():
+            yield "steps"
+        case _:
+            yield "a value"
     if step.each:
         yield f"for each of {size(step.each, 'item')}"
     if step.rounds:

@@ -55,7 +55,7 @@ async def call_function(function: Callable[..., Any], arguments: dict[str, Any])
     async def awaited(pending: Any) -> Any:
         try:
             return await pending
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # even an exit or a cancellation ends only this call
             raise UserException(describe(error)) from None
 
     threading.Thread(target=work, daemon=True).start()

@@ -1,12 +1,14 @@
 """What a tool offers to a model, and what a call of it gives."""
 
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from evalspec.errors import EvalspecError, describe
+from evalspec.errors import EvalspecError, describe, suggest
 from evalspec.spec.declarations import Tool
+from evalspec.values import clean
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,10 @@ class ToolResult:
     value: Any
     text: str
     is_error: bool = False
+
+    @classmethod
+    def fault(cls, message: str) -> "ToolResult":
+        return cls(clean(message), clean(message), is_error=True)
 
 
 @dataclass(frozen=True)
@@ -24,9 +30,24 @@ class Offer:
     tool: Tool
 
     @property
+    def spoken_name(self) -> str:
+        """The name as a model sees it: MCP allows names that providers refuse."""
+        return provider_name(self.name)
+
+    @property
     def bound(self) -> list[str]:
         """The arguments that `bind` fixes here."""
         return [key for key in self.tool.bind.parts if key in self.parameters.get("properties", {})]
+
+    def mistakes(self, given: Collection[str]) -> list[str]:
+        """What is wrong with calling it with arguments of these names."""
+        declared = self.parameters.get("properties")
+        closed = declared is not None and not self.parameters.get("additionalProperties")
+        unknown = [key for key in given if closed and key not in declared]
+        missing = [k for k in self.parameters.get("required", ()) if k not in [*given, *self.bound]]
+        return [f'takes no "{key}". {suggest(key, declared or ())}' for key in unknown] or [
+            f'needs "{key}" under `with`' for key in missing
+        ]
 
     def definition(self) -> dict[str, Any]:
         declared, hidden = self.parameters.get("properties", {}), self.bound
@@ -34,8 +55,13 @@ class Offer:
             "properties": {key: part for key, part in declared.items() if key not in hidden},
             "required": [key for key in self.parameters.get("required", ()) if key not in hidden],
         }
-        function = {"name": self.name, "description": self.description, "parameters": parameters}
-        return {"type": "function", "function": function}
+        named = {"name": self.spoken_name, "description": self.description}
+        return {"type": "function", "function": named | {"parameters": parameters}}
+
+
+def provider_name(name: str) -> str:
+    """A name of a tool or schema in the form that providers accept."""
+    return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64]
 
 
 def agent_offer(tool: Tool) -> Offer:
@@ -56,4 +82,13 @@ def python_offer(tool: Tool, function: Callable[..., Any]) -> tuple[Offer, Calla
         reason = describe(error).splitlines()[0]
         raise EvalspecError(f"its arguments have no JSON Schema: {reason}") from None
     description = tool.description or inspect.getdoc(function) or ""
-    return Offer(tool.name, description, parameters, tool), checked
+    offer = Offer(tool.name, description, parameters, tool)
+    check_bind(tool, [offer])
+    return offer, checked
+
+
+def check_bind(tool: Tool, offers: list[Offer]) -> None:
+    taken = {key for offer in offers for key in offer.parameters.get("properties", {})}
+    for key in tool.bind.parts:
+        if key not in taken:
+            raise EvalspecError(f'it takes no "{key}" to bind. {suggest(key, taken)}')

@@ -1,11 +1,27 @@
-"""Finding the programs that a spec names."""
+"""Finding the programs that a spec names, and seeing that they end with us."""
 
 import os
 import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from evalspec.errors import EvalspecError
+
+# A watcher in the program's process group reads a pipe that only we write to. A line means that
+# we are done. The pipe's end means that we died, so the program first gets time to tidy up.
+# Opening the pipe both ways first keeps the second open from blocking if we are already dead.
+_WATCHED = """
+exec 3<>"$1" 4<"$1" 3>&-
+shift
+( (
+  read _ <&4 || { trap '' TERM; kill -s TERM 0; sleep 2; }
+  kill -s KILL 0
+) </dev/null >/dev/null 2>&1 & )
+exec "$@" 4<&-
+"""
 
 
 def locate(argv: list[str], folder: Path) -> list[str]:
@@ -18,3 +34,22 @@ def locate(argv: list[str], folder: Path) -> list[str]:
     if found is None:
         raise EvalspecError(f'there is no program "{program}", or it is not executable')
     return [str(Path(found).absolute()), *arguments]
+
+
+@contextmanager
+def tethered(argv: list[str]) -> Iterator[list[str]]:
+    """The command, changed so that its process group dies when the block ends or we are killed.
+
+    It must be started in a new session, or the group would be ours.
+    """
+    if sys.platform == "win32":  # no process groups; the MCP SDK uses a job object there
+        yield argv
+        return
+    with tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
+        path = Path(folder, "tether")
+        os.mkfifo(path)
+        with path.open("r+b", buffering=0) as pipe:
+            try:
+                yield ["/bin/sh", "-c", _WATCHED, "sh", str(path), *argv]
+            finally:
+                pipe.write(b"\n")

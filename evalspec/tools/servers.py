@@ -1,4 +1,4 @@
-"""An MCP server over stdio or streamable HTTP, started again if it dies."""
+"""An MCP server over stdio or streamable HTTP, started again if it dies or stops answering."""
 
 import asyncio
 import logging
@@ -12,15 +12,17 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.types import CallToolResult
 
 from evalspec.errors import TrialError, describe
 from evalspec.spec.declarations import Tool
 from evalspec.spec.environment import expand, expand_table, expand_url
 from evalspec.tools.offers import Offer, ToolResult
-from evalspec.tools.programs import locate
+from evalspec.tools.programs import locate, tethered
 from evalspec.values import clean, shorten, to_text
 
 _START_SECONDS = 60
+_PULSE_SECONDS = 10
 _CALLERS_MISTAKES = (-32601, -32602)  # JSON-RPC: no such method, invalid parameters
 # What evalspec's own server needs to install a source's test dependencies.
 _INSTALL_SETTINGS = re.compile(
@@ -40,7 +42,7 @@ class Server:
         self._owners: list[asyncio.Task[None]] = []
 
     async def offers(self) -> list[Offer]:
-        client, cursor, found = await self._connected(), None, []
+        client, cursor, found = await asyncio.shield(self._connection()), None, []
         try:
             async with asyncio.timeout(self.tool.timeout):
                 while True:
@@ -53,36 +55,45 @@ class Server:
         return [Offer(t.name, t.description or "", t.input_schema, self.tool) for t in found]
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        connection, client = self._client, await self._connected()
-        connection = connection or self._client
+        connection = self._connection()
+        client = await asyncio.shield(connection)
         try:
             async with asyncio.timeout(self.tool.timeout):
                 result = await client.call_tool(name, arguments)
         except TimeoutError:
+            if not await self._responds(client):
+                self._drop(connection)
             raise self._fault(f"did not answer {name} within {self.tool.timeout:g} s") from None
         except Exception as error:
             if isinstance(error, MCPError) and error.code in _CALLERS_MISTAKES:
-                return ToolResult(clean(str(error)), clean(str(error)), is_error=True)
-            if self._client is connection:
-                self._client = None
-                self._done.set()
+                return ToolResult.fault(str(error))
+            if not await self._responds(client):
+                self._drop(connection)
             raise self._fault(f"broke down during {name}: {describe(error)}") from None
-        text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
-        value = result.structured_content
-        if isinstance(value, dict) and list(value) == ["result"]:
-            value = value["result"]
-        if value is None:
-            value = text
-        return ToolResult(clean(value), clean(text or to_text(value)), bool(result.is_error))
+        return _read(result)
+
+    async def _responds(self, client: Client) -> bool:
+        """One bad call must not end the others in flight, nor a stuck server all later ones."""
+        try:
+            async with asyncio.timeout(min(_PULSE_SECONDS, self.tool.timeout)):
+                await client.list_tools(cache_mode="refresh")
+        except Exception:
+            return False
+        return True
+
+    def _drop(self, connection: asyncio.Future[Client]) -> None:
+        if self._client is connection:
+            self._client = None
+            self._done.set()
 
     def _fault(self, what: str) -> TrialError:
         return TrialError(clean(f'the MCP server "{self.tool.name}" {what}'))
 
-    async def _connected(self) -> Client:
+    def _connection(self) -> asyncio.Future[Client]:
         if self._client is None:
             self._client, self._done = asyncio.get_running_loop().create_future(), asyncio.Event()
             self._owners.append(asyncio.create_task(self._own(self._client, self._done)))
-        return await asyncio.shield(self._client)
+        return self._client
 
     async def _own(self, ready: asyncio.Future[Client], done: asyncio.Event) -> None:
         with tempfile.TemporaryFile("w+", errors="replace") as log:
@@ -121,7 +132,7 @@ class Server:
         env = expand_table(settings.get("env", {}))
         if argv[0] == "evalspec":
             env = {k: v for k, v in os.environ.items() if _INSTALL_SETTINGS.fullmatch(k)} | env
-        program, *args = locate(argv, self.tool.folder)
+        program, *args = stack.enter_context(tethered(locate(argv, self.tool.folder)))
         server = StdioServerParameters(command=program, args=args, env=env, cwd=self.tool.folder)
         return stdio_client(server, errlog=log)  # type: ignore[arg-type]
 
@@ -130,3 +141,20 @@ class Server:
         if self._client and not self._client.done():
             self._owners[-1].cancel()
         await asyncio.gather(*self._owners, return_exceptions=True)
+
+
+def _read(result: CallToolResult) -> ToolResult:
+    text = "\n".join(map(_text, result.content))
+    value = result.structured_content
+    if isinstance(value, dict) and list(value) == ["result"]:  # how MCP wraps what is no object
+        value = value["result"]
+    try:
+        value = clean(text if value is None else value)
+    except ValueError as error:
+        return ToolResult.fault(str(error))
+    return ToolResult(value, clean(text) or to_text(value), bool(result.is_error))
+
+
+def _text(part: Any) -> str:
+    """The text of a block or of the resource in it. Images and sounds are only named."""
+    return getattr(getattr(part, "resource", part), "text", f"[{part.type}]")

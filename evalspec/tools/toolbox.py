@@ -1,14 +1,14 @@
 """The tools of one run: what they offer, and calling those that are not agents."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from evalspec.errors import EvalspecError, Problem, SpecError, TrialError, suggest
-from evalspec.spec.declarations import PromptAgent, Spec, Tool
-from evalspec.spec.references import reachable, tools_of
+from evalspec.spec.declarations import Agent, PromptAgent, Spec, Tool, ToolUse, Workflow
+from evalspec.spec.references import reachable, steps_of, tools_of
 from evalspec.tools.functions import UserException, call_function, find_function
-from evalspec.tools.offers import Offer, ToolResult, agent_offer, python_offer
+from evalspec.tools.offers import Offer, ToolResult, agent_offer, check_bind, python_offer
 from evalspec.values import clean, to_text
 
 if TYPE_CHECKING:
@@ -28,19 +28,24 @@ class Toolbox:
         used = {name.partition(".")[0] for agent in agents for name in tools_of(agent)}
         opened = await asyncio.gather(*(self._open(self.spec.tools[name]) for name in used))
         problems = [problem for found in opened for problem in found]
-        for agent in () if problems else agents:
-            try:
-                names = [offer.name for offer in self.offers(tools_of(agent))]
-            except EvalspecError as error:
-                problems.append(Problem(agent.where, f"agents.{agent.name}: {error}"))
-                continue
-            if isinstance(agent, PromptAgent) and len(set(names)) < len(names):
-                twice = max(names, key=names.count)
-                problems.append(
-                    Problem(agent.where, f'agents.{agent.name} has two tools "{twice}"')
-                )
-        if problems:
+        if problems := problems or [found for agent in agents for found in self._misuses(agent)]:
             raise SpecError(problems)
+
+    def _misuses(self, agent: Agent) -> Iterator[Problem]:
+        try:
+            names = [offer.spoken_name for offer in self.offers(tools_of(agent))]
+        except EvalspecError as error:
+            yield Problem(agent.where, f"agents.{agent.name}: {error}")
+            return
+        if isinstance(agent, PromptAgent) and len(set(names)) < len(names):
+            twice = max(names, key=names.count)
+            message = f'has two tools "{twice}". Name those that it needs as SERVER.tool'
+            yield Problem(agent.where, f"agents.{agent.name} {message}")
+        for step in steps_of(agent.block) if isinstance(agent, Workflow) else ():
+            given = step.input.parts if step.input else {}
+            if isinstance(step.does, ToolUse) and isinstance(given, dict):
+                for mistake in self.offer(step.does.name).mistakes(given):
+                    yield Problem(step.where, f"the tool {step.does.name} {mistake}")
 
     async def _open(self, tool: Tool) -> list[Problem]:
         try:
@@ -49,6 +54,7 @@ class Toolbox:
 
                 server = self._servers[tool.name] = Server(tool)
                 offers = await server.offers()
+                check_bind(tool, offers)
             elif tool.python:
                 function = find_function(tool.python, tool.folder)
                 offer, self._functions[tool.name] = python_offer(tool, function)
@@ -58,14 +64,7 @@ class Toolbox:
         except (EvalspecError, TrialError) as error:
             return [Problem(tool.where, f"tools.{tool.name}: {error}")]
         self._offers[tool.name] = offers
-        taken = {key for offer in offers for key in offer.parameters.get("properties", {})}
-        return [
-            Problem(
-                tool.where, f'tools.{tool.name} takes no "{key}" to bind. {suggest(key, taken)}'
-            )
-            for key in tool.bind.parts
-            if key not in taken
-        ]
+        return []
 
     def offers(self, names: Iterable[str]) -> list[Offer]:
         """What these names stand for: `NAME` is all of a server, `NAME.tool` one tool."""
@@ -93,7 +92,7 @@ class Toolbox:
         except TimeoutError:
             raise TrialError(f'the tool "{tool.name}" took over {tool.timeout:g} s') from None
         except (UserException, ValueError) as error:
-            return ToolResult(clean(str(error)), clean(str(error)), is_error=True)
+            return ToolResult.fault(str(error))
         return ToolResult(value, to_text(value))
 
     async def close(self) -> None:

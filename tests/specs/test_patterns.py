@@ -1,0 +1,66 @@
+"""The short shipped patterns, and that they are specs alone."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from tests.specs.shipped import ROOT, Shipped, codes, means
+
+FIRST = json.loads((ROOT / "specs/data/problems.jsonl").read_text().splitlines()[0])
+ONCE = ["--limit", "1", "--repeats", "1"]
+
+
+def solution(answer):
+    return {"reasoning": "By counting.", "answer": answer}
+
+
+def test_debaters_read_the_last_round_and_make_as_many_calls_as_the_voters(project, provider):
+    def answer(request):
+        persuaded = re.search(r"You are solver [12]\.", request.prompt)
+        return solution(FIRST["answer"] if persuaded else 0)
+
+    provider.answer = answer
+    report = Shipped(project, "debate_vs_voting").run(*ONCE)
+    calls = project.sql("select agent from calls join trials using (trial_id)")
+    assert Counter(row["agent"] for row in calls) == {"voting": 9, "debate": 9, "one_call": 1}
+    correct = {agent: means(report, agent)["correct"] for agent in report["agents"]}
+    assert correct == {"voting": 0, "debate": 1, "one_call": 0}
+    heard = Counter(tuple(re.findall(r"answered (\d+)", r.prompt)) for r in provider.requests)
+    right = str(FIRST["answer"])
+    assert heard == {(): 13, ("0", "0", "0"): 3, (right, right, "0"): 3}
+
+
+@pytest.mark.parametrize(("can_approve", "rounds"), [(True, 2), (False, 3)])
+def test_reflection_revises_until_approved_or_says_that_it_never_was(
+    project, provider, can_approve, rounds
+):
+    def answer(request):
+        if request.schema == "review":
+            approved = can_approve and f"answered {FIRST['answer']}" in request.prompt
+            return {"critique": "Count again.", "approved": approved}
+        return solution(FIRST["answer"] if "Count again." in request.prompt else 0)
+
+    provider.answer = answer
+    report = Shipped(project, "reflection").run(*ONCE)
+    assert (means(report, "one_call")["correct"], means(report, "reflection")["correct"]) == (0, 1)
+    assert len(provider.requests) == 1 + 2 * rounds
+    assert project.sql("select round, converged from steps where converged is not null") == [
+        {"round": rounds, "converged": can_approve}
+    ]
+    assert ("unconverged" in dict(codes(report))) != can_approve
+
+
+@pytest.mark.parametrize("name", ["council", "codebase", "debate_vs_voting", "reflection"])
+def test_a_shipped_spec_is_valid_without_a_key_or_a_warning(project, name):
+    findings = project.json("validate", ROOT / f"specs/{name}.yaml")["findings"]
+    assert [found["message"] for found in findings if found["severity"] == "warning"] == []
+
+
+def test_the_engine_names_no_architecture():
+    words = re.compile(r"council|debat|synthesi[sz]er|specialist|supervisor", re.IGNORECASE)
+    kinds = (".py", ".yaml", ".js", ".html", ".j2", ".sql")
+    files = [path for path in (ROOT / "evalspec").rglob("*") if path.suffix in kinds]
+    assert len(files) > 50
+    assert [path.name for path in files if words.search(path.read_text())] == []
