@@ -11,6 +11,7 @@ from evalspec.runner.judging import Judging
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.resuming import agents_hash
 from evalspec.spec.declarations import Spec
+from evalspec.spec.environment import unset_variables
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import count
@@ -64,10 +65,11 @@ def with_names_of(db: Connection, run: Row, prepared: Prepared) -> Prepared:
 
 def stale_agents(db: Connection, run: Row, prepared: Prepared) -> Iterator[str]:
     renamed = _renamed(prepared.spec, run, _agents_of(db))
+    unknown = unset_variables([model.model for model in prepared.spec.models.values()])
     if renamed:
         names = ", ".join(f'"{old}" for "{new}"' for new, old in renamed.items())
         yield f"Run {run['run_id']} keeps the names that it was run with: {names}."
-    elif run["agents_hash"] != agents_hash(prepared.spec):
+    elif not unknown and run["agents_hash"] != agents_hash(prepared.spec):
         yield (
             f"The spec's agents have changed since run {run['run_id']}. These scores are of its "
             "stored answers; `evalspec run` tries the agents as they are now."

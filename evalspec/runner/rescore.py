@@ -1,5 +1,6 @@
 """`evalspec rescore`: a stored run, scored with the spec's metrics as they are now."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from evalspec.compare.changes import changes
 from evalspec.compare.scoring import scorings_of
-from evalspec.errors import SpecError
+from evalspec.errors import Problem, SpecError
 from evalspec.metrics.views import Views
 from evalspec.models.catalogue import price_of
 from evalspec.plugins import Finding
@@ -22,6 +23,7 @@ from evalspec.runner.run import hand_in
 from evalspec.runner.scheduling import stopping_on_signal
 from evalspec.runner.scoring import ScoringPass
 from evalspec.spec.declarations import Overrides, Spec
+from evalspec.spec.environment import unset_variables
 from evalspec.spec.includes import Merged, merge
 from evalspec.store.database import Store
 from evalspec.store.queries import find_run, stream
@@ -39,8 +41,8 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
             run = find_run(db, wanted) if wanted else latest_run(db, name)
             prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
             prepared = replace(prepared, spec=replace(prepared.spec, name=run["name"]))
-            if judge:
-                _require_prices(prepared.spec)
+            if judge and (problems := list(_unable_to_judge(prepared.spec))):
+                raise SpecError(problems)
             if any(metric.judge for metric in prepared.spec.metrics.values()):
                 stored.add(db, run["name"], None, judged=run["run_id"])
             store.narrow(db, run["run_id"])
@@ -63,11 +65,13 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
         hand_in(store)
 
 
-def _require_prices(spec: Spec) -> None:
-    for metric in spec.metrics.values() if spec.limits.cost_usd else ():
-        if metric.judge and price_of(spec.models[metric.judge.model]) is None:
-            message = f'limits.cost_usd needs a `price` for model "{metric.judge.model}"'
-            raise SpecError.at(spec.place("limits"), message)
+def _unable_to_judge(spec: Spec) -> Iterator[Problem]:
+    for model in (spec.models[m.judge.model] for m in spec.metrics.values() if m.judge):
+        if spec.limits.cost_usd and price_of(model) is None:
+            message = f'limits.cost_usd needs a `price` for model "{model.name}"'
+            yield Problem(spec.place("limits"), message)
+        for name in unset_variables([model.model, model.api_base, model.api_key]):
+            yield Problem(model.where, f'"{model.name}" needs the environment variable {name}')
 
 
 async def _score(
