@@ -25,7 +25,7 @@ _FLAT = ("one-sided", "ignores-scenario", "dead-slice", "underpowered")
 _EXPLAINS = {
     "cannot-vary": ("constant", "rewards-nothing", *_FLAT),
     "unknown-field": ("unscored",),
-    "reference-fails": ("constant",),
+    "reference-fails": ("constant", "one-sided", "dead-slice"),
     "ignores-scenario": ("constant",),
     "rewards-nothing": ("constant", "ignores-scenario", "one-sided"),
     "constant": _FLAT,

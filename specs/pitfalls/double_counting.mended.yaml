@@ -1,0 +1,12 @@
+# Mended: each pair counts once, whoever rebuts whom.
+scenarios: data/decisions.jsonl
+agents:
+  council:
+    python: agents:debate
+    request: {decision: "{{ scenario.decision }}"}
+metrics:
+  conflicts:
+    use: distinct_pairs
+    with: {edges: "{{ output.rebuts }}"}
+    range: [0, 6]   # the pairs among four specialists
+    better: neither
