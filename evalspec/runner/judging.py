@@ -47,7 +47,8 @@ class Judging:
         if not self.ledger.may_call and (missed := unanswered(scored.detail.get("samples", []))):
             self.unstored[name] += len(missed)
             why = self.excuses.get(name, "this verdict is not stored")
-            return fault(f"{why}, and only `evalspec rescore --judge` may call the judge")
+            mend = "only `evalspec rescore --judge` may call the judge"
+            return fault(f"{why}, and {mend}", unpaid=True)
         return scored
 
     async def check_examples(self) -> None:

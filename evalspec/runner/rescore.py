@@ -32,6 +32,11 @@ from evalspec.store.schema import Connection
 
 Row = dict[str, Any]
 
+_UNPAID = """
+    select distinct scoring_id from score_history
+    where status = 'error' and (detail->>'unpaid') = 'true'
+"""
+
 
 async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool) -> Report:
     declared = merge(path)
@@ -84,6 +89,9 @@ async def _score(
     finally:
         await ledger.close()
     *earlier, now = scorings_of(views.db, ledger.run_id)
+    # After `--judge`, the new verdicts are set against the old ones, not against their absence.
+    lacking = {row["scoring_id"] for row in stream(views.db, _UNPAID)}
+    earlier = [old for old in earlier if old.scoring_id not in lacking] or earlier
     moved = changes(views.db, earlier[-1], now, MOVED_SHOWN) if earlier else []
     return replace(
         build_report(views.db, ledger.run_id, results), changes=moved, judge_calls=ledger.calls

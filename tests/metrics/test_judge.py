@@ -218,8 +218,8 @@ def test_a_changed_prompt_is_never_judged_unasked_and_the_way_on_is_plain(projec
         assert (result.exit_code, len(judged(project))) == (3, 4)
         assert {row["value"] for row in scores(project)} == {None}
 
-    paid = project.cli("rescore", "spec.yaml", "--judge")
-    assert (paid.exit_code, len(judged(project))) == (0, 8)
+    (change,) = project.json("rescore", "spec.yaml", "--judge")["changes"]
+    assert (change["before"], change["after"], len(judged(project))) == (1, 0.5, 8)
     assert {row["value"] for row in scores(project)} == {0.5}
     set_up(project, "ab", None, judge={"samples": 2})
     project.json("rescore", "spec.yaml")
