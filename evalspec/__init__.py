@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from evalspec.errors import EvalspecError, SpecError
+from evalspec.errors import EvalspecError, SpecError, TrialError
 from evalspec.plugins import Finding, Score, finding, metric
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ __all__ = [
     "Finding",
     "Score",
     "SpecError",
+    "TrialError",
     "finding",
     "metric",
     "query",

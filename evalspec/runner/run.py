@@ -103,11 +103,14 @@ class _Run:
 
     def _consult_store(self, stored: StoredReplies, sources: list[Row]) -> None:
         started, spec = utc_now(), clean(without_secrets(self.spec.document))
-        with self.store.reader() as db:
-            earlier = run_to_resume(db, self.prepared, sources) if self.settings.resume else {}
-            since = earlier.get("fresh_since")  # a fresh run stays fresh when resumed
-            if earlier or not self.settings.fresh:
-                stored.add(db, self.spec.name, since)
+        earlier: Row = {}
+        if self.settings.resume or not self.store.is_empty():
+            with self.store.reader() as db:
+                if self.settings.resume:
+                    earlier = run_to_resume(db, self.prepared, sources)
+                if earlier or not self.settings.fresh:
+                    stored.add(db, self.spec.name, earlier.get("fresh_since"))
+        since = earlier.get("fresh_since")  # a fresh run stays fresh when resumed
         self.row = {
             "run_id": self.id,
             "name": self.spec.name,
@@ -141,7 +144,7 @@ class _Run:
 
     async def _begin(self, ledger: Ledger, sources: list[Row]) -> None:
         journal, named = ledger.journal, {"run_id": self.id}
-        journal.append("runs", self.row)
+        journal.append("runs", self.row | {"planned": 0})  # not yet one to report on or resume
         try:
             await Judging(self.prepared, ledger).check_examples()
         except SpecError:
@@ -154,6 +157,7 @@ class _Run:
         journal.extend("scenarios", (named | {"scenario_id": k, "data": v} for k, v in scenarios))
         journal.extend("plan", map(self._identify, self._trials()))
         self._take_over(ledger)
+        journal.append("runs", self.row)
 
     def _identify(self, trial: Trial) -> Row:
         return {

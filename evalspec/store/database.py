@@ -4,8 +4,10 @@ DuckDB admits one writer or several readers. So runs write journals, which are i
 file is free, and readers see the file, or a snapshot of it, together with the journals.
 """
 
+import errno
 import secrets
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -18,7 +20,7 @@ import duckdb
 from filelock import FileLock
 
 from evalspec.store import schema
-from evalspec.store.journal import Journal, drop_torn_lines, is_alive
+from evalspec.store.journal import MAKE_ROOM, Journal, WriteError, drop_torn_lines, is_alive
 from evalspec.store.loading import State, load, run_of
 from evalspec.store.schema import TABLES, Connection, StoreError, literal
 
@@ -29,6 +31,15 @@ _OFFLINE = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+# DuckDB's defaults suit a warehouse. One thread also makes sums come out the same every time.
+_FRUGAL = {
+    "threads": 1,
+    "allocator_flush_threshold": "4MB",
+    "allocator_bulk_deallocation_flush_threshold": "4MB",
+    "enable_external_file_cache": False,
+    "write_buffer_row_group_count": 1,
+}
+_ROW_GROUP = 16384
 _RESTATE = """
     update runs set status = if(
       exists (from scores where run_id = $run and status = 'error')
@@ -38,12 +49,31 @@ _RESTATE = """
 
 
 @contextmanager
+def _own_errors() -> Iterator[None]:
+    """What DuckDB and SQLite make of a full disk and of Ctrl-C, as what they are."""
+    try:
+        yield
+    except (duckdb.IOException, duckdb.FatalException, sqlite3.OperationalError) as error:
+        raise WriteError(
+            f"cannot write to disk: {str(error).splitlines()[0]}. {MAKE_ROOM}"
+        ) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise WriteError(f"cannot write to disk: {error.strerror}. {MAKE_ROOM}") from None
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":
+            raise
+        raise KeyboardInterrupt from None
+
+
+@contextmanager
 def scratch() -> Iterator[tuple[Connection, Path]]:
     """A private DuckDB that downloads nothing, and a folder that lasts as long."""
-    with tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
-        config = {**_OFFLINE, "temp_directory": str(Path(folder, "spill"))}
+    with _own_errors(), tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
+        config = {**_OFFLINE, **_FRUGAL, "temp_directory": str(Path(folder, "spill"))}
         with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
-            db.execute("set enable_progress_bar = false")
+            db.execute("set enable_progress_bar = false; set max_streaming_buffer_size = '1MB'")
             yield db, Path(folder)
 
 
@@ -51,12 +81,21 @@ def scratch() -> Iterator[tuple[Connection, Path]]:
 def workspace() -> Iterator[Connection]:
     """Empty tables and views, for scoring one run."""
     with scratch() as (db, _):
-        schema.create_tables(db)
-        schema.create_views(db)
+        _make_workspace(db)
         yield db
 
 
-def _is_held(error: duckdb.Error) -> bool:
+def _make_workspace(db: Connection) -> None:
+    """In a file, where full row groups leave memory. Nothing needs to survive, so it has no log."""
+    ((spill,),) = db.execute("select current_setting('temp_directory')").fetchall()
+    options = f"row_group_size {_ROW_GROUP}, recovery_mode no_wal_writes"
+    db.execute(f"attach {literal(Path(spill).with_name('run.duckdb'))} as run ({options}); use run")
+    db.execute("pragma disable_checkpoint_on_shutdown")
+    schema.create_tables(db)
+    schema.create_views(db)
+
+
+def _is_held(error: Exception) -> bool:
     return any(sign in str(error) for sign in ("set lock", "file handle conflict", "already open"))
 
 
@@ -68,6 +107,9 @@ class Store:
 
     def _exists(self) -> bool:
         return self.file.exists() and self.file.stat().st_size > 0
+
+    def is_empty(self) -> bool:
+        return not self._folders() and not self._exists()
 
     def _turn(self) -> FileLock:
         """evalspec's own processes take turns to begin, import and list journals."""
@@ -92,8 +134,8 @@ class Store:
                 with self._turn():
                     self._import([folder for folder in self._folders() if not is_alive(folder)])
                 break
-            except (duckdb.Error, OSError) as error:
-                held = isinstance(error, duckdb.Error) and _is_held(error)
+            except (duckdb.Error, OSError, WriteError) as error:
+                held = _is_held(error)
                 if not held or time.monotonic() > deadline:
                     return "another program has it open" if held else str(error).splitlines()[0]
                 time.sleep(0.1)
@@ -109,13 +151,17 @@ class Store:
                 leftover.unlink(missing_ok=True)
         faults = []
         with scratch() as (db, _):
-            options = "" if target == self.file else "(storage_version 'v1.4.0')"
-            db.execute(f"attach {literal(target)} as stored {options}; use stored")
+            options = f"row_group_size {_ROW_GROUP}"
+            options += "" if target == self.file else ", storage_version 'v1.4.0'"
+            db.execute(f"attach {literal(target)} as stored ({options}); use stored")
             schema.upgrade(db, "stored")
             for folder in folders:
                 try:
                     _import_one(db, folder)
-                except duckdb.InvalidInputException as fault:  # must not hold up the others
+                except (
+                    duckdb.InvalidInputException,
+                    duckdb.DataError,
+                ) as fault:  # must not hold up the others
                     db.rollback()
                     faults.append((folder, fault))
             db.execute("checkpoint stored; use memory; detach stored")
@@ -140,14 +186,12 @@ class Store:
     @staticmethod
     def narrow(db: Connection, run_id: str) -> None:
         """Turn a reader into a workspace that holds this run alone, and let go of the file."""
-        ((source,),) = db.execute("select current_database() || '.' || current_schema()").fetchall()
-        db.execute("use memory.main")
-        schema.create_tables(db)
+        source = schema.in_use(db)
+        _make_workspace(db)
         for table in TABLES:
             db.execute(
                 f"insert into {table} by name from {source}.{table} where run_id = ?", [run_id]
             )
-        schema.create_views(db)
         db.execute("detach database if exists stored")
 
     def _open(self, db: Connection, folder: Path) -> None:

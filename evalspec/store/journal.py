@@ -13,6 +13,8 @@ from evalspec.values import to_bytes
 
 Row = dict[str, Any]
 
+MAKE_ROOM = "Make room, then run again: the replies stored so far are reused"
+
 
 class WriteError(StoreError):
     """The disk refused a row, so the run is incomplete."""
@@ -63,8 +65,7 @@ class Journal:
                 file = self._files[table]
                 os.ftruncate(file, os.fstat(file).st_size - written)
             raise WriteError(
-                f"cannot write results to {self.folder.parent}: {error.strerror}. "
-                "Make room, then run again: the replies stored so far are reused"
+                f"cannot write results to {self.folder.parent}: {error.strerror}. {MAKE_ROOM}"
             ) from None
 
     def close(self) -> None:

@@ -16,7 +16,7 @@ _LINE_BUFFER = 1 << 20
 
 _RUNS = """
     select * replace (if(status = 'running', {unfinished}, status) as status) from {rows}
-    qualify row_number() over (order by finished_at desc nulls last) = 1
+    qualify row_number() over (order by finished_at desc nulls last, planned desc) = 1
 """
 _UNFINISHED = """
     insert into {prefix}trials by name
@@ -26,7 +26,8 @@ _UNFINISHED = """
     from {plan} as planned
     anti join (select trial_id from {prefix}trials where run_id = $run) using (trial_id)
     left join (
-      select trial_id, sum(input_tokens + output_tokens) as tokens, sum(cost_usd) as cost_usd
+      select trial_id, try_cast(sum(input_tokens::hugeint + output_tokens) as bigint) as tokens,
+        sum(cost_usd) as cost_usd
       from {prefix}call_log where run_id = $run and purpose = 'agent' group by all
     ) as spent using (trial_id)
 """
@@ -58,7 +59,8 @@ def _longest_line(path: Path) -> int:
 def load(db: Connection, folder: Path, state: State = "ended", prefix: str = "") -> None:
     """Once a journal has ended, each planned trial that has no row becomes an `error`."""
     scored = rows_of(folder, SCORED_MARK) is not None
-    for table in TABLES:
+    # A trial's row is written last and read first, so that none is seen without its trace.
+    for table in sorted(TABLES, key=lambda name: name != "trials"):
         if scored or table not in _SCORED:
             load_table(db, folder, table, state, prefix)
     if state != "alive" and (plan := rows_of(folder, "plan", state)):
