@@ -1,0 +1,15 @@
+"""Runs every benchmark behind a figure in the manual. Use an idle machine."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+BENCHMARKS = ("speed", "scale", "soak", "intervals", "audit", "citations", "check_codebase_tasks")
+
+missed = []
+for name in BENCHMARKS:
+    print(f"\n== {name}", flush=True)
+    script = Path(__file__).with_name(f"{name}.py")
+    if subprocess.run([sys.executable, script], check=False).returncode:
+        missed.append(name)
+sys.exit(f"missed a target: {', '.join(missed)}" if missed else 0)

@@ -1,0 +1,93 @@
+"""Times one workload through evalspec and its peers, each as a whole process.
+
+    python benchmarks/speed.py [--peers PYTHON] [--times N]
+
+The Python peers are installed into .venv-peers, unless --peers names an interpreter that has
+them. promptfoo is timed if it is on PATH. Exits 1 if evalspec misses a target.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from statistics import median
+
+from timing import EVALSPEC, HERE, Workload, workload
+
+PEERS = ["pydantic_evals", "inspect_ai", *(["promptfoo"] if shutil.which("promptfoo") else [])]
+# Trials, the stub's delay, calls at once; then evalspec, what it is held against, and the most
+# that it may take as a multiple of the quickest of those.
+CONTESTS = [
+    (20, 0, 64, "evalspec", PEERS, 1 / 1.5),
+    (2000, 0, 64, "evalspec", PEERS, 1 / 5),
+    (2000, 1, 256, "evalspec", ["bare_http"], 1.25),
+    (2000, 0, 64, "evalspec_litellm", ["bare_litellm"], 1.25),
+]
+QUIET = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
+PROMPTFOO = {f"PROMPTFOO_DISABLE_{part}": "1" for part in QUIET} | {
+    "PROMPTFOO_CONFIG_DIR": "promptfoo",
+    "PROMPTFOO_FAILED_TEST_EXIT_CODE": "0",
+}
+
+
+def install_peers() -> Path:
+    python = HERE.parent / ".venv-peers/bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    install = [python, "-m", "pip", "install", "-qr", HERE / "peers/requirements.txt"]
+    subprocess.run(install, check=True)
+    return python
+
+
+def command(harness: str, work: Workload, at_once: int, peers: Path) -> list:
+    if harness.startswith("evalspec"):
+        transport = "litellm" if harness.endswith("litellm") else "http"
+        work.write_spec(concurrency=at_once, transport=transport)
+        return [*EVALSPEC, "run", "spec.yaml"]
+    if harness != "promptfoo":
+        python = sys.executable if harness.startswith("bare") else peers
+        return [python, HERE / "peers/harnesses.py", harness, work.url, str(at_once)]
+    provider = {"id": "openai:chat:stub", "config": {"apiBaseUrl": work.url, "apiKey": "none"}}
+    tests = [{"vars": r, "assert": [{"type": "equals", "value": r["answer"]}]} for r in work.rows]
+    config = {"providers": [provider], "prompts": ["{{question}}"], "tests": tests}
+    (work.folder / "eval.json").write_text(json.dumps(config))
+    return ["promptfoo", "eval", "-c", "eval.json", "--no-cache", "--no-table", "-j", str(at_once)]
+
+
+def seconds(harness: str, trials: int, delay: float, at_once: int, peers: Path) -> float:
+    with workload(trials, delay) as work:
+        timing = work.time(command(harness, work, at_once, peers), PROMPTFOO)
+        scored = "0.800" in timing.printed or "(80" in timing.printed
+        if not scored or work.tally()["replies"] != trials:
+            sys.exit(f"{harness} did not do the whole job:\n{timing.printed[-2000:]}")
+    return timing.seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peers", type=Path)
+    parser.add_argument("--times", type=int, default=3, help="runs to take the median of")
+    options = parser.parse_args()
+    peers, missed = (options.peers or install_peers()).absolute(), False
+    for harness in ["evalspec", *PEERS]:  # warm the disk and bytecode caches
+        seconds(harness, 5, 0, 1, peers)
+    for trials, delay, at_once, ours, rivals, allowed in CONTESTS:
+        shown = ["bare_http", *PEERS] if ours == "evalspec" else rivals
+        took = {}
+        for harness in [*shown, ours]:
+            runs = [seconds(harness, trials, delay, at_once, peers)]
+            while len(runs) < options.times and (runs[0] < 12 or harness in (ours, "bare_litellm")):
+                runs.append(seconds(harness, trials, delay, at_once, peers))
+            took[harness] = median(runs)
+        rival = min(rivals, key=took.get)
+        ratio = took[ours] / took[rival]
+        missed |= ratio > allowed
+        print(f"{trials:,} trials, replies after {delay} s, {at_once} at once")
+        print("  " + ", ".join(f"{name} {value:.2f} s" for name, value in took.items()))
+        print(f"  {ratio:.2f} of {rival}'s time ({1 / ratio:.1f}× as fast); at most {allowed:.2f}")
+    sys.exit(int(missed))
+
+
+main()
