@@ -35,7 +35,7 @@ def price_of(model: Model) -> dict[str, float] | None:
     provider, _, bare = name.partition("/")
     entry = _list_prices().get(name)
     if entry is None and provider in _list_prices().get(bare, {}).get("litellm_provider", ""):
-        entry = _list_prices()[bare]
+        entry = _list_prices().get(bare)
     if not entry or not entry.get("input_cost_per_token"):
         return None
     return {side: entry.get(f"{side}_cost_per_token", 0) * 1e6 for side in ("input", "output")}

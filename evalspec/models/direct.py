@@ -21,7 +21,7 @@ class DirectRoute:
         self._session = new_session()
 
     async def send(self, request: Request) -> Reply:
-        body = {"model": self._model, **request, **request.get("extra_body", {})}
+        body = {"model": self._model, **request, **(request.get("extra_body") or {})}
         body.pop("extra_body", None)
         started = time.perf_counter()
         try:

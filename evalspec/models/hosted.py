@@ -1,19 +1,22 @@
 """Every hosted provider, through litellm. Nothing else imports it, and only a call does."""
 
 import asyncio
+import json
 import logging
 import os
 import re
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from typing import Any
 
-from evalspec.errors import describe
+from evalspec.errors import EvalspecError, describe
 from evalspec.models.chat import Fault, Reply, Request
 from evalspec.models.wire import fault_for, read_completion, schema_in_prompt
-from evalspec.values import shorten
+from evalspec.values import shorten, to_bytes
 
 _NO_KEY = re.compile(r"api.?key.{0,40}must be set|missing.{0,30}(api.?key|credentials)", re.I)
 _SETTINGS = {
@@ -34,6 +37,7 @@ def _litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", module="pydantic", message=".*`ReadOnly` qualifier")
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
     warnings.filterwarnings("ignore", "coroutine 'Logging.async_success_handler' was never")
     return litellm
@@ -52,12 +56,14 @@ class HostedRoute:
     async def prepare(self) -> None:
         """Import litellm, off the event loop and outside any call's latency and time limit."""
         await asyncio.to_thread(_litellm)
+        if not self._options["api_key"] and not self._options["api_base"]:
+            _require_key(self._model)
 
     async def send(self, request: Request) -> Reply:
         litellm = _litellm()
         if "response_format" in request and not self._takes(request["response_format"]):
             request = schema_in_prompt(request)
-        request = request | {"messages": [dict(message) for message in request["messages"]]}
+        request = json.loads(to_bytes(request))  # litellm edits it, and fails on lone surrogates
         started = time.perf_counter()
         try:
             response = await litellm.acompletion(
@@ -83,24 +89,40 @@ class HostedRoute:
         await _litellm().close_litellm_async_clients()
 
 
+def _require_key(model: str) -> None:
+    """Without a key, litellm would send the prompt to some providers just to be refused."""
+    missing = _litellm().validate_environment(model)["missing_keys"]
+    # Azure, AWS and Google Cloud have other ways to sign in, so only they can tell.
+    if missing and all(name.endswith("_API_KEY") for name in missing):
+        raise EvalspecError(
+            f"{model} needs a key. Set {' or '.join(missing)}, or give the model an `api_key`"
+        )
+
+
 def _fault(error: BaseException) -> Fault:
     """litellm gives status 500 to faults that no server sent; the chain of causes tells."""
     message = re.sub(r"litellm\.\w+: ", "", str(error))
-    causes: list[str] = []
-    cause: BaseException | None = error
-    while cause and len(causes) < 20:
-        causes.append(type(cause).__name__)
-        cause = cause.__cause__ or cause.__context__
+    chain = list(islice(_chain(error), 20))
+    causes = [type(cause).__name__ for cause in chain]
     if "ContextWindowExceededError" in causes:
         return Fault("overflow", shorten(message, 300))
     if "ConnectError" in causes or "ClientConnectorError" in causes:
         return Fault("unreachable", shorten(message, 300))
-    unusable = "UnsupportedParamsError" in causes or "LLM Provider NOT provided" in message
-    if unusable or _NO_KEY.search(message):
+    if "LLM Provider NOT provided" in message:
+        advice = "write it as PROVIDER/NAME; for a server of your own, openai/NAME with an api_base"
+        return Fault("fatal", f"litellm knows no provider for this id: {advice}")
+    if "UnsupportedParamsError" in causes or _NO_KEY.search(message):
         return Fault("fatal", shorten(message, 300))
     status = getattr(error, "status_code", None)
     if not isinstance(status, int) or status < 300:
         return Fault("transient", shorten(describe(error), 300))
     headers = getattr(error, "litellm_response_headers", None) or {}
-    body = f"{message} {getattr(error, 'code', None) or ''}"
-    return fault_for(status, body, headers.get("retry-after"))
+    # The provider's own code, such as insufficient_quota, survives only in a cause.
+    codes = {str(getattr(cause, "code", None)) for cause in chain} - {"None", str(status)}
+    return fault_for(status, " ".join([message, *sorted(codes)]), headers.get("retry-after"))
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

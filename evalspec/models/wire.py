@@ -16,42 +16,62 @@ _SPENT = re.compile(
     r"|^(?!.*(per.?minute|retry.?(in|delay))).*exceeded your current quota",
     re.I | re.S,
 )
+_MOST_TOKENS = 10**9
 _THINKING = re.compile(r"\s*<think>(.*?)</think>\s*", re.DOTALL)
 
 
 def read_completion(body: Any, latency_s: float) -> Reply:
     try:
         choice = body["choices"][0]
-        message, usage = choice["message"], body.get("usage") or {}
-        content, reasoning = message.get("content"), message.get("reasoning_content")
-        if isinstance(content, list):
-            content = "".join(part.get("text", "") for part in content)
-        if content and (thought := _THINKING.match(content)):
-            content, reasoning = content[thought.end() :], thought[1]
+        message = choice["message"]
+        content, reasoning = _content(message)
         calls = [_tool_call(n, call) for n, call in enumerate(message.get("tool_calls") or ())]
-        metered = bool(usage.get("prompt_tokens")) and usage.get("completion_tokens") is not None
-        refusal = message.get("refusal")
+        # litellm moves the fields that it does not know.
+        refusal = (message | (message.get("provider_specific_fields") or {})).get("refusal")
+        extras = choice.get("provider_specific_fields") or {}
+        finish_reason = to_text(choice.get("finish_reason") or "stop")
+        if "error" in (finish_reason, extras.get("native_finish_reason")):
+            raise ValueError  # the provider broke off, and what came is no answer
         return Reply(
-            content=clean(content or refusal or content),
-            finish_reason="refusal" if refusal else clean(choice.get("finish_reason") or "stop"),
-            input_tokens=int(usage["prompt_tokens"]) if metered else None,
-            output_tokens=int(usage["completion_tokens"]) if metered else None,
+            clean(content or (to_text(refusal) if refusal else content)),
+            "refusal" if refusal else clean(finish_reason),
+            *_tokens(body.get("usage")),
             latency_s=latency_s,
             tool_calls=tuple(clean(calls)),
             reasoning=clean(reasoning),
         )
     except (LookupError, TypeError, AttributeError, ValueError):
-        raise unusable(to_text(clean(body))) from None
+        raise unusable(to_text(body)) from None
+
+
+def _content(message: dict[str, Any]) -> tuple[str | None, str | None]:
+    """The answer, and the reasoning that some servers put beside it and others before it."""
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content)
+    if content is not None and (thought := _THINKING.match(content)):
+        return content[thought.end() :], thought[1]
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    return content, reasoning if isinstance(reasoning, str) else None
+
+
+def _tokens(usage: Any) -> tuple[int, int] | tuple[None, None]:
+    """Counts that make no sense are unknown. So is a prompt of 0, which litellm makes up."""
+    try:
+        sent, back = int(usage["prompt_tokens"]), int(usage["completion_tokens"])
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return None, None
+    return (sent, back) if 0 < sent < _MOST_TOKENS and 0 <= back < _MOST_TOKENS else (None, None)
 
 
 def unusable(body: str) -> Fault:
-    return Fault("transient", f"the reply is no chat completion: {shorten(clean(body), 200)}")
+    return Fault("transient", f"the reply is no chat completion: {shorten(body, 200)}")
 
 
 def _tool_call(number: int, call: dict[str, Any]) -> dict[str, Any]:
     function = call["function"]
     asked = {"name": str(function["name"]), "arguments": to_text(function.get("arguments") or "{}")}
-    return {"id": call.get("id") or f"call_{number}", "type": "function", "function": asked}
+    return {"id": str(call.get("id") or f"call_{number}"), "type": "function", "function": asked}
 
 
 def fault_for(status: int, body: str, retry_after: str | None) -> Fault:
@@ -64,7 +84,7 @@ def fault_for(status: int, body: str, retry_after: str | None) -> Fault:
         kind = "overflow"
     elif status >= 500 or status in (408, 409, 425):
         kind = "transient"
-    return Fault(kind, f"HTTP {status}: {shorten(clean(body), 300)}", seconds_until(retry_after))
+    return Fault(kind, f"HTTP {status}: {shorten(body, 300)}", seconds_until(retry_after))
 
 
 def seconds_until(retry_after: str | None) -> float | None:
@@ -74,7 +94,7 @@ def seconds_until(retry_after: str | None) -> float | None:
     except ValueError:
         try:
             return max(0.0, parsedate_to_datetime(retry_after or "").timestamp() - time.time())
-        except ValueError:
+        except (ValueError, OverflowError):
             return None
 
 

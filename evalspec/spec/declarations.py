@@ -298,4 +298,5 @@ class Spec:
 
     def model_of(self, agent: PromptAgent, cell: Cell) -> Model:
         name = to_text(agent.model.render({"matrix": cell.values, "vars": self.vars}))
+        # A spec's only declared model, which comes first, also answers to "default".
         return self.models[name if name in self.models else next(iter(self.models))]

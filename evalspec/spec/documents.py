@@ -144,6 +144,8 @@ def parse_leniently(text: str, file: str) -> tuple[Node, list[tuple[Place, Probl
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> SpecError:
     marks = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
+    if "nesting depth" in str(error.problem):  # libyaml may look ahead to its own limit
+        return SpecError.at(Location(file, marks[0] + 1), f"nested more than {MAX_DEPTH} deep")
     source = text.split("\n")
     if "mapping values" in str(error.problem):  # the line before may have been read as text
         marks.append(max(marks[0] - 1, 0))

@@ -48,7 +48,10 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         places={key: node.where for key, node in merged.headings.items()},
         vars=variables,
         cells=cells,
-        models=names.models,
+        models={
+            name: replace(model, concurrency=overrides.concurrency or model.concurrency)
+            for name, model in names.models.items()
+        },
         schemas=names.schemas,
         agents=agents,
         tools=tools,

@@ -76,7 +76,7 @@ $defs:
       rpm: {type: number, exclusiveMinimum: 0, description: "The most requests a minute, evenly spaced, retries included."}
       timeout: {$ref: "#/$defs/seconds", default: 300, description: Seconds for one request.}
       retries: {type: integer, minimum: 0, maximum: 100, default: 10, description: Further tries after a passing fault.}
-      backoff: {type: number, minimum: 0, default: 0.25, description: "Seconds before the first retry; doubles up to 32 times that."}
+      backoff: {type: number, minimum: 0, default: 0.25, description: "Seconds before the first retry; doubles up to 32 times that, or 128 times after a 429."}
       transport: {enum: [litellm, http], description: "`litellm` sends `openai/…` with an `api_base` through litellm."}
       structured_output: {type: boolean, default: true, description: "`false` puts output schemas in the prompt, for servers that refuse `response_format`."}
   scenarios:
