@@ -129,6 +129,7 @@ metrics:
     examples:
       - {scenario: {route: debugging}, steps: {routing: {route: debugging}}, expect: 1}
       - {scenario: {route: debugging}, steps: {routing: {route: behaviour}}, expect: 0}
+      - {steps: {}, expect: 0}   # the router itself failed
 
   tokens:
     value: "{{ trial.tokens }}"

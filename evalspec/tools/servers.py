@@ -96,12 +96,10 @@ class Server:
         return self._client
 
     async def _own(self, ready: asyncio.Future[Client], done: asyncio.Event) -> None:
+        seconds = min(_START_SECONDS, max(self.tool.timeout, 20))
         with tempfile.TemporaryFile("w+", errors="replace") as log:
             try:
-                async with (
-                    asyncio.timeout(min(_START_SECONDS, max(self.tool.timeout, 20))) as deadline,
-                    AsyncExitStack() as stack,
-                ):
+                async with asyncio.timeout(seconds) as deadline, AsyncExitStack() as stack:
                     transport = await self._transport(stack, log)
                     ready.set_result(await stack.enter_async_context(Client(transport)))
                     deadline.reschedule(None)
@@ -110,7 +108,10 @@ class Server:
                 if not ready.done():
                     log.seek(0)
                     said = shorten(log.read()[-300:], 300)
-                    reason = describe(error) + (f". It said: {said}" if said else "")
+                    reason = (
+                        f"no answer in {seconds:g} s" if deadline.expired() else describe(error)
+                    )
+                    reason += f". It said: {said}" if said else ""
                     ready.set_exception(self._fault(f"did not start: {reason}"))
             finally:
                 ready.cancel()

@@ -47,12 +47,12 @@ def test_a_domain_that_the_council_drops_is_counted_though_one_call_misses_none(
     council, script, project
 ):
     script.chair = lambda prompt: report_on(DOMAINS[1:])
-    report = council.run()
+    report = council.run("--limit", "5")
     scores = means(report, "council")
     assert (scores["missed_by_one_call"], scores["missed_by_council"]) == (0, 1)
     assert (scores["domains_covered"], means(report, "one_call")["domains_covered"]) == (4, 5)
     details = project.sql("select detail from scores where metric = 'missed_by_council' and value")
-    assert ["Growth" in str(row["detail"]) for row in details] == [True, True]
+    assert ["Growth" in str(row["detail"]) for row in details] == [True] * 5
     # The retry never converged: that is loud, and every attempt is kept.
     assert ("constant", "missed_by_one_call") in codes(report)
     assert "unconverged" in dict(codes(report))
@@ -60,7 +60,7 @@ def test_a_domain_that_the_council_drops_is_counted_though_one_call_misses_none(
     assert project.sql(ends) == [
         {"status": "ok", "attempts": 4, "converged": False, "problems": ["Growth"]}
     ]
-    assert len(project.sql("from attempts")) == 8
+    assert len(project.sql("from attempts")) == 5 * 4
 
 
 def test_one_call_is_free_to_miss_a_domain(council, script):
