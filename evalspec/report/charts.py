@@ -148,7 +148,9 @@ def spreads(db: Connection, report: Report, scoring: Scoring) -> list[Spread]:
         db, _BINS, scoring=scoring.scoring_id, metrics=[*axes], lows=lows, widths=widths
     ):
         bins[row["metric"]][row["agent"]].append(row)
-    return [Spread(r, axes[r.name], dict(bins[r.name])) for r in in_order(scoring) if r.name in axes]
+    return [
+        Spread(r, axes[r.name], dict(bins[r.name])) for r in in_order(scoring) if r.name in axes
+    ]
 
 
 def tradeoff(report: Report, scoring: Scoring) -> Tradeoff | None:

@@ -116,7 +116,9 @@ class Listing:
     def trials(self) -> Page:
         where = " and ".join([*self._holding(_TRIAL_FILTERS), *self._cases()])
         order = TRIAL_ORDERS[self.chosen.sort or "order"]
-        page = self._page(f"select trial_id, place, value, tokens, latency_s from scored where {where}", order)
+        page = self._page(
+            f"select trial_id, place, value, tokens, latency_s from scored where {where}", order
+        )
         ids = [row["trial_id"] for row in page.rows]
         whole = self._fetch("from scored where trial_id in (select unnest($ids))", ids=ids or [""])
         whole.sort(key=lambda row: ids.index(row["trial_id"]))
@@ -124,7 +126,9 @@ class Listing:
 
     def scenarios(self, size: int = PAGE_SIZE) -> Page:
         """Each row has the scenario's `data`, and by agent its mean, trials and first output."""
-        page = self._page(self._scenarios(), SCENARIO_ORDERS[self.chosen.sort or "disagreement"], size)
+        page = self._page(
+            self._scenarios(), SCENARIO_ORDERS[self.chosen.sort or "disagreement"], size
+        )
         rows = {row["scenario_id"]: row | {"agents": {}} for row in page.rows}
         among = "scenario_id in (select unnest($ids))"
         for case in self._fetch(f"from cases where {among}", ids=[*rows] or [None]):
@@ -165,7 +169,7 @@ class Listing:
     def _cases(self) -> list[str]:
         tests = ["true"]
         if self.chosen.slice:
-            sliced = "coalesce(json_extract_string(data, $pointer), 'none') = $slice"
+            sliced = "coalesce(nullif(json_extract_string(data, $pointer), ''), 'none') = $slice"
             tests.append(_IN_CASES.format(sliced))
         if self.chosen.text:
             held = "contains(lower(concat(scenario_id, ' ', data)), lower($text))"

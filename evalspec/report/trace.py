@@ -76,7 +76,9 @@ def conversation(root: Node) -> list[tuple[str, list[Turn]]]:
 
     def listen(node: Node, headings: list[str], seat: str) -> None:
         if node.kind == "item":
-            seat = f"{node.agent or headings[0]} {node.title}" if node.title.isdigit() else node.title
+            seat = (
+                f"{node.agent or headings[0]} {node.title}" if node.title.isdigit() else node.title
+            )
         elif node.kind in ("group", "round", "step", "attempt"):
             headings = [*headings, node.title]
         if any(inner.is_step for child in node.children for inner in child.walk()):

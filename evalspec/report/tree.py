@@ -133,7 +133,10 @@ def _settle(node: Node) -> None:
 
 def _node(kind: str, title: str, row: Row, notes: dict[str, Any], parts: Row) -> Node:
     """`notes` maps each remark to whether it holds; `parts` that are None are left out."""
-    notes = notes | {"environment": row.get("purpose") == "environment", "reused": row.get("reused")}
+    notes = notes | {
+        "environment": row.get("purpose") == "environment",
+        "reused": row.get("reused"),
+    }
     return Node(
         kind,
         f"{kind}-{row['seq']}",

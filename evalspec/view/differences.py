@@ -1,6 +1,6 @@
 """The page of what moved between two runs, or between two scorings of one."""
 
-from evalspec.compare.changes import changes
+from evalspec.compare.changes import Change, Diff, between_runs, changes
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.errors import EvalspecError
 from evalspec.report.charts import Axis
@@ -21,28 +21,39 @@ def _scoring(visit: Visit, side: str) -> Scoring:
     return next((each for each in scorings if each.scoring_id == wanted), scorings[-1])
 
 
+def _diff(visit: Visit, old: Scoring, new: Scoring, limit: int) -> Diff:
+    if old.run_id != new.run_id:
+        return between_runs(visit.db, old.run_id, new.run_id, limit)
+    if old.scoring_id == new.scoring_id:
+        raise BadAddress(f"both are the same scoring of run {new.run_id}; choose two that differ")
+    if not (found := changes(visit.db, old, new, limit)):
+        raise EvalspecError("neither scoring has a score")
+    return Diff(old.run_id, new.run_id, found, [])
+
+
+def _axis(of_one_metric: list[Change]) -> Axis:
+    compared = [change.comparison for change in of_one_metric if change.comparison]
+    return Axis.around_zero(end for c in compared for end in (c.low, c.diff, c.high))
+
+
 def difference(visit: Visit) -> Shown:
     old, new, limit = _scoring(visit, "before"), _scoring(visit, "after"), visit.page * PAGE_SIZE
-    found = visit.memory.recall(
-        (old.scoring_id, new.scoring_id, limit), lambda: changes(visit.db, old, new, limit)
-    )
-    if not found:
-        raise EvalspecError(f"runs {old.run_id} and {new.run_id} have no scored agent in common")
-    metric = visit.choice("metric", {change.metric for change in found})
+    if old.run_id != new.run_id:  # runs are compared as they are scored now
+        old, new = (scorings_of(visit.db, side.run_id)[-1] for side in (old, new))
+    key = (old.scoring_id, new.scoring_id, limit)
+    diff = visit.memory.recall(key, lambda: _diff(visit, old, new, limit))
+    found, metrics = diff.changes, {change.metric for change in diff.changes}
+    metric = visit.choice("metric", metrics)
     agent = visit.choice("agent", {change.agent for change in found})
     asked = [c for c in found if metric in (None, c.metric) and agent in (None, c.agent)] or found
     chosen = next((change for change in asked if change.moved), asked[0])
-    ends = {
-        name: [end for c in found if c.metric == name and (d := c.comparison) for end in (d.low, d.diff, d.high)]
-        for name in {change.metric for change in found}
-    }
     return "difference.html", {
         "old": old,
         "new": new,
         "to_old": Links(old.run_id),
         "to": Links(new.run_id),
-        "changes": found,
-        "axes": {name: Axis.around_zero(values) for name, values in ends.items()},
+        "diff": diff,
+        "axes": {name: _axis([c for c in found if c.metric == name]) for name in metrics},
         "chosen": chosen,
         "page": Page(chosen.most_moved[limit - PAGE_SIZE : limit], chosen.moved, visit.page),
     }

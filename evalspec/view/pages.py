@@ -36,7 +36,7 @@ _UNDER_WAY = """
     select trial_id, count(*) as calls, sum(input_tokens + output_tokens)::bigint as tokens,
       arg_max(path, seq) as path
     from call_log anti join (select trial_id from trials where run_id = $run) using (trial_id)
-    where run_id = $run group by all order by length(trial_id), trial_id limit 25
+    where run_id = $run group by trial_id order by length(trial_id), trial_id limit 25
 """
 _OF_SCENARIO = "where run_id = $run and scenario_id = $id and repeat between $first and $last"
 

@@ -53,7 +53,9 @@ class Viewer:
         # A site can point its own name at 127.0.0.1, but the browser then sends that name.
         name, _, port = request.headers.get("Host", "").lower().partition(":")
         if name not in _NAMES or (port and not port.isdecimal()):
-            return web.Response(status=403, text="The viewer answers only as 127.0.0.1 or localhost.")
+            return web.Response(
+                status=403, text="The viewer answers only as 127.0.0.1 or localhost."
+            )
         try:
             return await handler(request)
         except web.HTTPNotFound:
