@@ -3,30 +3,27 @@
 import asyncio
 import os
 import signal
-import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from evalspec.errors import EvalspecError, TrialError, TrialFailed
-from evalspec.tools.programs import locate
+from evalspec.tools.programs import locate, tethered
 from evalspec.values import clean, shorten, to_bytes
 
 MAX_OUTPUT_BYTES = 64_000_000
 
 
 async def run_command(argv: list[str], folder: Path, request: Any) -> str:
-    # Files rather than pipes: a child that the program leaves running would hold a pipe open.
-    with (
-        tempfile.TemporaryFile() as stdin,
-        tempfile.TemporaryFile() as stdout,
-        tempfile.TemporaryFile() as stderr,
-    ):
+    with ExitStack() as stack:
+        # Files rather than pipes: a child that the program leaves running would hold a pipe open.
+        stdin, stdout, stderr = (stack.enter_context(TemporaryFile()) for _ in range(3))
         stdin.write(to_bytes(request) + b"\n")
         stdin.seek(0)
         try:
             process = await asyncio.create_subprocess_exec(
-                *locate(argv, folder),
+                *stack.enter_context(tethered(locate(argv, folder))),
                 cwd=folder,
                 stdin=stdin,
                 stdout=stdout,
@@ -36,10 +33,16 @@ async def run_command(argv: list[str], folder: Path, request: Any) -> str:
         except (EvalspecError, OSError, ValueError) as error:
             raise TrialError(f"the command did not start: {error}") from None
         if status := await _finish(process, stdout, stderr):
-            how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
-            said = shorten((_text(stderr).strip() or _text(stdout).strip())[-300:], 300)
-            raise TrialFailed(f"the command {how}{': ' if said else ''}{said}")
+            raise _fault(status, _text(stderr).strip() or _text(stdout).strip())
         return _text(stdout)
+
+
+def _fault(status: int, printed: str) -> TrialError | TrialFailed:
+    said = f": {shorten(printed[-300:], 300)}" if printed else ""
+    if status in (126, 127) and printed.startswith("sh: "):  # from the shell that tethers it
+        return TrialError(f"the command did not start{said}")
+    how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
+    return TrialFailed(f"the command {how}{said}")
 
 
 async def _finish(process: asyncio.subprocess.Process, *outputs: IO[bytes]) -> int:

@@ -83,6 +83,8 @@ def read_earlier_run(spec: Spec, agent: RunAgent, own_store: Store) -> Recording
     try:
         store = Store(agent.folder / expand(agent.db)) if agent.db else own_store
         with store.reader() as db:
+            if not fetch(db, "select run_id from runs limit 1"):
+                raise EvalspecError(f"there are no runs in {store.path}; run the baseline first")
             return _earlier(spec, db, store, expand(agent.run), expand(agent.agent))
     except EvalspecError as error:
         raise SpecError.at(agent.where, f"agents.{agent.name}: {error}") from None

@@ -39,7 +39,7 @@ _TRIALS = """
 _SCENARIOS = """
     select new.metric, new.agent, new.scenario_id, old.x as before, new.x as after
     from per_scenario as new
-    join (select unnest($agents) as agent, unnest($olds) as earlier) using (agent)
+    join (select unnest($agents) as agent, unnest($namesakes) as earlier) using (agent)
     join per_scenario as old
       on old.agent = earlier and old.metric = new.metric and old.scenario_id = new.scenario_id
     where round(old.x, 12) is distinct from round(new.x, 12)
@@ -107,7 +107,7 @@ def _most_moved(
         old=old.scoring_id,
         new=new.scoring_id,
         agents=list(earlier),
-        olds=list(earlier.values()),
+        namesakes=list(earlier.values()),
         limit=limit,
     )
     grouped = defaultdict(list)

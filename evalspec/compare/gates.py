@@ -56,18 +56,15 @@ def _check(
 
 
 def _not_worse(found: Comparison | None, rule: Rule, limit: float) -> tuple[bool, str]:
-    """Under `better: neither`, a change in either direction is a loss."""
     if found is None or found.low is None or found.high is None:
         return False, "there are too few pairs with the baseline for an interval"
-    falls, rises = (-found.high, -found.low), (found.low, found.high)
-    losses = {"higher": falls, "lower": rises, "neither": max(falls, rises)}
-    least, most = losses[rule.better]
+    sign = 1 if rule.better == "lower" else -1
+    least, most = sorted([sign * found.low, sign * found.high])
     if most <= limit:
         return True, "any loss is ruled out" if most <= 0 else f"the loss is {most:,.3g} at most"
     if least > 0:
         return False, f"it is worse than {found.baseline}, by {least:,.3g} to {most:,.3g}"
-    diff = found.diff or 0.0
-    seen = {"higher": -diff, "lower": diff, "neither": abs(diff)}[rule.better]
+    seen = sign * (found.diff or 0)
     advice = f"the loss seen is {seen:,.3g}" if seen >= limit and seen > 0 else "add scenarios"
     return False, f"{count(found.n, 'pair')} cannot rule out a loss of {most:,.3g}; {advice}"
 

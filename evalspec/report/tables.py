@@ -13,6 +13,7 @@ from evalspec.report.sentences import MAX_HEADLINES, warned
 from evalspec.values import shorten, to_text
 
 MAX_SLICE_ROWS = 40
+DETAIL = "new in its detail"
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
         first, *rest = _new_details(row.get("detail_before"), row.get("detail_after")) or [""]
         where = [row.get("trial_id", ""), change.agent, shorten(row["scenario_id"], 30)]
         rows += [[change.metric, *where, *values, first], *([""] * 6 + [more] for more in rest)]
-    header = ["moved most", "trial", "agent", "scenario", "before", "after", "new in its detail"]
+    header = ["moved most", "trial", "agent", "scenario", "before", "after", DETAIL]
     if rows:
         yield Table(header, rows, frozenset([4, 5])).without_empty_columns()
 
@@ -174,21 +175,31 @@ def _value(row: dict[str, Any], side: str) -> str:
 
 
 def _new_details(before: Any, after: Any, most: int = 3) -> list[str]:
-    new = [entry for entry in _entries(after) if entry not in _entries(before)]
+    earlier = list(_entries(before))
+    new = [entry for entry in _entries(after) if not any(_agree(entry, old) for old in earlier)]
     rest = [f"and {len(new) - most} more"] if len(new) > most else []
-    return [shorten(entry, 70) for entry in new[:most]] + rest
+    return [shorten(_line(entry), 94) for entry in new[:most]] + rest
 
 
-def _entries(detail: Any) -> list[str]:
-    """A detail as short lines: one for each field, or for each element of a list in it."""
-    lines = []
+def _entries(detail: Any) -> Iterator[Any]:
+    """A detail's fields, and each element of a list apart: as a mapping, or else as text."""
     for key, value in (detail if isinstance(detail, dict) else {"": detail}).items():
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
-                parts = ((k, v) for k, v in item.items() if v is not None)
-                lines.append(
-                    ", ".join(v if isinstance(v, str) else f"{k}: {to_text(v)}" for k, v in parts)
-                )
+                yield item
             elif item is not None:
-                lines.append(f"{key}: {to_text(item)}".removeprefix(": "))
-    return lines
+                yield f"{key}: {to_text(item)}".removeprefix(": ")
+
+
+def _agree(new: Any, old: Any) -> bool:
+    """A mapping that only gained or lost keys says nothing new."""
+    if isinstance(new, dict) and isinstance(old, dict) and (shared := new.keys() & old.keys()):
+        return all(new[key] == old[key] for key in shared)
+    return bool(new == old)
+
+
+def _line(entry: Any) -> str:
+    if isinstance(entry, str):
+        return entry
+    parts = ((key, value) for key, value in entry.items() if value is not None)
+    return ", ".join(v if isinstance(v, str) else f"{key}: {to_text(v)}" for key, v in parts)

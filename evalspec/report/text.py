@@ -11,7 +11,7 @@ from evalspec.compare.changes import Diff
 from evalspec.plugins import Finding
 from evalspec.report import sentences
 from evalspec.report.model import Report
-from evalspec.report.tables import Table, change_tables, tables
+from evalspec.report.tables import DETAIL, Table, change_tables, tables
 from evalspec.values import count, printable
 
 WIDTH = 100
@@ -25,10 +25,8 @@ def render_text(report: Report) -> str:
     blocks = [*map(paragraph, [*sentences.headlines(report), *sentences.alerts(report)])]
     blocks.append("\n".join(_gates(report)))
     if report.judge_calls is not None:
-        made = count(report.judge_calls, "model call") if report.judge_calls else "no model call"
-        still = "" if any(change.moved for change in report.changes) else " No score moved."
-        moved = map(lay_out, change_tables(report.changes, MOVED_SHOWN))
-        blocks = [f"Rescored run {report.run_id} with {made}.{still}", *moved, *blocks]
+        moved = map(_with_details, change_tables(report.changes, MOVED_SHOWN))
+        blocks = [paragraph(_rescored(report)), *moved, *blocks]
     for wide, narrow in zip(tables(report), tables(report, narrow=True), strict=True):
         laid = lay_out(wide)
         blocks.append(laid if max(map(len, laid.splitlines())) <= WIDTH else lay_out(narrow))
@@ -36,6 +34,28 @@ def render_text(report: Report) -> str:
     blocks.append("\n".join(brief(report.findings)))
     blocks.append("\n".join(map(paragraph, sentences.footer(report))))
     return "\n\n".join(filter(None, blocks))
+
+
+def _rescored(report: Report) -> str:
+    made = count(report.judge_calls, "model call") if report.judge_calls else "no model call"
+    still = "" if any(change.moved for change in report.changes) else " No score moved."
+    missing = "".join(
+        f" {row['metric']} has no score for {count(row['trials'], 'trial')}."
+        for row in report.unscored
+    )
+    return f"Rescored run {report.run_id} with {made}.{missing or still}"
+
+
+def _with_details(table: Table) -> str:
+    """Details go under their rows, since they are too long to stand beside them."""
+    if table.header[-1] != DETAIL:
+        return lay_out(table)
+    rows = lay_out(Table(table.header[:-1], [row[:-1] for row in table.rows], table.right))
+    details = ["", *(printable(row[-1]) for row in table.rows)]
+    pairs = zip(rows.split("\n"), details, strict=True)
+    return "\n".join(
+        line for row, detail in pairs for line in (row, f"    {detail}") if line.strip()
+    )
 
 
 def render_diff(diff: Diff, shown: int) -> str:
