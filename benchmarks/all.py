@@ -9,7 +9,7 @@ BENCHMARKS = ("speed", "scale", "soak", "intervals", "audit", "citations", "chec
 missed = []
 for name in BENCHMARKS:
     print(f"\n== {name}", flush=True)
-    script = Path(__file__).with_name(f"{name}.py")
-    if subprocess.run([sys.executable, script], check=False).returncode:
+    argv = [sys.executable, "-m", f"benchmarks.{name}"]
+    if subprocess.run(argv, cwd=Path(__file__).parents[1], check=False).returncode:
         missed.append(name)
 sys.exit(f"missed a target: {', '.join(missed)}" if missed else 0)

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from timing import EVALSPEC, Timing, workload
+from benchmarks.timing import EVALSPEC, Timing, workload
 
 COMMANDS = (["run", "spec.yaml"], ["rescore", "spec.yaml"], ["report"])
 

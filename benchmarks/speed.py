@@ -1,6 +1,6 @@
 """Times one workload through evalspec and its peers, each as a whole process.
 
-    python benchmarks/speed.py [--peers PYTHON] [--times N]
+    python -m benchmarks.speed [--peers PYTHON] [--times N]
 
 The Python peers are installed into .venv-peers, unless --peers names an interpreter that has
 them. promptfoo is timed if it is on PATH. Exits 1 if evalspec misses a target.
@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from timing import EVALSPEC, HERE, Workload, workload
+from benchmarks.timing import EVALSPEC, HERE, Workload, workload
 
 PEERS = ["pydantic_evals", "inspect_ai", *(["promptfoo"] if shutil.which("promptfoo") else [])]
 # Trials, the stub's delay, calls at once; then evalspec, what it is held against, and the most

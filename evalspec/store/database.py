@@ -5,6 +5,7 @@ file is free, and readers see the file, or a snapshot of it, together with the j
 """
 
 import errno
+import os
 import secrets
 import shutil
 import sqlite3
@@ -111,6 +112,13 @@ class Store:
     def is_empty(self) -> bool:
         return not self._folders() and not self._exists()
 
+    def _refuse_if_open_here(self) -> None:
+        """Locks belong to a process, so closing our own handle would drop a notebook's lock."""
+        for handle in Path("/dev/fd").glob("*"):
+            with suppress(OSError):
+                if os.path.samestat(os.fstat(int(handle.name)), self.file.stat()):
+                    raise duckdb.IOException("it is already open in this process")
+
     def _turn(self) -> FileLock:
         """evalspec's own processes take turns to begin, import and list journals."""
         return FileLock(self.journals / "lock")
@@ -150,6 +158,7 @@ class Store:
             for leftover in (target, Path(f"{target}.wal"), Path(f"{self.file}.wal")):
                 leftover.unlink(missing_ok=True)
         faults = []
+        self._refuse_if_open_here()
         with scratch() as (db, _):
             options = f"row_group_size {_ROW_GROUP}"
             options += "" if target == self.file else ", storage_version 'v1.4.0'"
@@ -223,6 +232,7 @@ class Store:
         """Attach the file, or a copy if it is held or old. False if it has no tables yet."""
         holder = "it is in an older format"
         try:
+            self._refuse_if_open_here()
             db.execute(f"attach {literal(self.file)} as stored (read_only)")
             if (version := schema.version_of(db, "stored")) in (0, schema.current_version()):
                 return version > 0

@@ -53,7 +53,7 @@ steps:
     trial_id: VARCHAR
     run_id: VARCHAR
     seq: *seq
-    path: VARCHAR such as `debate@2[legal]/draft`; `@` gives the round and `#` an attempt after the first
+    path: VARCHAR such as `review@2[legal]/draft`; `@` gives the round and `#` an attempt after the first
     name: VARCHAR
     item: VARCHAR the `key` under `each`
     round: INTEGER
@@ -122,7 +122,7 @@ trials:
   columns:
     trial_id: VARCHAR unique across runs
     run_id: VARCHAR
-    agent: VARCHAR with a matrix, such as `debate[model=a]`
+    agent: VARCHAR with a matrix, such as `panel[model=a]`
     variant: VARCHAR the matrix cell, such as `model=a`
     scenario_id: VARCHAR
     repeat: INTEGER from 1
