@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import time
+from collections import Counter
 from dataclasses import replace
 
 from evalspec.errors import EvalspecError, TrialError
@@ -14,7 +15,7 @@ from evalspec.models.throttle import Throttle
 from evalspec.models.wire import schema_in_prompt
 from evalspec.spec.declarations import Model
 from evalspec.spec.environment import expand_secret, expand_url, unset_variables
-from evalspec.values import clean
+from evalspec.values import clean, shorten
 
 OVERFLOW = "context_overflow"
 MAX_RETRY_AFTER = 600
@@ -35,8 +36,7 @@ class Endpoint:
         self._opening = asyncio.Lock()
         self._has_answered = False
         self._lost = 0
-        self.retries = 0
-        self.last_fault = ""
+        self.retried: Counter[str] = Counter()  # by the fault's first words
 
     async def chat(self, request: Request) -> Reply:
         """A reply, or TrialError. A request that overflows the context is answered as such."""
@@ -58,8 +58,7 @@ class Endpoint:
                 if fault.kind == "overflow":
                     return Reply(clean(str(fault)), OVERFLOW, 0, 0, 0.0, cost_usd=0.0)
                 self._react(fault, tries, sent_at)
-            wait = self.model.backoff * 2 ** min(tries - 1, 5) * random.uniform(0.5, 1)
-            await self.halt.sleep(max(wait, fault.retry_after or 0))
+            await self.halt.sleep(pause(self.model.backoff, fault, tries))
 
     def _received(self, reply: Reply) -> Reply:
         self._has_answered, self._lost = True, 0
@@ -83,8 +82,8 @@ class Endpoint:
             self.halt.stop(message)
         if hopeless or spent:
             raise TrialError(message + (f" ({tries} tries)" if tries > 1 else ""))
-        self.retries += 1
-        self.last_fault = "unreachable" if fault.kind == "unreachable" else clean(str(fault))
+        said = shorten(clean(str(fault)).partition(":")[0], 30)
+        self.retried["unreachable" if fault.kind == "unreachable" else said] += 1
         if fault.kind == "throttled":
             self.throttle.pushed_back(sent_at, fault.retry_after)
 
@@ -120,6 +119,12 @@ class Endpoint:
     async def close(self) -> None:
         if self._route:
             await self._route.close()
+
+
+def pause(backoff: float, fault: Fault, tries: int) -> float:
+    """Refusals wait longer, so that the default retries outlast a quota counted by the minute."""
+    doublings = min(tries - 1, 7 if fault.kind == "throttled" else 5)
+    return max(backoff * (1 << doublings) * random.uniform(0.5, 1), fault.retry_after or 0)
 
 
 def identity_of(model: Model) -> list[str]:

@@ -5,17 +5,20 @@ in one place, and a trial that Dask runs again after a worker dies gets its earl
 """
 
 import asyncio
+import logging
 import pickle
 import time
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from concurrent.futures import CancelledError
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client
+from distributed.utils import silence_logging_cmgr
 
 from evalspec.agents.replies import Outcome
 from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
@@ -38,6 +41,7 @@ class Cluster:
         self.answering: dict[asyncio.Task[None], Message] = {}
         self.slots: dict[str, asyncio.Semaphore] = {}
         self.leases: dict[str, Message] = {}
+        self.dropped = False
         self.lost = asyncio.create_task(self._watch())
         client.subscribe_topic(name, self._receive)
 
@@ -65,11 +69,13 @@ class Cluster:
         try:
             done = await self.client.submit(run_trial, self.name, pickle.dumps(trial), key=key)
         except Exception as error:
-            if self.client.status != "running":
-                await asyncio.Future()  # until the watch has said why
+            if isinstance(error, CancelledError) or self.client.status != "running":
+                self.dropped = True  # even if the client connects again, the run has been cleared
+                await asyncio.Future()  # until the watch has said so
             return None, Outcome("error", clean(f"the cluster lost it: {describe(error)}"))
         go, outcome = pickle.loads(done)
-        return go, replace(outcome, **clean(_texts(outcome)))
+        texts = {"reason": outcome.reason, "output": outcome.output, "steps": outcome.steps}
+        return go, replace(outcome, **clean(texts))  # of this machine's secrets too
 
     async def _watch(self) -> str:
         """Ends, with the reason, when the cluster can run no more trials."""
@@ -80,9 +86,9 @@ class Cluster:
             try:
                 workers = await asyncio.wait_for(self.client.nthreads(), self.patience)
             except Exception:
-                return "the Dask scheduler stopped answering"
-            if self.client.status != "running":
-                return "the Dask scheduler stopped answering"
+                self.dropped = True
+            if self.dropped or self.client.status != "running":
+                return "the connection to the Dask scheduler was lost"
             self._drop({message.worker for message in known} - set(workers))
             staffed_at = time.monotonic() if workers else staffed_at
         return f"the Dask cluster had no worker for {self.patience:g} s"
@@ -137,14 +143,10 @@ class Cluster:
     async def close(self) -> None:
         for task in (self.lost, *self.answering):
             task.cancel()
-        if self.client.status == "running":  # so that commands have ended when the run has
+        if not self.dropped:  # so that commands have ended when the run has
             with suppress(Exception):
                 removed = self.client.unregister_worker_plugin(self.name)
                 await asyncio.wait_for(removed, self.patience)
-
-
-def _texts(outcome: Outcome) -> dict[str, Any]:
-    return {"reason": outcome.reason, "output": outcome.output, "steps": outcome.steps}
 
 
 async def _set_up(client: Any, name: str, prepared: Prepared, patience: float) -> None:
@@ -160,25 +162,27 @@ async def _set_up(client: Any, name: str, prepared: Prepared, patience: float) -
             raise EvalspecError(f"on worker {worker}: {problem}")
 
 
+async def _disconnect(client: Any, patience: float) -> None:
+    with suppress(Exception):
+        await asyncio.wait_for(client.close(), patience)
+
+
 @asynccontextmanager
 async def connect(address: str, prepared: Prepared) -> AsyncIterator[tuple[Cluster, int]]:
     """The cluster, and how many trials keep it busy."""
-    name, client = f"evalspec-{uuid.uuid4().hex}", None
+    name = f"evalspec-{uuid.uuid4().hex}"
     patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
-    try:
+    async with AsyncExitStack() as stack:
+        # Dask logs tracebacks for a lost connection, which the run reports in its own words.
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
-            client = Client(address, asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
+            client: Any = Client(address, asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
+            stack.push_async_callback(_disconnect, client, patience)
             await _set_up(client, name, prepared, patience)
-            threads = sum((await client.nthreads()).values())  # type: ignore[no-untyped-call]
+            threads = sum((await client.nthreads()).values())
         except Exception as error:
             why = error if isinstance(error, EvalspecError) else describe(error)
             raise EvalspecError(f"cannot use the Dask cluster at {address}: {why}") from None
         cluster = Cluster(client, name, patience)
-        try:
-            yield cluster, max(window(prepared.spec), 2 * threads)
-        finally:
-            await cluster.close()
-    finally:
-        if client is not None:
-            with suppress(Exception):
-                await asyncio.wait_for(client.close(), patience)  # type: ignore[no-untyped-call]
+        stack.push_async_callback(cluster.close)
+        yield cluster, max(window(prepared.spec), 2 * threads)

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from evalspec.report.figures import money
 from evalspec.runner.ledger import Ledger
-from evalspec.values import count, printable, shorten
+from evalspec.values import count, printable
 
 _LOG_SECONDS = 10
 _BAR_SECONDS = 0.2
-_BAR = "{n:,}/{total:,} {desc} |{bar:12}| {remaining} left{postfix}"
+_BAR = "{n:,}/{total:,} {desc} |{bar:10}| {remaining} left{postfix}"
 
 
 def say(message: str) -> None:
@@ -65,9 +65,8 @@ class Progress:
             count(ledger.tokens, "new token"),
             "" if ledger.cost_usd is None else money(ledger.cost_usd),
         ]
-        if retries := sum(endpoint.retries for endpoint in ledger.endpoints.values()):
-            worst = max(ledger.endpoints.values(), key=lambda endpoint: endpoint.retries)
-            parts.append(f"{retries:,} retried ({shorten(worst.last_fault.split(':')[0], 30)})")
+        retried = sum((endpoint.retried for endpoint in ledger.endpoints.values()), Counter[str]())
+        parts += [f"{times:,}× {fault}" for fault, times in retried.most_common(3)]
         return ", ".join(filter(None, parts))
 
     def close(self) -> None:

@@ -17,7 +17,6 @@ Row = dict[str, Any]
 
 _OPERATIONAL = ("description", "concurrency")
 _ANY_VAR = re.compile(r"\bvars\b(?!\.(?!(items|values|keys|get)\b))")
-_FINISHED = "select agent, scenario_id, repeat from trials where status != 'error' and run_id = "
 
 
 def agents_hash(spec: d.Spec) -> str:
@@ -80,20 +79,8 @@ def refuse_if_changed(db: Connection, run: Row, prepared: Prepared, sources: lis
             )
 
 
-def _better_start(db: Connection, run: Row) -> Row | None:
-    """A resumed run that crashed early may not have taken over the earlier run's trials yet."""
-    if run["status"] != "interrupted" or run["finished_at"] or not run["resumed_from"]:
-        return None
-    ids = {"run": run["run_id"], "earlier": run["resumed_from"]}
-    if fetch(db, f"{_FINISHED} $run except {_FINISHED} $earlier limit 1", **ids):
-        return None
-    return next(iter(fetch(db, "from runs where run_id = $earlier", **ids)), None)
-
-
 def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row:
     run = latest_run(db, prepared.spec.name)
-    while earlier := _better_start(db, run):
-        run = earlier
     refuse_if_changed(db, run, prepared, sources)
     if run["agents_hash"] != agents_hash(prepared.spec):
         raise EvalspecError(

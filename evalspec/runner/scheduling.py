@@ -52,8 +52,10 @@ def stopping_on_signal(halt: Halt) -> Iterator[None]:
     loop, task, signals = asyncio.get_running_loop(), asyncio.current_task(), 0
     assert task is not None
 
-    def handle(*_: object) -> None:
+    def handle(number: int = signal.SIGINT, *_: object) -> None:
         nonlocal signals
+        if signals and number == signal.SIGHUP:  # a closing terminal sends it twice
+            return
         signals += 1
         if signals == 1:
             halt.reason = halt.reason or INTERRUPTED  # now, since the loop may be busy scoring

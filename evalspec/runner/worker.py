@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from distributed import Reschedule, Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
+from distributed.core import Status
 
 from evalspec.agents.frame import Frame
 from evalspec.agents.outside import Outside
@@ -51,8 +52,10 @@ class Station(WorkerPlugin):
         self.fetching = asyncio.Lock()
         self.waiting: dict[str, asyncio.Future[Any]] = {}
         self.running: set[asyncio.Task[Any]] = set()
+        self.closing = False
 
     async def teardown(self, worker: Worker) -> None:
+        self.closing = True
         tasks = [self.opened, *self.running]
         for task in tasks:
             task.cancel()
@@ -83,7 +86,7 @@ class Janitor(SchedulerPlugin):
     async def _clear(self, scheduler: Scheduler) -> None:
         scheduler.remove_plugin(self.name)
         if self.name in scheduler.worker_plugins:
-            await scheduler.unregister_worker_plugin(None, self.name)  # type: ignore[no-untyped-call]
+            await scheduler.unregister_worker_plugin(None, self.name)
         scheduler._broker.truncate(self.name)  # or it keeps the last requests for good
 
 
@@ -122,7 +125,8 @@ class _Remote:
         return key, stored
 
     def record(self, table: str, row: dict[str, Any]) -> None:
-        self.tell("record", table, row)
+        if not self.station.closing:  # the trial is not cut short, but starts again elsewhere
+            self.tell("record", table, row)
 
 
 class _SharedOutside(Outside):
@@ -146,7 +150,12 @@ def _station(worker: Worker, name: str) -> Station:
 
 async def run_trial(name: str, pickled: bytes) -> bytes:
     """Pickled both ways, so that Dask takes no scenario text for a key or a task."""
-    station, trial = _station(get_worker(), name), pickle.loads(pickled)
+    worker = get_worker()
+    if name not in worker.plugins and worker.status == Status.running:
+        return pickle.dumps((None, Outcome("error", "the run was taken off the cluster")))
+    if name not in worker.plugins or _station(worker, name).closing:
+        raise Reschedule
+    station, trial = _station(worker, name), pickle.loads(pickled)
     caller = _Remote(station, trial.id)
     station.running.add(task := asyncio.create_task(station.run(trial, caller)))
     task.add_done_callback(station.running.discard)

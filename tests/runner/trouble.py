@@ -1,0 +1,81 @@
+"""What the tests of faults share: a small spec, a provider that stalls, and ways to wait."""
+
+import threading
+import time
+
+import psutil
+
+PATIENCE = 120
+
+SPEC = """
+prompts: {ask: "Say {{ scenario.id }}"}
+agents: {solo: {prompt: ask}}
+metrics: {even: {value: "{{ output.split()[-1] | int is even }}"}}
+"""
+
+
+def scenarios(size):
+    return [{"id": number} for number in range(size)]
+
+
+def write_spec(project, size=12, text=SPEC, limits=None, **model):
+    models = {"default": project.provider.model(**{"concurrency": 3} | model)}
+    project.spec(text, scenarios=scenarios(size), models=models, limits=limits or {})
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+class Stall:
+    """Answers the first so many requests at once, and the others when it is lifted."""
+
+    def __init__(self, provider, after):
+        self.provider, self.held = provider, 0
+        self._left, self._lifted, self._answer = after, threading.Event(), provider.answer
+        provider.answer = self
+
+    def __call__(self, request):
+        with self.provider.lock:
+            self._left -= 1
+            self.held += (late := self._left < 0)
+        if late:
+            self._lifted.wait(PATIENCE)
+        return self._answer(request)
+
+    def wait(self, held):
+        until(lambda: self.held >= held)
+
+    def lift(self):
+        self._lifted.set()
+
+
+def read_until(process, text):
+    assert any(text in line for line in process.stderr), f"it ended without saying {text!r}"
+
+
+def ended(process):
+    """Its exit code, stdout and stderr."""
+    out, err = process.communicate(timeout=PATIENCE)
+    assert "Traceback" not in err, err
+    return process.returncode, out, err
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def one(project, query):
+    (row,) = project.sql(query)
+    return tuple(row.values()) if len(row) > 1 else next(iter(row.values()))
+
+
+def statuses(project):
+    return [row["status"] for row in project.sql("from runs order by started_at")]
