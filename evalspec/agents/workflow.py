@@ -75,12 +75,12 @@ async def _run_round(
         return await perform(whole, scope, run_block, frame)
     try:
         items = _items(step.each, scope)
-    except (TrialFailed, TrialError) as fault:
+    except (TrialFailed, TrialError) as unusable:
         works.append(whole)
         if _ruled_out(step, scope):
             whole.status, whole.reason = "skipped", None
             return None
-        raise whole.ended_by(fault, frame) from None
+        raise whole.ended_by(unusable, frame) from None
     pairs = list(items.items() if isinstance(items, dict) else enumerate(items))
     works += [Work(step, f"{frame.at.path}[{key}]", number, str(key)) for key, _ in pairs]
     results = await frame.side_by_side(

@@ -41,11 +41,11 @@ class Offer:
 
     def mistakes(self, given: Collection[str]) -> list[str]:
         """What is wrong with calling it with arguments of these names."""
-        declared = self.parameters.get("properties")
-        closed = declared is not None and not self.parameters.get("additionalProperties")
+        declared = self.parameters.get("properties", {})
+        closed = "properties" in self.parameters and not self.parameters.get("additionalProperties")
         unknown = [key for key in given if closed and key not in declared]
         missing = [k for k in self.parameters.get("required", ()) if k not in [*given, *self.bound]]
-        return [f'takes no "{key}". {suggest(key, declared or ())}' for key in unknown] or [
+        return [f'takes no "{key}". {suggest(key, declared)}' for key in unknown] or [
             f'needs "{key}" under `with`' for key in missing
         ]
 
