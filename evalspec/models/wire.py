@@ -32,10 +32,12 @@ def read_completion(body: Any, latency_s: float) -> Reply:
         finish_reason = to_text(choice.get("finish_reason") or "stop")
         if "error" in (finish_reason, extras.get("native_finish_reason")):
             raise ValueError  # the provider broke off, and what came is no answer
+        input_tokens, output_tokens = _tokens(body.get("usage"))
         return Reply(
-            clean(content or (to_text(refusal) if refusal else content)),
-            "refusal" if refusal else clean(finish_reason),
-            *_tokens(body.get("usage")),
+            content=clean(content or (to_text(refusal) if refusal else content)),
+            finish_reason="refusal" if refusal else clean(finish_reason),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
             latency_s=latency_s,
             tool_calls=tuple(clean(calls)),
             reasoning=clean(reasoning),

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError
 from referencing import Registry
 
 from evalspec.errors import suggest
@@ -34,6 +34,11 @@ _BY_NAME = ("dependentSchemas", "properties", "patternProperties", "$defs", "def
 _FENCED = re.compile(r"```[^\n`]*\n(.*?)```", re.DOTALL)
 _MAX_STARTS = 200
 MAX_SCHEMA_DEPTH = 30
+
+_PATTERNS = FormatChecker(())
+_PATTERNS.checks("regex", (re.error, OverflowError, RecursionError))(
+    lambda pattern: not isinstance(pattern, str) or bool(re.compile(pattern))
+)
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,8 @@ def resolve(reference: str, root: Schema) -> Any:
     target: Any = root if reference == "#" or reference.startswith("#/") else None
     for part in reference.split("/")[1:]:
         key = part.replace("~1", "/").replace("~0", "~")
+        if isinstance(target, list):
+            target = {str(index): item for index, item in enumerate(target)}
         target = target.get(key) if isinstance(target, dict) else None
     return target
 
@@ -107,18 +114,16 @@ def located_mistakes(root: Schema) -> Iterator[tuple[Place, str]]:
     if deep := [place for place, _, depth in schemas if depth > MAX_SCHEMA_DEPTH]:
         yield deep[0], f"nests schemas more than {MAX_SCHEMA_DEPTH} deep"
         return
-    meta = Draft202012Validator(
-        Draft202012Validator.META_SCHEMA, format_checker=Draft202012Validator.FORMAT_CHECKER
-    )
+    meta = Draft202012Validator(Draft202012Validator.META_SCHEMA, format_checker=_PATTERNS)
     if errors := [_plainest(error) for error in meta.iter_errors(root)]:
         for error in errors:
             reason = shorten(error.message, 160)
-            if error.validator == "enum":
+            if error.validator == "enum" and isinstance(error.validator_value, list):
                 hint = suggest(str(error.instance), error.validator_value)
                 reason = f"there is no type {shorten(to_json(error.instance), 40)}. {hint}"
             yield tuple(error.absolute_path), f"is not a JSON Schema at {error.json_path}: {reason}"
         return
-    known = {id(schema) for _, schema, _ in schemas}
+    known = {id(True), id(False), *(id(schema) for _, schema, _ in schemas)}
     for place, schema, _ in schemas:
         for key, mistake in _ignored(schema, root, known):
             yield (*place, key), mistake

@@ -189,7 +189,7 @@ $defs:
     properties:
       id: {type: string, description: "A run's id, or a spec's name for its latest complete run."}
       agent: {type: string, description: "The agent in that run. Default: this agent's name."}
-      db: {type: string, description: "The store that holds it. Default: the one in use."}
+      db: {type: string, pattern: "^[^\\x00]*$", title: a path, description: "The store that holds it. Default: the one in use."}
   map:
     description: Templates over `reply`.
     type: object

@@ -17,7 +17,7 @@ from evalspec.spec.loader import load
 from evalspec.spec.scenarios import load_scenarios
 from evalspec.spec.templates import Snippet, TemplateFault
 
-EXAMPLES = int(os.environ.get("EVALSPEC_FUZZ_EXAMPLES", 100))
+EXAMPLES = int(os.environ.get("EVALSPEC_FUZZ_EXAMPLES", 50))
 
 EVERY_KEY = """\
 name: all

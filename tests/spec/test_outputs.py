@@ -51,6 +51,7 @@ def nested(depth):
         ({"type": "strng"}, 'no type "strng". Did you mean "string"?'),
         ({"items": {"requird": []}}, 'unknown keyword "requird". Did you mean "required"?'),
         ({"pattern": "("}, "is not a 'regex'"),
+        ({"pattern": "a{99999999999999999999}"}, "is not a 'regex'"),
         ({"properties": ["a"]}, "not a JSON Schema at $.properties"),
         ({"$ref": "other.json"}, "not within this schema"),
         ({"$ref": "#/required", "required": []}, "not within this schema"),
@@ -69,3 +70,4 @@ def test_recursive_and_much_shared_schemas_are_accepted():
     assert not list(schema_mistakes({"$defs": shared | {"d40": {}}}))
     assert not list(schema_mistakes({"properties": {"child": {"$ref": "#"}}}))
     assert not list(schema_mistakes(nested(30)))
+    assert not list(schema_mistakes({"anyOf": [{}], "items": {"$ref": "#/anyOf/0"}}))
