@@ -135,13 +135,15 @@ class Sampler:
         low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf) + step)
         high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf) - step)
         near = [n + nudge for n in self.numbers for nudge in (0, 0, step, -step)]
-        fitting = [n for n in near if low <= n <= high and (not whole or n == int(n))]
+        stepped = whole or "multipleOf" in schema
+        fitting = [n for n in near if low <= n <= high and not (stepped and n % step)]
         if fitting and self.rng.random() < (0.1 if self.lean else 0.5):
             number = self.rng.choice(fitting)
         else:
             low = low if math.isfinite(low) else min(-10, high - 100)
             high = high if math.isfinite(high) else max(100, low + 100)
-            number = step * self._between(math.ceil(low / step), math.floor(high / step))
+            steps = self._between(math.ceil(low / step), math.floor(high / step))
+            number = min(max(round(step * steps, 10), low), high)
         return int(number) if whole else float(number)
 
     def _text(self, schema: Schema) -> str:
