@@ -60,9 +60,9 @@ def _checked(key: str, value: Any) -> Any:
         return None
     if not 0 <= (number := to_number(value)) <= _MOST:
         raise ValueError(f"{number:g} is not between 0 and {_MOST:g}")
-    if key == "tokens" and not number.is_integer():  # "1.234" is a thousand or so in Germany
-        raise ValueError(f"{number:g} is not a whole number")
-    return int(number) if key == "tokens" else number
+    if key == "tokens" and isinstance(value, str) and not number.is_integer():
+        raise ValueError(f"{number:g} is not a whole number")  # "1.234" may mean 1,234
+    return round(number) if key == "tokens" else number
 
 
 def _validated(agent: MappedAgent, outcome: Outcome) -> Outcome:

@@ -29,7 +29,7 @@ _FIRST = "arg_min(trial_id, lpad(trial_id, 20, ' '))"
 _REASONS = f"""
     select agent, status, (sum(count(*)) over cause)::bigint as trials,
       reason, count(*) as alike, {_FIRST} as first,
-      bool_or(reason not like '%no recorded result%') over cause as resumable
+      bool_or(coalesce(reason, '') not like '%no recorded result%') over cause as resumable
     from trials where run_id = $run and status != 'ok' group by agent, status, reason
     window cause as (partition by agent, status)
     qualify row_number() over (partition by agent, status order by alike desc, reason) = 1

@@ -10,11 +10,12 @@ from evalspec.compare.gates import GateResult
 from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
 from evalspec.report.model import Report
+from evalspec.stats.intervals import Verdict
 from evalspec.values import count, shorten
 
 MAX_HEADLINES = 3
 
-_VERDICTS = {
+_VERDICTS: dict[Verdict, str] = {
     "better": "{agent} beats {baseline} on {metric}",
     "worse": "{agent} loses to {baseline} on {metric}",
     "differs": "{agent} differs from {baseline} on {metric}",
@@ -151,16 +152,16 @@ def qualifiers(report: Report) -> Iterator[str]:
         return
     if any(agent.failed for agent in report.results.agents.values()):
         yield _failure_rules(list(report.scoring.rules.values()))
-    if len(decisive := _decisive(report)) > 1:
+    valid = [found for found in _decisive(report) if found.verdict != "invalid"]
+    if len(valid) > 1:
         yield (
-            f"Each interval is 95% on its own, so among {len(decisive)} comparisons a false "
+            f"Each interval is 95% on its own, so among {len(valid)} comparisons a false "
             "verdict is likelier than 1 in 20."
         )
-    for found in decisive if len(decisive) <= MAX_HEADLINES else ():
-        if found.verdict != "invalid":
-            yield from _details(report, found)
+    for found in valid if len(_decisive(report)) <= MAX_HEADLINES else ():
+        yield from _details(report, found)
     yield from _about_metrics(report, report.scoring.rules)
-    if frontier := report.results.frontier:
+    if valid and (frontier := report.results.frontier):
         cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"
         unknown = f" Unknown: {listed(frontier.unplaced, 9)}." if frontier.unplaced else ""
         axes = f"mean {report.scoring.compare.primary} against {cost}"

@@ -55,7 +55,7 @@ def _agents(report: Report) -> Table:
 
 def _metrics(report: Report, narrow: bool) -> Table:
     header = ["metric", "agent", "mean [95%]", "trials", "difference [95%]", "verdict"]
-    primary = report.scoring and report.scoring.compare.primary
+    primary = _primary(report)
     others = [name for name in (report.scoring.rules if report.scoring else ()) if name != primary]
     rows = list(_metric_rows(report, primary, narrow)) if primary else []
     rest = [row for metric in others for row in _metric_rows(report, metric, narrow)]
@@ -102,7 +102,7 @@ def _records(report: Report) -> Table:
 
 def _repeats(report: Report) -> Table:
     """The primary metric from one repeat to the next."""
-    metric, rows = (report.scoring and report.scoring.compare.primary) or "", []
+    metric, rows = _primary(report), []
     for name, agent in report.results.agents.items():
         if (summary := agent.metrics.get(metric)) and (means := summary.repeat_means):
             spread = map(f.number, (min(means), max(means), summary.repeat_sd))
@@ -123,21 +123,30 @@ def _verdict(found: Comparison | None) -> str:
 
 
 def _slices(report: Report) -> Table:
-    """The primary metric by slice; with two agents, their difference too."""
-    metric = (report.scoring and report.scoring.compare.primary) or ""
-    names, rows = list(report.results.agents), []
-    for part in report.results.slices[:MAX_SLICE_ROWS]:
-        summaries = [part.agents.get(name, {}).get(metric) for name in names]
-        compared = [found for found in part.comparisons if found.metric == metric]
-        only = compared[0] if len(names) == 2 and compared else None
-        size = max((summary.n for summary in summaries if summary), default=0)
-        means = [f.number(summary.mean) if summary else "" for summary in summaries]
-        title = shorten(f"{part.field} = {part.value}", 40)
-        rows.append([title, f"{size:,}", *means, _difference(only), _verdict(only)])
-    if more := len(report.results.slices[MAX_SLICE_ROWS:]):
-        rows.append([f"and {more:,} more in the JSON", *[""] * (len(names) + 3)])
-    header = [f"{metric} by slice", "n", *names, "difference [95%]", "exploratory"]
-    return Table(header, rows, frozenset(range(1, len(names) + 2)))
+    """The primary metric by slice: a row each for up to two agents, else a row for each agent."""
+    metric, names = _primary(report), list(report.results.agents)
+    paired, rows = len(names) <= 2, []
+    shown = report.results.slices[: MAX_SLICE_ROWS if paired else MAX_SLICE_ROWS // len(names) or 1]
+    for part in shown:
+        title = shorten(f"{part.field} = {part.value}", 32)
+        compared = {found.agent: found for found in part.comparisons if found.metric == metric}
+        for group in [names] if paired else [[name] for name in names]:
+            summaries = [part.agents.get(name, {}).get(metric) for name in group]
+            found = next((compared[name] for name in group if name in compared), None)
+            size = found.n if found else max((s.n for s in summaries if s), default=0)
+            means = [f.number(summary.mean) if summary else "" for summary in summaries]
+            agent = "" if paired else group[0]
+            rows.append([title, agent, f"{size:,}", *means, _difference(found), _verdict(found)])
+            title = ""
+    titles = names if paired else ["mean"]
+    header = [f"{metric} by slice", "agent", "n", *titles, "difference [95%]", "exploratory"]
+    if more := len(report.results.slices) - len(shown):
+        rows.append([f"and {more:,} more in the JSON", *[""] * (len(header) - 1)])
+    return Table(header, rows, frozenset(range(2, len(titles) + 3)))
+
+
+def _primary(report: Report) -> str:
+    return (report.scoring and report.scoring.compare.primary) or ""
 
 
 def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
@@ -148,7 +157,9 @@ def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
             change.agent,
             f.number(change.before),
             f.number(change.after),
-            f"{change.moved:,}",
+            f"{change.moved:,}"
+            if change.moved or None not in (change.before, change.after)
+            else "",
             _difference(change.comparison),
             change.comparison.verdict if change.comparison else "",
         ]

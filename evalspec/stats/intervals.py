@@ -5,6 +5,7 @@ occasionally scores 0 looks flawless in most small samples, and the interval is 
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -17,6 +18,7 @@ Verdict = Literal["invalid", "equivalent", "better", "worse", "differs", "inconc
 MAX_LOST_SHARE = 0.2
 MAX_SCENARIOS = 100_000
 _POWER_Z = 0.8416  # 80% power
+_ROUND_SIZES = sorted({n * 10**zeros for n in range(2, 101) for zeros in range(4)})  # two digits
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,14 @@ def scenarios_needed(
     sample: Sample, bounds: Range, margin: float | None, guarded: bool = True
 ) -> int | None:
     """About how many pairs give a verdict four times in five, if the sample is typical."""
-    n = sample.n + 1
-    while n <= MAX_SCENARIOS:
+
+    def settles(n: int) -> bool:
         interval = difference_interval(replace(sample, n=n), bounds, guarded)
         assert interval is not None
         luck = _POWER_Z * math.sqrt(sample.variance / n)
         low, high = interval.low - luck, interval.high + luck
-        if low > 0 or high < 0 or (margin is not None and -margin <= low and high <= margin):
-            step = 10 ** max(len(str(n)) - 2, 0)  # two digits, rounded up
-            return int(math.ceil(n / step) * step)
-        n = max(n + 1, int(n * 1.02))
-    return None
+        return low > 0 or high < 0 or (margin is not None and -margin <= low and high <= margin)
+
+    sizes = [n for n in _ROUND_SIZES if n > sample.n]
+    first = bisect_left(sizes, True, key=settles)
+    return sizes[first] if first < len(sizes) else None

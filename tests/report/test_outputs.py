@@ -67,6 +67,14 @@ def test_markdown_and_junit_carry_the_verdict_and_the_gates(hostile):
     assert "<script>" in root.find("testsuite/system-out").text
 
 
+def test_a_long_comment_is_cut_to_what_github_takes(project):
+    record(project, {"a": [1]}, gates=[{"metric": "score", "min": 0}] * 1300)
+    comment = project.cli("run", "spec.yaml", "--format", "markdown").stdout
+    assert len(comment) < 65_536
+    assert "too long for a comment" in comment
+    assert comment.endswith("is complete.\n")
+
+
 def test_junit_fails_exactly_where_the_exit_code_does(project):
     def outcome(*flags):
         result = project.cli("run", "spec.yaml", "--format", "junit", *flags)

@@ -68,12 +68,26 @@ def test_the_headline_quotes_the_pairs_that_it_compares_and_owns_up_to_errors(pr
 def test_many_comparisons_make_one_sentence_and_a_table(project):
     levels = {"base": 0.5, "a": 0.9, "b": 0.1, "c": 0.5, "d": 0.9}
     scores = {name: [[level, level - 0.1]] * 20 for name, level in levels.items()}
-    record(project, scores, SCORE | {"better": "lower"})
+    sliced = {"fields": {"kind": "xy" * 10}, "compare": {"slices": ["kind"]}}
+    record(project, scores, SCORE | {"better": "lower"}, **sliced)
     text = flat(printed(project))
     assert "better for b; worse for a and d; inconclusive for c." in text[:120]
     assert "wins ties losses a 0 0 20 b 20 0 0" in text
     assert "lowest highest sd base 2 0.400 0.500" in text
+    assert "kind = y base 10 0.450 a 10 0.850 +0.400" in text
     assert "among 4 comparisons a false verdict is likelier" in text
+
+
+def test_a_rescoring_shows_under_each_trial_what_is_new_in_its_detail(project):
+    def missing(*wanted):
+        return {"use": "set_missing", "with": {"actual": ["a"], "expected": [*wanted]}}
+
+    record(project, {"a": [1]}, missing("a", "old"))
+    project.run()
+    record(project, {"a": [1]}, missing("a", "old", "new"))
+    lines = project.cli("rescore", "spec.yaml").stdout.splitlines()
+    assert lines[0].endswith("with no model call.")
+    assert [line for line in lines if line.startswith("    ")] == ["    missing: new"]
 
 
 @pytest.mark.parametrize(
