@@ -32,17 +32,23 @@ from evalspec.spec.scenarios import Scenarios
 from evalspec.values import clean
 
 _WATCH_SECONDS = 0.5
+_DISCONNECTED = "the connection to the Dask scheduler was lost"
+
+
+def _patience() -> float:
+    """Seconds to wait for the scheduler, or for a worker."""
+    return float(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
 
 
 class Cluster:
-    def __init__(self, client: Any, name: str, patience: float) -> None:
-        self.client, self.name, self.patience = client, name, patience
+    def __init__(self, client: Any, name: str) -> None:
+        self.client, self.name = client, name
         self.trials: dict[str, RemoteTrial] = {}
         self.answering: dict[asyncio.Task[None], Message] = {}
         self.slots: dict[str, asyncio.Semaphore] = {}
         self.leases: dict[str, Message] = {}
-        self.dropped = False
-        self.lost = asyncio.create_task(self._watch())
+        self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self.watching = asyncio.create_task(self._watch())
         client.subscribe_topic(name, self._receive)
 
     async def run(self, trial: Trial, caller: TrialCaller) -> Outcome:
@@ -50,10 +56,11 @@ class Cluster:
         go, submitted = None, asyncio.create_task(self._submit(trial))
         try:
             await asyncio.wait([submitted, self.lost], return_when=asyncio.FIRST_COMPLETED)
+            if self.lost.done():
+                caller.ledger.halt.stop(self.lost.result())
             if submitted.done():
                 go, outcome = submitted.result()
             else:
-                caller.ledger.halt.stop(self.lost.result())
                 outcome = Outcome("error", self.lost.result())
             del self.trials[trial.id]
             await asyncio.gather(*remote.calls.values(), return_exceptions=True)  # they are paid
@@ -70,28 +77,30 @@ class Cluster:
             done = await self.client.submit(run_trial, self.name, pickle.dumps(trial), key=key)
         except Exception as error:
             if isinstance(error, CancelledError) or self.client.status != "running":
-                self.dropped = True  # even if the client connects again, the run has been cleared
-                await asyncio.Future()  # until the watch has said so
+                self._lose(_DISCONNECTED)  # even if it connects again, the run has been cleared
             return None, Outcome("error", clean(f"the cluster lost it: {describe(error)}"))
         go, outcome = pickle.loads(done)
         texts = {"reason": outcome.reason, "output": outcome.output, "steps": outcome.steps}
         return go, replace(outcome, **clean(texts))  # of this machine's secrets too
 
-    async def _watch(self) -> str:
-        """Ends, with the reason, when the cluster can run no more trials."""
+    def _lose(self, reason: str) -> None:
+        if not self.lost.done():
+            self.lost.set_result(reason)
+
+    async def _watch(self) -> None:
+        """Dask waits for ever for a worker, and for a scheduler that has gone silent."""
         staffed_at = time.monotonic()
-        while time.monotonic() - staffed_at < self.patience:
+        while time.monotonic() - staffed_at < _patience():
             await asyncio.sleep(_WATCH_SECONDS)
             known = [*self.answering.values(), *self.leases.values()]
             try:
-                workers = await asyncio.wait_for(self.client.nthreads(), self.patience)
+                workers = await asyncio.wait_for(self.client.nthreads(), _patience())
             except Exception:
-                self.dropped = True
-            if self.dropped or self.client.status != "running":
-                return "the connection to the Dask scheduler was lost"
+                self._lose(_DISCONNECTED)
+                return
             self._drop({message.worker for message in known} - set(workers))
             staffed_at = time.monotonic() if workers else staffed_at
-        return f"the Dask cluster had no worker for {self.patience:g} s"
+        self._lose(f"the Dask cluster had no worker for {_patience():g} s")
 
     def _drop(self, workers: set[str]) -> None:
         """Give up the questions and slots of workers that have gone, and of ended trials."""
@@ -141,20 +150,20 @@ class Cluster:
         return None
 
     async def close(self) -> None:
-        for task in (self.lost, *self.answering):
+        for task in (self.watching, *self.answering):
             task.cancel()
-        if not self.dropped:  # so that commands have ended when the run has
+        if not self.lost.done():  # so that commands have ended when the run has
             with suppress(Exception):
                 removed = self.client.unregister_worker_plugin(self.name)
-                await asyncio.wait_for(removed, self.patience)
+                await asyncio.wait_for(removed, _patience())
 
 
-async def _set_up(client: Any, name: str, prepared: Prepared, patience: float) -> None:
+async def _set_up(client: Any, name: str, prepared: Prepared) -> None:
     spec = prepared.spec
     models = {key: replace(m, api_key=None, api_base=None) for key, m in spec.models.items()}
     sent = replace(spec, models=models, scenarios=Scenarios(), metrics={}, document={})
     await client
-    await client.wait_for_workers(1, timeout=patience)
+    await client.wait_for_workers(1, timeout=_patience())
     await client.register_plugin(Janitor(name, client.id))
     await client.register_plugin(Station(name, sent, prepared.recorded))
     for worker, problem in (await client.run(check, name)).items():
@@ -162,27 +171,26 @@ async def _set_up(client: Any, name: str, prepared: Prepared, patience: float) -
             raise EvalspecError(f"on worker {worker}: {problem}")
 
 
-async def _disconnect(client: Any, patience: float) -> None:
+async def _disconnect(client: Any) -> None:
     with suppress(Exception):
-        await asyncio.wait_for(client.close(), patience)
+        await asyncio.wait_for(client.close(), _patience())
 
 
 @asynccontextmanager
 async def connect(address: str, prepared: Prepared) -> AsyncIterator[tuple[Cluster, int]]:
     """The cluster, and how many trials keep it busy."""
     name = f"evalspec-{uuid.uuid4().hex}"
-    patience = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     async with AsyncExitStack() as stack:
         # Dask logs tracebacks for a lost connection, which the run reports in its own words.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
         try:
             client: Any = Client(address, asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
-            stack.push_async_callback(_disconnect, client, patience)
-            await _set_up(client, name, prepared, patience)
+            stack.push_async_callback(_disconnect, client)
+            await _set_up(client, name, prepared)
             threads = sum((await client.nthreads()).values())
         except Exception as error:
             why = error if isinstance(error, EvalspecError) else describe(error)
             raise EvalspecError(f"cannot use the Dask cluster at {address}: {why}") from None
-        cluster = Cluster(client, name, patience)
+        cluster = Cluster(client, name)
         stack.push_async_callback(cluster.close)
         yield cluster, max(window(prepared.spec), 2 * threads)

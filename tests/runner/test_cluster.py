@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -167,16 +168,17 @@ def test_rate_limits_and_budgets_hold_across_workers(project, provider, on_dask)
     arrivals = []
 
     def slowly(request):
-        arrivals.append(time.monotonic())
-        time.sleep(0.02 if len(arrivals) > 4 else 0.25)
+        arrivals.append(time.time())
+        time.sleep(0.02 if len(arrivals) > 3 else 0.5)
         return request.prompt
 
     provider.answer = slowly
-    write_spec(project, 30, limits={"tokens": 150}, concurrency=2, rpm=600)
+    write_spec(project, 30, limits={"tokens": 150}, concurrency=2, rpm=300)
     project.run(*on_dask, exit_code=3)
     assert provider.most_in_flight <= 2
     assert len(arrivals) in (10, 11)
-    assert arrivals[-1] - arrivals[0] > 0.6  # nine gaps of 0.1 s, less a slow first connection
+    began = one(project, "select epoch(started_at) from runs")
+    assert all(at - began >= n * 0.2 - 0.01 for n, at in enumerate(arrivals))
 
 
 def command_spec(project, script, size, **agent):
@@ -224,22 +226,35 @@ def test_an_unreachable_scheduler_is_a_clear_error(project):
             assert f"cannot use the Dask cluster at {address}" in result.stderr
 
 
-@pytest.mark.parametrize(("lost", "cause"), [("workers", "no worker"), ("scheduler", "was lost")])
-def test_a_cluster_that_vanishes_ends_the_run(
-    project, provider, nodes, on_dask, monkeypatch, lost, cause
-):
-    """Last in the file, since it ends the scheduler."""
-    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "4s")
+def test_a_run_ends_when_every_worker_has_gone(project, provider, nodes, on_dask):
+    def end_the_workers(request):
+        if request.prompt == "Say 5":
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+            later.enter_context(impatient(2))
+        return request.prompt
+
+    write_spec(project, 20)
+    provider.answer, workers = end_the_workers, nodes.workers(2)
+    with ExitStack() as later:
+        assert project.run(*on_dask, exit_code=3)["status"] == "incomplete"
+    assert "Dask" in one(project, "select reason from runs")
+    project.run("--resume")
+    assert len(provider.requests) == 20
+
+
+def test_a_run_ends_when_the_scheduler_has_gone(project, provider, nodes, on_dask):
+    """Last in the file, since the others share that scheduler."""
     write_spec(project, 20)
     stall = Stall(provider, after=5)
     process = project.start("run", "spec.yaml", "--format", "json", *on_dask)
     stall.wait(3)
-    for node in nodes.workers(2) if lost == "workers" else [nodes.scheduler]:
-        node.kill()
-        node.wait()
+    nodes.scheduler.kill()
+    nodes.scheduler.wait()
     stall.lift()
     code, out, _ = ended(process)
     assert (code, json.loads(out)["status"]) == (3, "incomplete")
-    assert cause in one(project, "select reason from runs")
+    assert "scheduler was lost" in one(project, "select reason from runs")
     project.run("--resume")
     assert len(provider.requests) == 20

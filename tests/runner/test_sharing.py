@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import subprocess
 import sys
 
@@ -66,6 +67,22 @@ def test_a_notebook_that_holds_the_file_keeps_its_lock_and_its_work(project, pro
     with duckdb.connect(FILE) as db:
         assert db.sql("select count(*) from scores").fetchall() == [(20,)]
         assert read_only or db.sql("from notes").fetchall() == [(1,), (2,)]
+
+
+def test_a_crash_late_in_the_import_doubles_nothing(project):
+    """The journal is put back as a kill before or during its removal would leave it."""
+    write_spec(project)
+    project.run("--limit", 2)
+    with duckdb.connect(FILE):
+        project.run()
+    (journal,) = project.folder.glob(f"{FILE}.journals/r*")
+    with (journal / "call_log.jsonl").open("a") as log:
+        log.write('{"trial_id": "half a ro')
+    saved = shutil.copytree(journal, project.folder / "saved")
+    for gone in ([], ["trials.jsonl", "lock"], ["*"]):
+        assert one(project, "select count(*) from calls join scores using (trial_id)") == 14
+        shutil.copytree(saved, journal, ignore=shutil.ignore_patterns(*gone))
+    assert (statuses(project), journal.exists()) == (["complete", "complete"], False)
 
 
 def test_two_runs_at_once_can_be_watched_and_both_land(project, provider):
