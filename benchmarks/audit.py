@@ -1,8 +1,8 @@
 """How often the audit finds a planted fault, and how often it warns of a sound eval.
 
-    python benchmarks/audit.py [--seed N] [--faulty N] [--sound N] [--only CODE] [--verbose]
+    python benchmarks/audit.py [--seed N] [--faulty N] [--sound N] [--only CODE] [--jobs N]
 
-Every eval goes through the real engine, in this process. audit_evals.py makes the evals and
+Every eval goes through the real engine, by its Python API. audit_evals.py makes the evals and
 audit_faults.py plants the faults. A fault counts as found if its own code is reported.
 """
 
@@ -10,10 +10,12 @@ import argparse
 import contextlib
 import io
 import json
+import os
 import sys
 import tempfile
-import time
-from collections import Counter
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 
 from audit_evals import Eval, drawn, seeded
@@ -29,6 +31,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 from tests.provider import Provider, completion
 
 LEAST_FOUND, MOST_WARNED = 0.95, 0.05
+SOUND = "sound"
 
 
 def serve(ev, request):
@@ -41,9 +44,14 @@ def serve(ev, request):
     return completion(content, "length" if trial["error"] else "stop", usage=usage)
 
 
-def audit(ev, provider, needs_run=True):
-    provider.answer = lambda request: serve(ev, request)
-    provider.requests.clear()
+@cache
+def provider():
+    return Provider()
+
+
+def audit(ev, needs_run=True):
+    provider().answer = partial(serve, ev)
+    provider().requests.clear()
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
@@ -51,44 +59,51 @@ def audit(ev, provider, needs_run=True):
     ):
         spec, db = ev.write(Path(folder)), Path(folder) / "results.duckdb"
         try:
-            if needs_run:
-                return evalspec.run(spec, db=db).findings
-            return wait_for(prepare(spec, Overrides(), Store(db), "check").audit())[0]
+            if not needs_run:
+                return wait_for(prepare(spec, Overrides(), Store(db), "check").audit())[0]
+            report = evalspec.run(spec, db=db)
         except evalspec.SpecError as error:
             if any(problem.code != "unknown-field" for problem in error.problems):
                 raise
             return [evalspec.Finding(str(p), code=p.code) for p in error.problems]
+    if report.status == "interrupted":
+        raise KeyboardInterrupt
+    return report.findings
 
 
-def planted(code, options, provider):
-    """How many of the planted faults got a warning, a note or nothing."""
-    plant, needs_run, shape = FAULTS[code]
-    tally = Counter()
-    for number in range(options.faulty):
-        rng = seeded(options.seed, code, number)
-        picked = {key: rng.choice(v) if isinstance(v, list) else v for key, v in shape.items()}
-        ev = Eval(rng, provider.url, **{"judged": False} | picked)
+def examine(seed, case):
+    """The findings on one eval, which is sound or has the fault of this code."""
+    code, number = case
+    plant, needs_run, shape = FAULTS.get(code, (None, True, {"judged": None}))
+    rng = seeded(seed, code, number)
+    picked = {key: rng.choice(v) if isinstance(v, list) else v for key, v in shape.items()}
+    ev = Eval(rng, provider().url, **{"judged": False} | picked)
+    if plant:
         plant(ev)
-        findings = audit(ev, provider, needs_run)
-        outcome = max((f.severity for f in findings if f.code == code), default="missed")
-        tally[outcome] += 1
-        if options.verbose and outcome != "warning":
-            print(f"  {outcome}: {describe(ev, number)}: {[f.code for f in findings]}")
-    return tally
+    size = f"{len(ev.agents)} {ev.style} agents, {ev.size} scenarios × {ev.repeats}"
+    return code, f"{code} {number} ({size})", audit(ev, needs_run)
 
 
-def false_alarms(options, provider):
-    """The warning codes of each sound eval that got any."""
-    for number in range(options.sound):
-        ev = Eval(seeded(options.seed, "sound", number), provider.url)
-        if warnings := [f for f in audit(ev, provider) if f.severity == "warning"]:
-            yield {warning.code for warning in warnings}
-        for warning in warnings if options.verbose else ():
-            print(f"  {describe(ev, number)}: {warning.code}: {warning.message[:170]}")
+def tally(results, verbose):
+    """Outcomes by kind of fault, and the codes of each sound eval that got a warning."""
+    outcomes, alarms = defaultdict(Counter), []
+    for code, name, findings in results:
+        if code == SOUND:
+            wrong = [found for found in findings if found.severity == "warning"]
+            alarms += [{found.code for found in wrong}] if wrong else []
+            remarks = [f"{found.code}: {found.message}" for found in wrong]
+        else:
+            outcome = max((f.severity for f in findings if f.code == code), default="missed")
+            outcomes[code][outcome] += 1
+            remarks = [] if outcome == "warning" else [f"{outcome}; {[f.code for f in findings]}"]
+        for remark in remarks if verbose else ():
+            print(f"{name}: {remark}", file=sys.stderr)
+    return outcomes, alarms
 
 
-def describe(ev, number):
-    return f"#{number}, {len(ev.agents)} {ev.style} agents, {ev.size} scenarios × {ev.repeats}"
+def row(name, outcomes):
+    counts = [outcomes.total(), *(outcomes[key] for key in ("warning", "note", "missed"))]
+    return f"| {name} | {' | '.join(map(str, counts))} |"
 
 
 def main():
@@ -97,28 +112,23 @@ def main():
     parser.add_argument("--faulty", type=int, default=20, help="evals for each kind of fault")
     parser.add_argument("--sound", type=int, default=200, help="sound evals")
     parser.add_argument("--only", action="append", choices=FAULTS, help="plant only this kind")
+    parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--verbose", action="store_true", help="list misses and false alarms")
     options = parser.parse_args()
-    total = Counter()
-    with contextlib.closing(Provider()) as provider:
-        print("| Fault | Planted | Warning | Note | Missed |\n|---|---|---|---|---|")
-        for code in options.only or FAULTS:
-            total += (tally := planted(code, options, provider))
-            print(row(f"`{code}`", tally), flush=True)
-        print(row("All", total))
-        alarms = list(false_alarms(options, provider))
-    found = 1 - total["missed"] / max(total.total(), 1)
-    warned = len(alarms) / max(options.sound, 1)
-    print(f"\nFound: {found:.1%}; as a warning: {total['warning'] / max(total.total(), 1):.1%}")
+    cases = [(code, n) for code in options.only or FAULTS for n in range(options.faulty)]
+    cases += [(SOUND, n) for n in range(options.sound)]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        outcomes, alarms = tally(pool.map(partial(examine, options.seed), cases), options.verbose)
+    total = sum(outcomes.values(), Counter())
+    print("| Fault | Planted | Warning | Note | Missed |\n|---|---|---|---|---|")
+    print(*(row(f"`{code}`", own) for code, own in outcomes.items()), row("All", total), sep="\n")
+    planted, warned = max(total.total(), 1), len(alarms) / max(options.sound, 1)
+    found = 1 - total["missed"] / planted
+    print(f"\nFound: {found:.1%}; as a warning: {total['warning'] / planted:.1%}")
     codes = dict(Counter(code for codes in alarms for code in codes))
     print(f"Sound evals with a warning: {len(alarms)} of {options.sound} ({warned:.1%}) {codes}")
-    print(f"CPU: {time.process_time():.0f} s")
+    print(f"CPU: {sum(os.times()[:4]):.0f} s")
     return 0 if found >= LEAST_FOUND and warned <= MOST_WARNED else 1
-
-
-def row(name, tally):
-    counts = [tally.total(), *(tally[key] for key in ("warning", "note", "missed"))]
-    return f"| {name} | {' | '.join(map(str, counts))} |"
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from evalspec.tools.folders import Folders
 _MAX_KNOWN = 200
 _MISHAPS = 0.15
 _PLAIN_METHODS = ("get", "items", "keys", "values", "strip", "lower", "upper")
-_PLAIN_FILTERS = ("lower", "upper", "trim", "string", "default", "d", "list", "length", "count")
+_PLAIN_FILTERS = ("lower", "upper", "trim", "string", "default", "d", "list")
 _ORDERINGS = ("lt", "lteq", "gt", "gteq")
 _PARSERS = ("regex_findall", "from_json", "int", "float", "wordcount")
 
@@ -128,15 +128,14 @@ def needs_luck(scorer: Scorer) -> bool:
         return True
     trees = [snippet.tree for template in scorer.metric.templates for snippet in template.snippets]
     found = [node for tree in trees for node in tree.find_all(nodes.Expr)]
-    matches = [n for n in found if isinstance(n, nodes.Compare) and n.ops[0].op not in _ORDERINGS]
+    tests = [node for node in found if isinstance(node, nodes.Compare)]
+    matches = [test for test in tests if test.ops[0].op not in _ORDERINGS]
     operands = [side for match in matches for side in (match.expr, match.ops[0].expr)]
-    tests = [n for n in found if isinstance(n, nodes.Compare)]
-    joined = any(isinstance(n, nodes.BinExpr | nodes.Concat) for n in found)
+    combines = any(isinstance(node, nodes.BinExpr | nodes.Concat) for node in found)
     return (
         any(map(_parses, found))
         or not all(map(_is_plain, operands))
-        or (len(tests) > 1 and any(isinstance(n, nodes.And) for n in found))
-        or (joined and bool(scorer.function))
+        or (combines and bool(tests or scorer.function))
     )
 
 

@@ -54,9 +54,9 @@ class Sampler:
         return self.rng.randint(low, max(low, high))
 
     def _beyond_a_threshold(self, usual: int, most: int) -> int:
-        """When leaning to the most, a size past one of the spec's numbers, which may be a limit."""
-        limits = [int(n) + 1 for n in self.numbers if usual <= n < most] if self.lean > 0 else []
-        return self.rng.choice([usual, *limits])
+        """When leaning to the most, a size at or past one of the spec's numbers."""
+        limits = [int(n) for n in self.numbers if usual <= n < most] if self.lean > 0 else []
+        return self.rng.choice([usual, *limits, *(limit + 1 for limit in limits)])
 
     def _value(self, declared: Any, depth: int) -> Any:
         self.budget -= 1
