@@ -55,7 +55,9 @@ def gist(value: Any, width: int) -> str:
     def plain(inner: Any) -> str:
         if isinstance(inner, dict):
             return " · ".join(f"{key}: {plain(each)}" for key, each in inner.items() if each != "")
-        return ", ".join(map(plain, inner)) if isinstance(inner, list) else to_text(inner)
+        if isinstance(inner, list) and inner:
+            return ", ".join(map(plain, inner))
+        return to_text(inner)
 
     return shorten(plain(value), width)
 

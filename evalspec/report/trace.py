@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.errors import EvalspecError
 from evalspec.report.tree import Node, call_node, grow
 from evalspec.store.queries import Row, fetch
@@ -52,13 +53,20 @@ def read_trace(db: Connection, trial_id: str) -> Trace:
     judged = [row for row in rows["call_log"] if row["purpose"] == "judge"]
     judged.sort(key=lambda row: (row["path"], row["sample"]))
     rows["call_log"] = [row for row in rows["call_log"] if row["purpose"] != "judge"]
+    scores = fetch(db, f"select metric, status, value, detail from scores {_OWN}", **ids)
     return Trace(
         trial=trial,
         scenario=scenario_data(db, ids["run"], trial["scenario_id"]),
-        scores=fetch(db, f"select metric, status, value, detail from scores {_OWN}", **ids),
+        scores=ranked(scores, next(reversed(scorings_of(db, ids["run"])), None)),
         root=grow(rows),
         judging=[call_node(row | {"seq": number}) for number, row in enumerate(judged, 1)],
     )
+
+
+def ranked(scores: list[Row], scoring: Scoring | None) -> list[Row]:
+    """The primary metric first, then as the spec has them."""
+    order = [scoring.compare.primary, *scoring.rules] if scoring else []
+    return sorted(scores, key=lambda score: order.index(score["metric"]))
 
 
 def scenario_data(db: Connection, run_id: str, scenario_id: str | None) -> Row | None:

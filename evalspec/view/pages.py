@@ -14,8 +14,9 @@ from evalspec.report.selection import (
     Page,
     Selection,
 )
-from evalspec.report.trace import conversation, evidence, read_trace, scenario_data
+from evalspec.report.trace import conversation, evidence, ranked, read_trace, scenario_data
 from evalspec.store.queries import fetch, find_run, list_runs
+from evalspec.view.documents import as_yaml
 from evalspec.view.visit import BadAddress, Shown, Visit
 
 TRIAL_STATUSES = ("ok", "failed", "error")
@@ -74,7 +75,10 @@ def run(visit: Visit, wanted: str) -> Shown:
 
 
 def spec(visit: Visit, wanted: str) -> Shown:
-    return "spec.html", _about(visit, wanted)
+    shown = _about(visit, wanted)
+    row = shown["report"].run
+    document, overrides = (as_yaml(row[key] or {}) for key in ("spec", "options"))
+    return "spec.html", shown | {"document": document, "overrides": overrides}
 
 
 def _selection(visit: Visit, report: Report, orders: dict[str, str]) -> Selection:
@@ -135,19 +139,13 @@ def scenario(visit: Visit, wanted: str) -> Shown:
     page = Page.of(repeats, visit.page, REPEATS_PER_PAGE)
     given |= {"first": min(page.rows, default=0), "last": max(page.rows, default=0)}
     rows = fetch(visit.db, f"from trials {_OF_SCENARIO}", **given)
-    scores = fetch(visit.db, f"from scores {_OF_SCENARIO}", **given)
+    scores = ranked(
+        fetch(visit.db, f"from scores {_OF_SCENARIO}", **given), shown["report"].scoring
+    )
     for row in rows:
-        row["scores"] = _ranked([s for s in scores if s["trial_id"] == row["trial_id"]], shown)
+        row["scores"] = [score for score in scores if score["trial_id"] == row["trial_id"]]
     cells = {(row["repeat"], row["agent"]): row for row in rows}
     return "scenario.html", shown | {"id": scenario_id, "data": data, "page": page, "cells": cells}
-
-
-def _ranked(scores: list[dict[str, Any]], shown: dict[str, Any]) -> list[dict[str, Any]]:
-    """The primary metric first, then as the spec has them."""
-    if not shown["primary"]:
-        return scores
-    order = [shown["primary"].name, *shown["report"].scoring.rules]
-    return sorted(scores, key=lambda score: order.index(score["metric"]))
 
 
 def trial(visit: Visit, trial_id: str) -> Shown:
@@ -155,7 +153,7 @@ def trial(visit: Visit, trial_id: str) -> Shown:
     shown = _about(visit, trace.trial["run_id"])
     others = fetch(
         visit.db,
-        f"select trial_id, agent, repeat from trials {_OF_SCENARIO} order by repeat, trial_id",
+        f"select trial_id, agent from trials {_OF_SCENARIO} order by length(trial_id), trial_id",
         run=trace.trial["run_id"],
         id=trace.trial["scenario_id"],
         first=trace.trial["repeat"],
@@ -164,7 +162,7 @@ def trial(visit: Visit, trial_id: str) -> Shown:
     return "trial.html", shown | {
         "trace": trace,
         "others": others,
-        "scores": [(score, *evidence(score["detail"])) for score in _ranked(trace.scores, shown)],
+        "scores": [(score, *evidence(score["detail"])) for score in trace.scores],
         "stages": conversation(trace.root),
         "most": NODES_PER_PAGE,
     }

@@ -119,3 +119,24 @@ def test_a_wrong_address_is_explained(site, path, status, said):
     reply = site.get(path)
     assert reply.status == status
     assert said in reply.text
+
+
+def test_a_huge_trial_is_cut_and_the_rest_is_a_link_away(project, view):
+    project.spec(
+        """
+        agents:
+          wide:
+            steps:
+              - {name: many, each: 130, value: "Item {{ key }}."}
+              - {name: long, value: "{{ 'word ' * 4000 }}The end."}
+              - {name: last, value: Done}
+        scenarios: [{id: x}]
+        """
+    )
+    trial = f"/trials/{project.run()['run_id']}-1"
+    with view(project) as site:
+        reply = site.get(trial)
+        assert "Item 99." in reply.text
+        for missing, title in (("Item 129.", "30 more"), ("The end.", "All 20,008 characters")):
+            assert missing not in reply.text
+            assert missing in site.get(re.search(rf'href="([^"]*)">{title}', reply.html)[1]).text
