@@ -15,6 +15,7 @@ from evalspec.values import count, shorten
 
 _NEAR_WORST = 0.1
 _ALIVE = 0.25
+_FEW_SLICES = 6
 _CEILING = 20  # pairs of agent and scenario, all at the best score
 
 _EXTREMES = f"""
@@ -93,9 +94,11 @@ def one_sided(evidence: After) -> Iterator[Finding]:
 
 @finding("dead-slice")
 def dead_slice(evidence: After) -> Iterator[Finding]:
+    rules = [rule for rule in evidence.rules if rule.is_quality]
+    looks = max(1, len(evidence.results.slices) / _FEW_SLICES)  # among many, some are low by luck
     shown: list[list[str]] = []
     for part in evidence.results.slices:
-        chances = {r.name: _chance(evidence, part, r) for r in evidence.rules if r.is_quality}
+        chances = {rule.name: looks * _chance(evidence, part, rule) for rule in rules}
         weighty = [name for name, chance in chances.items() if chance <= 0.01]
         if not (dead := weighty or [name for name, chance in chances.items() if chance <= 0.05]):
             continue

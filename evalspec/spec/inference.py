@@ -19,6 +19,7 @@ Shapes = Mapping[str, Shape]
 
 _KINDS = {"list": "a list", "text": "text", "number": "a number", "boolean": "true or false"}
 _OPTIONAL = ("vars", "matrix")  # a prompt that several specs share may allow for their absence
+_SAME_FOR_ALL_CALLERS = frozenset(["scenario", "vars", "matrix", "trial"])
 _TYPE_TESTS = ("mapping", "string", "number", "sequence", "iterable")
 _MAX_CHOICES = 200
 
@@ -235,7 +236,8 @@ class _Walk:
         if holder.kind != "object":
             hint = " Give the agent an `output` schema." if holder.label == "text" else ""
             return self.misread(node, read, f"but that is {_KINDS[holder.kind]}.{hint}", guarded)
-        if self.may_lack(holder, read, guarded) and not _is_misspelt(name, self.meant(holder)):
+        misspelt = _is_misspelt(name, self.meant(holder, guarded))
+        if self.may_lack(holder, read, guarded) and not misspelt:
             return ANY
         why = f"which {holder.label or 'that value'} does not have. {suggest(name, holder.fields)}"
         return self.misread(node, read, why, guarded)
@@ -245,14 +247,14 @@ class _Walk:
         root = read.partition(".")[0]
         if holder.lenient:
             asked = {name.name for test in self.conditions for name in _names(test)}
-            return guarded or root in asked
+            return guarded or bool(asked - _SAME_FOR_ALL_CALLERS)
         return (guarded and root in _OPTIONAL) or (root == "scenario" and read in self.tested)
 
-    def meant(self, holder: Shape) -> list[str]:
+    def meant(self, holder: Shape, guarded: bool) -> list[str]:
         """The fields that a misspelling may stand for: not those read in their own right."""
         reads = self.snippet.tree.find_all(nodes.Getattr)
         asked = {read.attr for test in self.conditions for read in _attributes(test)}
-        elsewhere = {read.attr for read in reads} - asked
+        elsewhere = {read.attr for read in reads} - (set() if guarded else asked)
         return [name for name in holder.fields if name not in elsewhere]
 
     def misread(self, node: nodes.Node, read: str, why: str, guarded: bool = False) -> Shape:

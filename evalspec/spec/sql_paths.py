@@ -19,9 +19,9 @@ _NAMES = {
     ("attempts", "output"): "step_output",
     ("scenarios", "data"): "scenario",
 }
-_TAKE_A_PATH = ("->>", "json_extract", "json_extract_string", "json_extract_path", "json_value",
-                "json_extract_path_text", "json_array_length", "json_exists", "json_keys",
-                "json_type", "json_each")  # fmt: skip
+_GIVE_TEXT = ("->>", "json_extract_string", "json_extract_path_text")
+_TAKE_A_PATH = (*_GIVE_TEXT, "json_extract", "json_extract_path", "json_value", "json_exists",
+                "json_array_length", "json_keys", "json_type", "json_each")  # fmt: skip
 _PART = re.compile(r'\.(?:"([^"]*)"|([^.\[]+))|\[[^\]]*\]')
 
 
@@ -31,13 +31,13 @@ def json_reads(sql: str, where: Location) -> Template:
 
     with duckdb.connect() as db:
         ((tree,),) = db.execute("select json_serialize_sql(?)", [sql]).fetchall()
-    parsed = json.loads(tree)
-    own = {
-        cte["key"].lower() for n in _nodes(parsed) for cte in n.get("cte_map", {}).get("map", ())
-    }
-    reads = (
-        f"{root}{''.join(f'[{key!r}]' for key in keys)}" for root, *keys in _reads(parsed, {}, own)
-    )
+    try:
+        parsed = json.loads(tree)
+        ctes = (cte for node in _nodes(parsed) for cte in node.get("cte_map", {}).get("map", ()))
+        paths = list(_reads(parsed, {}, {cte["key"].lower() for cte in ctes}))
+    except RecursionError:  # DuckDB takes deeper queries than Python can walk
+        paths = []
+    reads = (f"{root}{''.join(f'[{key!r}]' for key in keys)}" for root, *keys in paths)
     return Template([Snippet(f"{{{{ {read} | default(none) }}}}", where) for read in reads], where)
 
 
@@ -86,6 +86,8 @@ def _path(node: Node, tables: Tables) -> Path | None:
         return None
     if len(operands) != 2 or "literal" not in operands[1]:
         return None
+    if operands[0].get("function_name", "").lower() in _GIVE_TEXT:
+        return None  # JSON within a text, of which the schema says nothing
     start, key = _path(operands[0], tables), operands[1]["literal"]
     return start and start + (_keys(key["text"]) if key["kind"] == "STRING" else [0])
 

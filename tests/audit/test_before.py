@@ -53,6 +53,8 @@ def test_only_metrics_that_the_schema_fixes_cannot_vary(audit):
         "large": "{{ output.total > 1000000 }}",
         "pattern": "{{ output.answer | regex_findall('[A-Z]{3}-[0-9]+') | length }}",
         "method": "{{ output.answer.endswith('?!') }}",
+        "near": "{{ (output.total - scenario.a * scenario.b) | abs < 1 }}",
+        "exact_size": "{{ output.answer | length == 42 }}",
         "sum": "{{ output.items | sum == scenario.a }}",
     }
     metrics = {name: {"value": value} for name, value in (fixed | rare).items()}

@@ -198,6 +198,8 @@ VALID_QUERIES = [
     "select s.output->>'summary' from steps s join trials t using (trial_id)",
     "select list_transform([1], x -> x + 1), data->>'$.task.other' from scenarios",
     "select step_results->'opening'->'risk'->>'summary' from trials",
+    "select json_extract(output->>'summary', '$.x'), output->>'summary'->>'y' from trials",
+    f"select {' + '.join(['1'] * 600)} from trials",
     "not even sql",
 ]
 MISSPELT_QUERIES = {
@@ -227,6 +229,8 @@ def test_a_misspelt_json_path_gets_its_spelling(flow_of):
         "{% include 'shared' %}{{ input.draft1.summary }}{{ input.all.risk.findings }}",
         "{{ input.critique | default('') }}{{ input.get('tone') }}{{ input.draft2 | default('') }}",
         "{% if input.mode == 'revise' %}{{ input.critique }}{% else %}{{ input.all }}{% endif %}",
+        "{% if input.topic is defined %}a{% elif input.topics is defined %}b{% endif %}",
+        "{% set mode = input.mode %}{{ input.critique if mode == 'revise' }}",
         "{% if 'critique' in input %}{{ input.critique.text }}{% endif %}",
         "{% if round is defined %}{{ round }}{% endif %}{{ vars.tone | default('plain') }}",
         "{% for shot in vars.shots %}{{ shot.q }}{% endfor %}{{ matrix.language }}{{ trial.id }}",
