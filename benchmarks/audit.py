@@ -108,7 +108,7 @@ def row(name, outcomes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seed", type=int, default=100, help="seeds below 100 were used to tune")
+    parser.add_argument("--seed", type=int, default=200, help="lower seeds were used to tune")
     parser.add_argument("--faulty", type=int, default=20, help="evals for each kind of fault")
     parser.add_argument("--sound", type=int, default=200, help="sound evals")
     parser.add_argument("--only", action="append", choices=FAULTS, help="plant only this kind")

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from evalspec.audit.evidence import Before, listed
 from evalspec.audit.probes import needs_luck
+from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.plugins import Finding, finding
 from evalspec.spec.builders import GRADED
@@ -117,7 +118,7 @@ def _best(scorer: Scorer) -> float | None:
 @finding("rewards-nothing", stage="before")
 async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
-        if (best := _best(scorer)) is None or not scorer.rule.is_quality:
+        if (best := _best(scorer)) is None or not is_quality(scorer.rule):
             continue
         for agent in evidence.probes.agents(scorer) if scorer.metric.names & GRADED else ():
             empty_wins = await _always(evidence, scorer, agent, best)

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.spending import is_cost, is_quality
 from evalspec.compare.results import Slice
 from evalspec.compare.summaries import Summary
 from evalspec.metrics.rules import Rule
@@ -44,8 +45,8 @@ def constant(evidence: After) -> Iterator[Finding]:
         if n < 3 or any((row["least"], row["most"]) != (value, value) for row in rows):
             continue
         pairs = sum(row["scenarios"] for row in rows)
-        summaries = _summaries(evidence, rule).values()
-        counts_failures = value == rule.best and any(s.mean != value for s in summaries)
+        lowered = any(summary.mean != value for summary in _summaries(evidence, rule).values())
+        counts_failures = lowered and value == rule.best and "on_failure" in rule.definition
         weighty = pairs >= (_CEILING if value == rule.best else 5) and not counts_failures
         cause = (
             "The scenarios may be too easy, or the metric may accept anything."
@@ -67,7 +68,7 @@ def one_sided(evidence: After) -> Iterator[Finding]:
         varying = [row["agent"] for row in rows if row["least"] != row["most"]]
         for row in rows if varying else ():
             agent, value = row["agent"], row["least"]
-            if agent in varying or row["scenarios"] < 5 or (rule.is_cost and value):
+            if agent in varying or row["scenarios"] < 5 or (is_cost(rule) and value):
                 continue
             (others,) = evidence.query(
                 "select avg((value = $value)::int) as same, avg(abs(value - $value)) as gap from "
@@ -94,7 +95,7 @@ def one_sided(evidence: After) -> Iterator[Finding]:
 
 @finding("dead-slice")
 def dead_slice(evidence: After) -> Iterator[Finding]:
-    rules = [rule for rule in evidence.rules if rule.is_quality]
+    rules = [rule for rule in evidence.rules if is_quality(rule)]
     looks = max(1, len(evidence.results.slices) / _FEW_SLICES)  # among many, some are low by luck
     shown: list[list[str]] = []
     for part in evidence.results.slices:

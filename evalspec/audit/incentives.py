@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Finding, finding
 from evalspec.spec.templates import Scope
@@ -40,7 +41,7 @@ _IDLE = rf"""
 
 @finding("rewards-nothing")
 def rewards_idle_trials(evidence: After) -> Iterator[Finding]:
-    rules = [rule for rule in evidence.rules if rule.is_quality and rule.range]
+    rules = [rule for rule in evidence.rules if is_quality(rule) and rule.range]
     if not rules:
         return
     names = [rule.name for rule in rules]
@@ -109,7 +110,7 @@ def ignores_scenario(evidence: After) -> Iterator[Finding]:
         name: fields
         for name, flow in evidence.flow.metrics.items()
         if (fields := sorted(flow.expected | (flow.compared & declared)))
-        if evidence.scoring.rules[name].is_quality
+        if is_quality(evidence.scoring.rules[name])
     }
     trials = _sample(evidence) if keyed else {}
     for name, fields in keyed.items():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.spending import is_quality
 from evalspec.compare.summaries import UNMETERED
 from evalspec.plugins import Finding, finding
 from evalspec.values import count, shorten
@@ -16,7 +17,7 @@ def survivorship(evidence: After) -> Iterator[Finding]:
     failures = f"select agent, {some()} as trials from trials where status = 'failed' group by all"
     for row in evidence.query(f"{failures} order by agent"):
         agent, result = row["agent"], evidence.results.agents[row["agent"]]
-        own = {r.name: result.metrics.get(r.name) for r in evidence.rules if r.is_quality}
+        own = {r.name: result.metrics.get(r.name) for r in evidence.rules if is_quality(r)}
         skipping = [name for name, summary in own.items() if summary and summary.skipped]
         moved = [name for name, s in own.items() if s and s.mean != s.mean_finished]
         flips, cluster = _flips(evidence, agent), _cluster(evidence, agent)
@@ -50,7 +51,7 @@ def _flips(evidence: After, agent: str) -> dict[str, str]:
         if found.verdict == without.verdict or found.diff is None or without.diff is None:
             continue
         shift, size = abs(found.diff - without.diff), max(abs(found.diff), abs(without.diff))
-        if evidence.scoring.rules[found.metric].is_quality and shift > size / 3:
+        if is_quality(evidence.scoring.rules[found.metric]) and shift > size / 3:
             change = f"from {without.verdict} to {found.verdict}"
             flips.setdefault(
                 found.metric, f"counting them turns {found.agent}'s {found.metric} {change}"

@@ -100,12 +100,16 @@ def test_only_quality_metrics_that_favour_emptiness_reward_nothing(audit):
     findings = audit(
         metrics={
             "no_negatives": {"value": "{{ output.items | select('lt', 0) | length == 0 }}"},
-            "answer_length": {"value": "{{ output.answer | length }}", "better": "lower"},
+            "negatives": {
+                "value": "{{ output.items | select('lt', 0) | length }}",
+                "better": "lower",
+            },
+            "brevity": {"value": "{{ output.answer | length }}", "better": "lower"},
             "nearly_always": {"value": "{{ output.total < 99 }}"},
             "right": RIGHT,
         }
     )
-    assert named(findings, "rewards-nothing") == {"no_negatives"}
+    assert named(findings, "rewards-nothing") == {"no_negatives", "negatives"}
 
 
 def test_a_field_of_an_agent_left_out_of_the_run_is_not_unread(audit):
