@@ -55,7 +55,8 @@ class Cluster:
         remote = self.trials[trial.id] = RemoteTrial(caller)
         go, submitted = None, asyncio.create_task(self._submit(trial))
         try:
-            await asyncio.wait([submitted, self.lost], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [submitted, self.lost]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if self.lost.done():
                 caller.ledger.halt.stop(self.lost.result())
             if submitted.done():

@@ -11,7 +11,16 @@ from contextlib import ExitStack
 import pytest
 
 from tests.provider import calling
-from tests.runner.trouble import Stall, ended, is_running, one, scenarios, until, write_spec
+from tests.runner.trouble import (
+    Stall,
+    ended,
+    is_running,
+    one,
+    scenarios,
+    until,
+    write_hanging_spec,
+    write_spec,
+)
 
 dask = pytest.importorskip("dask")
 pytest.importorskip("distributed")
@@ -198,9 +207,9 @@ def test_a_commands_concurrency_holds_and_a_dead_worker_frees_its_slot(project, 
 
 
 def test_a_killed_client_leaves_nothing_on_the_workers(project, on_dask):
-    command_spec(project, "touch $$.pid; sleep 600", 4)
+    write_hanging_spec(project)
     process = project.start("run", "spec.yaml", *on_dask)
-    until(lambda: len(list(project.folder.glob("*.pid"))) == 4)
+    until(lambda: len(list(project.folder.glob("*.pid"))) == 3)
     process.kill()
     ended(process)
     until(lambda: not any(is_running(path.stem) for path in project.folder.glob("*.pid")))

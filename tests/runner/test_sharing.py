@@ -27,6 +27,10 @@ def shell(read_only):
     return subprocess.Popen(argv, text=True, **pipes)
 
 
+def small_disk():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+
 def ask(process, query):
     print(query, file=process.stdin, flush=True)
     return process.stdout.readline().strip()
@@ -102,9 +106,6 @@ def test_two_runs_at_once_can_be_watched_and_both_land(project, provider):
 
 
 def test_a_full_disk_stops_the_spending_and_keeps_what_fitted(project, provider):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     write_spec(project, 60)
     spec = project.folder / "spec.yaml"
     spec.write_text(spec.read_text().replace("Say ", "Say " * 2000))
@@ -120,3 +121,15 @@ def test_a_full_disk_stops_the_spending_and_keeps_what_fitted(project, provider)
     assert code in (2, 3), err
     project.run("--resume")
     assert len(provider.requests) <= before + 60 - stored + 3
+
+
+def test_no_room_to_import_or_to_copy_the_file_loses_nothing(project, provider):
+    write_spec(project)
+    project.run("--limit", 2)
+    code, _, err = ended(project.start("run", "spec.yaml", preexec_fn=small_disk))
+    assert (code, "A later command imports them" in err) == (0, True)
+    assert one(project, "select count(*) from scores") == 14
+    with shell(read_only=False) as holder:
+        ask(holder, "select 1")
+        code, _, err = ended(project.start("run", "spec.yaml", "--fresh", preexec_fn=small_disk))
+    assert (code, f"PID {holder.pid}" in err, len(provider.requests)) == (2, True, 12)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-import sys
 import threading
 
 import pytest
@@ -17,9 +16,9 @@ from tests.runner.trouble import (
     is_running,
     one,
     read_until,
-    scenarios,
     statuses,
     until,
+    write_hanging_spec,
     write_spec,
 )
 
@@ -136,41 +135,8 @@ def test_a_second_ctrl_c_stops_a_metric_that_never_ends(project, provider, kind)
     assert one(project, "select count(*) from scores") == 0
 
 
-DEAF_SERVER = """
-    import json, os, pathlib, signal, sys, time
-
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    for line in sys.stdin:
-        asked = json.loads(line)
-        if asked["method"] == "tools/call":
-            pathlib.Path(f"{os.getpid()}.pid").touch()
-            time.sleep(600)
-        result = {
-            "initialize": {
-                "protocolVersion": "2025-06-18",
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "deaf", "version": "1"},
-            },
-            "tools/list": {"tools": [{"name": "hang", "inputSchema": {"type": "object"}}]},
-        }.get(asked["method"])
-        body = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
-        if "id" in asked:
-            print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **body}), flush=True)
-"""
-
-
 def test_no_command_or_server_outlives_an_impatient_user(project):
-    project.write("server.py", DEAF_SERVER)
-    project.spec(
-        scenarios=scenarios(1),
-        tools={"deaf": {"mcp": {"command": [sys.executable, "server.py"]}}},
-        agents={
-            "tool": {"steps": [{"name": "hang", "tool": "deaf.hang"}]},
-            "program": {"command": ["sh", "-c", "sleep 600 & touch $$.pid $!.pid; wait"]},
-        },
-        metrics={"size": {"value": "{{ output | length }}"}},
-        compare={"agents": ["tool", "program"]},
-    )
+    write_hanging_spec(project)
     process = project.start("run", "spec.yaml")
     until(lambda: len(list(project.folder.glob("*.pid"))) == 3 or process.poll())
     interrupt(process)

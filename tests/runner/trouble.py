@@ -1,5 +1,6 @@
 """What the tests of faults share: a small spec, a provider that stalls, and ways to wait."""
 
+import sys
 import threading
 import time
 
@@ -12,6 +13,27 @@ prompts: {ask: "Say {{ scenario.id }}"}
 agents: {solo: {prompt: ask}}
 metrics: {even: {value: "{{ output.split()[-1] | int is even }}"}}
 """
+DEAF_SERVER = """
+    import json, os, pathlib, signal, sys, time
+
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for line in sys.stdin:
+        asked = json.loads(line)
+        if asked["method"] == "tools/call":
+            pathlib.Path(f"{os.getpid()}.pid").touch()
+            time.sleep(600)
+        result = {
+            "initialize": {
+                "protocolVersion": "2025-06-18",
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "deaf", "version": "1"},
+            },
+            "tools/list": {"tools": [{"name": "hang", "inputSchema": {"type": "object"}}]},
+        }.get(asked["method"])
+        body = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+        if "id" in asked:
+            print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **body}), flush=True)
+"""
 
 
 def scenarios(size):
@@ -21,6 +43,21 @@ def scenarios(size):
 def write_spec(project, size=12, text=SPEC, limits=None, **model):
     models = {"default": project.provider.model(**{"concurrency": 3} | model)}
     project.spec(text, scenarios=scenarios(size), models=models, limits=limits or {})
+
+
+def write_hanging_spec(project):
+    """An MCP server, a command and its child: each leaves a file PID.pid, and hangs."""
+    project.write("server.py", DEAF_SERVER)
+    project.spec(
+        scenarios=scenarios(1),
+        tools={"deaf": {"mcp": {"command": [sys.executable, "server.py"]}}},
+        agents={
+            "tool": {"steps": [{"name": "hang", "tool": "deaf.hang"}]},
+            "program": {"command": ["sh", "-c", "sleep 600 & touch $$.pid $!.pid; wait"]},
+        },
+        metrics={"size": {"value": "{{ output | length }}"}},
+        compare={"agents": ["tool", "program"]},
+    )
 
 
 def until(condition):
