@@ -115,7 +115,9 @@ def _trace_agent(spec: d.Spec, name: str, common: Shapes, flow: Flow) -> None:
     flow.declared_inputs |= read
     if compared:
         keyed = [s for s in tracer.step_outputs if s.kind not in ("text", "number", "boolean")]
-        step_output = replace(merge(keyed or [steps]), label=f'the output of "{name}"\'s steps')
+        step_output = replace(
+            merge(keyed or [Shape(steps.kind)]), label=f"the output of {name}'s steps"
+        )
         reached = frozenset(tracer.reached - {OPEN})
         flow.agents[name] = AgentFlow(output, steps, step_output, reached, read)
 

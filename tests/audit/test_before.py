@@ -112,6 +112,21 @@ def test_only_quality_metrics_that_favour_emptiness_reward_nothing(audit):
     assert named(findings, "rewards-nothing") == {"no_negatives", "negatives"}
 
 
+def test_a_field_that_only_some_agents_have_is_a_warning_unless_guarded(audit):
+    findings = audit(
+        agents={"solo": {"prompt": "ask", "output": "reply"}, "plain": {"prompt": "ask"}},
+        metrics={
+            "right": RIGHT,
+            "guarded": {"value": "{{ output.total | default(output | length) }}"},
+            "limited": RIGHT | {"agents": ["solo"]},
+        },
+        compare={"agents": ["solo", "plain"]},
+    )
+    assert [(f["code"], f["metric"], f["agent"]) for f in findings] == [
+        ("unknown-field", "right", "plain")
+    ]
+
+
 def test_a_field_of_an_agent_left_out_of_the_run_is_not_unread(audit):
     findings = audit(
         "--agent",

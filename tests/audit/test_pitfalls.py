@@ -4,6 +4,11 @@ import pytest
 
 SPECS = Path(__file__).parents[2] / "specs"
 PITFALLS = SPECS / "pitfalls"
+SHIPPED = [
+    path
+    for path in sorted(SPECS.rglob("*.yaml"))
+    if path.parent != PITFALLS and "\nagents:" in path.read_text(encoding="utf-8")
+]
 CAUGHT_BY = {
     "empty_by_construction": {"cannot-vary"},
     "misspelt_field": {"unknown-field"},
@@ -42,7 +47,7 @@ def test_every_pitfall_is_tested():
     assert {path.name.split(".")[0] for path in PITFALLS.glob("*.yaml")} == set(CAUGHT_BY)
 
 
-@pytest.mark.parametrize("path", sorted(SPECS.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: str(path.relative_to(SPECS)))
 def test_a_shipped_spec_has_no_warning_without_a_reason(project, path):
     findings = project.json("validate", path)["findings"]
     assert [found["message"] for found in findings if found["severity"] == "warning"] == []
