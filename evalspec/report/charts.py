@@ -72,7 +72,7 @@ class Axis:
     @property
     def bins(self) -> int:
         """So many that round values fall in the middle of one."""
-        return self.steps * (4 if f"{self.step:e}".startswith("2") else 5)
+        return self.steps * (5 if f"{self.step:e}".startswith("5") else 4)
 
 
 def _short(value: float) -> str:
