@@ -1,5 +1,7 @@
 """Options that several commands share, and how they print a report."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -86,6 +88,12 @@ def overrides(given: dict[str, Any]) -> "Overrides":
         )
     plain = {key: given[key] for key in ("api_base", "repeats", "limit", "concurrency")}
     return Overrides(models=models, vars=variables, agents=given["agent"], **plain)
+
+
+def collect_rarely() -> None:
+    """A run makes many short-lived objects and few cycles; looking for them took a tenth of it."""
+    gc.set_threshold(50_000, 10, 10)
+    atexit.register(gc.freeze)
 
 
 def users_code() -> redirect_stdout[Any]:

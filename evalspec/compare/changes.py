@@ -26,6 +26,9 @@ class Change:
     comparison: Comparison | None  # after minus before, between runs
 
 
+ByName = dict[tuple[str, str], dict[str, Any]]
+"""A row for each metric and agent."""
+
 _BOOKKEEPING = ("metric", "agent", "moved", "place")
 _TRIALS = """
     select metric, agent, trial_id, scenario_id, old.value as before, new.value as after,
@@ -62,11 +65,9 @@ class Diff:
 
 def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Change]:
     """A Change per metric and agent, with at most `limit` of what moved most."""
-    samples.gather(db, new, old)
     if not (earlier := {agent: f"-{was}" for agent, was in _matched(old, new).items()}):
         return []
-    means = _by_name(samples.of_agents(db))
-    paired = _by_name(samples.of_pairs(db, [*earlier.items()]) if old.run_id != new.run_id else [])
+    means, paired = _samples(db, old, new, earlier)
     moved = _most_moved(db, old, new, earlier, limit)
     found = []
     for (metric, rule), (agent, was) in product((old.rules | new.rules).items(), earlier.items()):
@@ -83,6 +84,20 @@ def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Chan
             total = rows[0]["moved"] if rows else 0
             found.append(Change(metric, agent, before, after, total, shown, comparison))
     return found
+
+
+def _samples(
+    db: Connection, old: Scoring, new: Scoring, earlier: dict[str, str]
+) -> tuple[ByName, ByName]:
+    """Each side's own sample and, between two runs, their paired differences."""
+    if old.run_id != new.run_id:
+        samples.gather(db, new, old)
+        return _by_name(samples.of_agents(db)), _by_name(samples.of_pairs(db, [*earlier.items()]))
+    means: ByName = {}
+    for scoring, mark in ((old, "-"), (new, "")):  # one at a time halves the memory
+        samples.gather(db, scoring)
+        means |= _by_name([row | {"agent": mark + row["agent"]} for row in samples.of_agents(db)])
+    return means, {}
 
 
 def _matched(old: Scoring, new: Scoring) -> dict[str, str]:
@@ -150,5 +165,5 @@ def _notes(db: Connection, old: Scoring, new: Scoring) -> Iterator[str]:
         yield f"Left out, being in one run only: {', '.join(alone)}."
 
 
-def _by_name(rows: list[dict[str, Any]]) -> dict[tuple[str, str], dict[str, Any]]:
+def _by_name(rows: list[dict[str, Any]]) -> ByName:
     return {(row["metric"], row["agent"]): row for row in rows if not row["field"]}

@@ -18,13 +18,15 @@ WHOLE = ("", "")
 _PER_SCENARIO = """
     select metric, $prefix || agent as agent, scenario_id,
       avg(value) as x, avg(value) filter (status = 'ok') as finished, max(abs(value)) as scale,
-      count(*) as trials, count(value) as scored, count_if(status = 'error') as errors,
-      count_if(status = 'failed') as failed, count_if(status = 'not_applicable') as not_applicable,
-      count_if(status = 'failed' and value is null) as skipped
+      count(*)::int as trials, count(value)::int as scored,
+      count(*) filter (status = 'error')::int as errors,
+      count(*) filter (status = 'failed')::int as failed,
+      count(*) filter (status = 'not_applicable')::int as not_applicable,
+      count(*) filter (status = 'failed' and value is null)::int as skipped
     from score_history where scoring_id = $scoring group by all
 """
 _GROUPS = """
-    create or replace temp table scenario_groups as
+    create temp table scenario_groups as
     select scenario_id, field,
       if(field = '', '', coalesce(nullif(json_extract_string(data, pointer), ''), 'none')) as slice,
       coalesce(
@@ -50,7 +52,8 @@ def _pointer(field: str) -> str:
 
 def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> None:
     """Make the temporary tables. An earlier scoring's agents are named with a leading `-`."""
-    create = f"create or replace temp table per_scenario as {_PER_SCENARIO}"
+    db.execute("drop table if exists per_scenario; drop table if exists scenario_groups")
+    create = f"create temp table per_scenario as {_PER_SCENARIO}"
     db.execute(create, {"scoring": scoring.scoring_id, "prefix": ""})
     if earlier:
         insert = f"insert into per_scenario {_PER_SCENARIO}"

@@ -118,4 +118,5 @@ def _scenarios(db: Connection, prepared: Prepared) -> tuple[dict[str, Row], dict
         scenarios[key] = prepared.spec.scenarios.rows.get(key) or row["data"]
         if scenarios[key] != row["data"]:
             changed[key] = scenarios[key]
-    return scenarios, changed
+    declared = prepared.spec.scenarios.rows
+    return declared if declared == scenarios else scenarios, changed  # one copy, where it can be
