@@ -6,10 +6,13 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
+
+Row = dict[str, Any]
+"""One record by its fields' names: of a table, a journal or a file of scenarios."""
 
 MAX_DEPTH = 100
 REDACTED = "[redacted]"
@@ -129,3 +132,11 @@ def shorten(text: str, width: int) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[object], most: int = 4) -> str:
+    """Names for a sentence: "a, b and c"."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

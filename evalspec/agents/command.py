@@ -2,14 +2,13 @@
 
 import asyncio
 import os
-import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 from evalspec.errors import EvalspecError, TrialError, TrialFailed
-from evalspec.tools.programs import locate, tethered
+from evalspec.tools.programs import kill_group, locate, tethered
 from evalspec.values import clean, shorten, to_bytes
 
 MAX_OUTPUT_BYTES = 64_000_000
@@ -56,8 +55,7 @@ async def _finish(process: asyncio.subprocess.Process, *outputs: IO[bytes]) -> i
                 raise TrialFailed(f"the command wrote over {MAX_OUTPUT_BYTES // 10**6} MB")
         return process.returncode
     finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        kill_group(process.pid)
         await process.wait()
 
 

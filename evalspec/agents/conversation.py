@@ -8,9 +8,8 @@ from evalspec.agents.tool_use import answer_tool_call, read_arguments
 from evalspec.errors import TrialError, TrialFailed
 from evalspec.models.chat import Reply, Request
 from evalspec.models.endpoint import OVERFLOW
-from evalspec.models.wire import schema_instruction, with_instruction
+from evalspec.models.wire import schema_format, schema_instruction, with_instruction
 from evalspec.spec.declarations import PromptAgent
-from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.templates import Scope, Template
 from evalspec.tools.offers import provider_name
 from evalspec.values import shorten, to_text
@@ -21,11 +20,6 @@ _UNUSABLE = {
     "refusal": "the model refused",
     OVERFLOW: "the conversation overflowed the model's context",
 }
-
-
-def response_format(output: OutputSchema) -> dict[str, Any]:
-    name = provider_name(output.name)
-    return {"type": "json_schema", "json_schema": {"name": name, "schema": output.schema}}
 
 
 async def converse(frame: Frame, agent: PromptAgent, scope: Scope) -> Any:
@@ -65,9 +59,8 @@ class _Conversation:
         if self.agent.output is None:
             return await self._ask()
         done_with_tools = {"tool_choice": "none"} if "tools" in self.options else {}
-        return await self._ask(
-            response_format=response_format(self.agent.output), **done_with_tools
-        )
+        wanted = schema_format(provider_name(self.agent.output.name), self.agent.output.schema)
+        return await self._ask(response_format=wanted, **done_with_tools)
 
     async def _ask(self, **extra: Any) -> Reply:
         self.turn += 1

@@ -2,14 +2,14 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from evalspec.audit.evidence import Before, listed
+from evalspec.audit.evidence import Before
 from evalspec.audit.probes import needs_luck
 from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.plugins import Finding, finding
 from evalspec.spec.builders import GRADED
 from evalspec.spec.templates import TemplateFault
-from evalspec.values import count
+from evalspec.values import count, listed
 
 _PROBES = 120
 _ENOUGH = 30  # probes that gave a score

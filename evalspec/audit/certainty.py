@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 
-from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.evidence import After, some
 from evalspec.metrics.labels import AGREEING
 from evalspec.plugins import Finding, finding
 from evalspec.spec import declarations as d
 from evalspec.spec.references import reachable
 from evalspec.stats.intervals import MAX_SCENARIOS
-from evalspec.values import count
+from evalspec.values import count, listed
 
 _UNSTABLE = 0.22  # scores drawn at random differ by 0.33 of the scale; coin flips, by 0.5
 _SPREAD = f"""

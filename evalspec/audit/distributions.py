@@ -6,13 +6,13 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.evidence import After, some
 from evalspec.audit.spending import is_cost, is_quality
 from evalspec.compare.results import Slice
 from evalspec.compare.summaries import Summary
 from evalspec.metrics.rules import Rule
 from evalspec.plugins import Finding, finding
-from evalspec.values import count, shorten
+from evalspec.values import count, listed, shorten
 
 _NEAR_WORST = 0.1
 _ALIVE = 0.25

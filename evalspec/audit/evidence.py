@@ -53,11 +53,3 @@ class After:
 def some(column: str = "trial_id") -> str:
     """An SQL aggregate for a few ids, the earliest trials first."""
     return f"arg_min({column}, lpad({column}, 20, ' '), {MAX_TRIALS_SHOWN})"
-
-
-def listed(names: Any, most: int = 4) -> str:
-    """Names for a sentence: "a, b and c"."""
-    words = [str(name) for name in names]
-    if len(words) > most:
-        words[most - 1 :] = [f"{len(words) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

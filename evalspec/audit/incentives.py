@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
-from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.evidence import After, some
 from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Finding, finding
 from evalspec.spec.templates import Scope
-from evalspec.values import count
-
-Row = dict[str, Any]
+from evalspec.values import Row, count, listed
 
 _SWAPS = 60  # trials per agent
 _MOST = 0.8

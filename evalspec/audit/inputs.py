@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from evalspec.audit.evidence import Before, listed
+from evalspec.audit.evidence import Before
 from evalspec.models.catalogue import model_id
 from evalspec.plugins import Finding, finding
 from evalspec.spec import declarations as d
 from evalspec.spec.references import reachable, steps_of
 from evalspec.spec.shapes import scenario_fields
-from evalspec.values import count, digest, to_json
+from evalspec.values import count, digest, listed, to_json
 
 
 def _live(spec: d.Spec) -> list[str]:

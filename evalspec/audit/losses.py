@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from evalspec.audit.evidence import After, listed, some
+from evalspec.audit.evidence import After, some
 from evalspec.audit.spending import is_quality
 from evalspec.compare.summaries import UNMETERED
 from evalspec.plugins import Finding, finding
-from evalspec.values import count, shorten
+from evalspec.values import count, listed, shorten
 
 _QUOTE = "Quote the figure that counts them"
 

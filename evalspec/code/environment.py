@@ -14,12 +14,12 @@ from pathlib import Path
 from threading import Event
 
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
 
 from evalspec.code.files import digest, list_files
 from evalspec.code.processes import Stopped, run_limited
 from evalspec.code.requirements import install_arguments, locked_versions
 from evalspec.errors import EvalspecError
+from evalspec.tools.fetching import cache_folder
 
 RECIPE = 3  # Raise this when a change here makes cached environments stale.
 BUILD_SECONDS = 900
@@ -53,7 +53,7 @@ class Environment:
 
 
 def environment_for(root: Path, stop: Event) -> Environment:
-    cache = Path(os.environ.get("EVALSPEC_CACHE") or user_cache_path("evalspec")).resolve()
+    cache = cache_folder()
     if cache.is_relative_to(root):
         raise BuildFailed("The cache lies inside the source. Set EVALSPEC_CACHE to another folder.")
     try:

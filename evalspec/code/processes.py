@@ -1,17 +1,17 @@
 """Run a command so that it, and all that it starts, ends on time and never outlives us."""
 
-import os
-import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
+from evalspec.tools.programs import kill_group
+
 # A watcher inside the new process group waits on a pipe that only we hold open. However we
 # die, even by SIGKILL, the pipe closes and the watcher kills the group. It is forked twice so
-# that the command does not find a child that it never started.
+# that the command does not find a child that it never started. Unlike `programs.tethered`,
+# it gives no time to tidy up, and survives a test that signals its own group.
 WATCHED = """
 exec 3<&0 </dev/null
 ( (trap '' HUP INT TERM; read _ <&3; kill -s KILL 0) & )
@@ -52,5 +52,4 @@ def run_limited(
                     raise Stopped
             return process.returncode
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process.pid)

@@ -10,8 +10,8 @@ from evalspec.compare.scoring import Scoring
 from evalspec.stats.intervals import Sample
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
+from evalspec.values import Row
 
-Row = dict[str, Any]
 WHOLE = ("", "")
 """The slice, as field and value, that holds every scenario."""
 

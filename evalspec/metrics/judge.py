@@ -9,6 +9,7 @@ from evalspec.errors import TrialError
 from evalspec.metrics.scorer import Scored, Scorer, error, fault
 from evalspec.models.caller import Caller, Position
 from evalspec.models.chat import Reply, Request
+from evalspec.models.wire import schema_format
 from evalspec.spec.declarations import Model
 from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.sandbox import fence
@@ -44,10 +45,7 @@ def _request(scorer: Scorer, model: Model, view: Scope, verdict: OutputSchema) -
             {"role": "user", "content": prompt},
         ],
         **{key: value for key, value in params.items() if value is not None},
-        "response_format": {
-            "type": "json_schema",
-            "json_schema": {"name": "verdict", "schema": schema},
-        },
+        "response_format": schema_format("verdict", schema),
     }
 
 

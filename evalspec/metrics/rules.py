@@ -1,16 +1,11 @@
 """How a metric's scores are to be read. Stored with each scoring, so reports need no spec."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from evalspec.plugins import Better, MetricFunction
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Metric
-
-_SPENDING = re.compile(
-    r"cost|usd|price|spend|token|latency|second|duration|time|calls|turns|length|words", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,9 @@ class Rule:
     def of(
         cls, metric: Metric, definition: dict[str, Any], function: MetricFunction | None
     ) -> "Rule":
-        implied = (0.0, 1.0) if metric.judge else function.range if function else None
+        implied = function.range if function else None
+        if metric.judge:
+            implied = (0.0, 1.0)
         measured = metric.template.names if metric.template else frozenset()
         return cls(
             name=metric.name,
@@ -51,13 +48,15 @@ class Rule:
     def best(self) -> float | None:
         if self.range is None or self.better == "neither":
             return None
-        return self.range[self.better == "higher"]
+        low, high = self.range
+        return high if self.better == "higher" else low
 
     @property
     def worst(self) -> float | None:
-        return (
-            None if self.range is None or self.best is None else self.range[self.better == "lower"]
-        )
+        if self.range is None or self.better == "neither":
+            return None
+        low, high = self.range
+        return low if self.better == "higher" else high
 
     @property
     def on_failure(self) -> str | float:
@@ -66,17 +65,6 @@ class Rule:
         if self.kind == "sql" or self.reads_only_trial:
             return "score"
         return "skip" if self.worst is None else "worst"
-
-    @property
-    def is_cost(self) -> bool:
-        """Whether it measures what was spent, where doing nothing rightly scores best."""
-        formula = str(self.definition.get("value") or self.definition.get("sql") or "")
-        spends = self.better == "lower" and _SPENDING.search(f"{self.name} {formula}")
-        return self.reads_only_trial or bool(spends) or self.definition.get("use") == "tool_budget"
-
-    @property
-    def is_quality(self) -> bool:
-        return self.better != "neither" and not self.is_cost
 
     def covers(self, label: str) -> bool:
         return self.agents is None or label in self.agents or label.partition("[")[0] in self.agents

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from evalspec.spec.declarations import Spec
-from evalspec.store.database import workspace
 from evalspec.store.schema import TRACE_TABLES, VIEWS, Connection, in_use, literal
+from evalspec.store.scratch import workspace
 
 Rows = dict[str, list[tuple[Any, Any]]]
 """Each trial's values, with their details."""

@@ -100,6 +100,11 @@ def seconds_until(retry_after: str | None) -> float | None:
             return None
 
 
+def schema_format(name: str, schema: Any) -> dict[str, Any]:
+    """The `response_format` that asks for JSON which fits this schema."""
+    return {"type": "json_schema", "json_schema": {"name": name, "schema": schema}}
+
+
 def schema_instruction(schema: Any) -> str:
     return f"Give your final answer as JSON alone, fitting this JSON Schema:\n{to_json(schema)}"
 

@@ -14,8 +14,9 @@ from evalspec.compare.results import Slice
 from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
 from evalspec.report.model import Report
-from evalspec.store.queries import Row, fetch
+from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
+from evalspec.values import Row
 
 _MEANS = """
     with means as (

@@ -14,9 +14,7 @@ from evalspec.report.tables import Table
 from evalspec.report.text import lay_out
 from evalspec.store.queries import column_names, stream
 from evalspec.store.schema import TABLES, Connection, literal
-from evalspec.values import clean, printable, to_json, to_text
-
-Row = dict[str, Any]
+from evalspec.values import Row, clean, printable, to_json, to_text
 
 MAX_CELL = 200
 _FORMULA = re.compile(r"\s*[=+\-@]")

@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from evalspec.compare.scoring import Scoring
-from evalspec.store.queries import Row, fetch
+from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
+from evalspec.values import Row
 
 PAGE_SIZE = 25
 REPEATS_SHOWN = 10

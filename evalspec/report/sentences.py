@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evalspec.audit.evidence import listed
 from evalspec.compare.changes import Diff
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult
@@ -11,7 +10,7 @@ from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
 from evalspec.report.model import Report
 from evalspec.stats.intervals import Verdict
-from evalspec.values import count, shorten
+from evalspec.values import count, listed, shorten
 
 MAX_HEADLINES = 3
 

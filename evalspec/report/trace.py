@@ -6,8 +6,9 @@ from typing import Any
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.errors import EvalspecError
 from evalspec.report.tree import Node, call_node, grow
-from evalspec.store.queries import Row, fetch
+from evalspec.store.queries import fetch
 from evalspec.store.schema import TABLES, TRIAL_TABLES, Connection
+from evalspec.values import Row
 
 _OWN = "where run_id = $run and trial_id = $trial"
 _SCENARIO = """

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalspec.store.queries import Row
-from evalspec.values import count, json_or_text
+from evalspec.values import Row, count, json_or_text
 
 
 @dataclass

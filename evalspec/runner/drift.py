@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from evalspec.compare.scoring import scorings_of
 from evalspec.runner.judging import Judging
@@ -14,9 +13,7 @@ from evalspec.spec.declarations import Spec
 from evalspec.spec.environment import unset_variables
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
-from evalspec.values import count
-
-Row = dict[str, Any]
+from evalspec.values import Row, count
 
 _LAST_JUDGED = """
     select metric, arg_max(metrics, scored_at)::json as rules from scoring_log

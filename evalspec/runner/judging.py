@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from evalspec.errors import SpecError
 from evalspec.metrics.checks import example_mismatch, example_view
@@ -19,9 +18,8 @@ from evalspec.runner.scheduling import for_each
 from evalspec.spec.templates import Scope
 from evalspec.store.loading import load_table
 from evalspec.store.queries import fetch
-from evalspec.values import to_json
+from evalspec.values import Row, to_json
 
-Row = dict[str, Any]
 Verdicts = dict[tuple[str, str, int], dict[str, float]]
 """By metric, scenario and repeat, each agent's score."""
 

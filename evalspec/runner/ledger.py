@@ -13,9 +13,7 @@ from evalspec.models.halt import Halt
 from evalspec.spec.declarations import Spec
 from evalspec.store.journal import Journal, WriteError
 from evalspec.store.reuse import StoredReplies
-from evalspec.values import digest, to_json
-
-Row = dict[str, Any]
+from evalspec.values import Row, digest, to_json
 
 
 class Ledger:

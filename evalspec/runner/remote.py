@@ -6,8 +6,8 @@ from typing import Any
 
 from evalspec.models.caller import Position
 from evalspec.models.chat import Reply, Request
-from evalspec.runner.ledger import Row, TrialCaller
-from evalspec.values import clean, digest
+from evalspec.runner.ledger import TrialCaller
+from evalspec.values import Row, clean, digest
 
 
 class RemoteTrial:

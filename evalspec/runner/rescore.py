@@ -1,36 +1,32 @@
 """`evalspec rescore`: a stored run, scored with the spec's metrics as they are now."""
 
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from evalspec.compare.changes import changes
+from evalspec.compare.changes import Change, changes
 from evalspec.compare.scoring import scorings_of
-from evalspec.errors import Problem, SpecError
+from evalspec.errors import SpecError
 from evalspec.metrics.views import Views
-from evalspec.models.catalogue import price_of
-from evalspec.plugins import Finding
 from evalspec.report.model import Report, build_report
 from evalspec.report.text import MOVED_SHOWN, paragraph
 from evalspec.runner.drift import judge_excuses, stale_agents, unpaid, with_names_of
 from evalspec.runner.ledger import Ledger
-from evalspec.runner.prepare import Prepared, prepare
+from evalspec.runner.prepare import EarlyAudit, Prepared, prepare
 from evalspec.runner.progress import say
+from evalspec.runner.readiness import judge_problems
 from evalspec.runner.resuming import latest_run, refuse_if_changed
 from evalspec.runner.run import hand_in
 from evalspec.runner.scheduling import stopping_on_signal
 from evalspec.runner.scoring import ScoringPass
-from evalspec.spec.declarations import Overrides, Spec
-from evalspec.spec.environment import unset_variables
+from evalspec.spec.declarations import Overrides
 from evalspec.spec.includes import Merged, merge
 from evalspec.store.database import Store
 from evalspec.store.queries import find_run, stream
 from evalspec.store.reuse import StoredReplies
 from evalspec.store.schema import Connection
-
-Row = dict[str, Any]
+from evalspec.store.scratch import narrow
+from evalspec.values import Row
 
 _UNPAID = """
     select distinct scoring_id from score_history
@@ -44,58 +40,56 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
     try:
         with store.reader() as db, closing(StoredReplies()) as stored:
             run = find_run(db, wanted) if wanted else latest_run(db, name)
-            prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
-            prepared = replace(prepared, spec=replace(prepared.spec, name=run["name"]))
-            if judge and (problems := list(_unable_to_judge(prepared.spec))):
-                raise SpecError(problems)
+            prepared = _prepare_for(run, path, declared, store, judge)
             if any(metric.judge for metric in prepared.spec.metrics.values()):
-                stored.add(db, run["name"], None, judged=run["run_id"])
-            store.narrow(db, run["run_id"])
+                stored.add(db, run["name"], since=None, judged=run["run_id"])
+            narrow(db, run["run_id"])
             scenarios, changed = _scenarios(db, prepared)
             refuse_if_changed(db, run, prepared, prepared.folders.hashes(scenarios.values()))
             with closing(store.begin(run["run_id"])) as journal:
                 ledger = Ledger(prepared.spec, run["run_id"], journal, stored)
                 ledger.may_call = judge
-                before = await prepared.audit()
+                early = await prepared.audit()
                 named = with_names_of(db, run, prepared)
                 views = Views(db, named.spec, scenarios, prepared.folders)
                 scoring = ScoringPass(named, ledger, views, quiet or not judge)
                 scoring.judging.excuses = judge_excuses(db, prepared)
-                report = await _score(scoring, before, changed)
-            notes = [*stale_agents(db, run, prepared), *unpaid(scoring.judging, run, path)]
-            for note in () if quiet else notes:
-                say(paragraph(note))
+                report = await _score(scoring, early, changed)
+            if not quiet:
+                for note in (*stale_agents(db, run, prepared), *unpaid(scoring.judging, run, path)):
+                    say(paragraph(note))
             return report
     finally:
         hand_in(store)
 
 
-def _unable_to_judge(spec: Spec) -> Iterator[Problem]:
-    for model in (spec.models[m.judge.model] for m in spec.metrics.values() if m.judge):
-        if spec.limits.cost_usd and price_of(model) is None:
-            message = f'limits.cost_usd needs a `price` for model "{model.name}"'
-            yield Problem(spec.place("limits"), message)
-        for name in unset_variables([model.model, model.api_base, model.api_key]):
-            yield Problem(model.where, f'"{model.name}" needs the environment variable {name}')
+def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bool) -> Prepared:
+    prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
+    if judge and (problems := list(judge_problems(prepared.spec))):
+        raise SpecError(problems)
+    return replace(prepared, spec=replace(prepared.spec, name=run["name"]))
 
 
-async def _score(
-    scoring: ScoringPass, before: tuple[list[Finding], list[str]], changed: dict[str, Row]
-) -> Report:
-    ledger, views = scoring.ledger, scoring.views
+async def _score(scoring: ScoringPass, early: EarlyAudit, changed: dict[str, Row]) -> Report:
+    ledger, db = scoring.ledger, scoring.db
     try:
         with stopping_on_signal(ledger.halt):
-            results = await scoring.run(before, changed)
+            results = await scoring.run(early, changed)
     finally:
         await ledger.close()
-    *earlier, now = scorings_of(views.db, ledger.run_id)
+    moved = _what_moved(db, ledger.run_id)
+    report = build_report(db, ledger.run_id, results)
+    return replace(report, changes=moved, judge_calls=ledger.calls)
+
+
+def _what_moved(db: Connection, run_id: str) -> list[Change]:
+    *earlier, now = scorings_of(db, run_id)
+    if not earlier:
+        return []
     # After `--judge`, the new verdicts are set against the old ones, not against their absence.
-    lacking = {row["scoring_id"] for row in stream(views.db, _UNPAID)}
-    earlier = [old for old in earlier if old.scoring_id not in lacking] or earlier
-    moved = changes(views.db, earlier[-1], now, MOVED_SHOWN) if earlier else []
-    return replace(
-        build_report(views.db, ledger.run_id, results), changes=moved, judge_calls=ledger.calls
-    )
+    lacking = {row["scoring_id"] for row in stream(db, _UNPAID)}
+    paid = [old for old in earlier if old.scoring_id not in lacking]
+    return changes(db, (paid or earlier)[-1], now, MOVED_SHOWN)
 
 
 def _as_it_was_run(run: Row, merged: Merged) -> Overrides:
@@ -119,4 +113,6 @@ def _scenarios(db: Connection, prepared: Prepared) -> tuple[dict[str, Row], dict
         if scenarios[key] != row["data"]:
             changed[key] = scenarios[key]
     declared = prepared.spec.scenarios.rows
-    return declared if declared == scenarios else scenarios, changed  # one copy, where it can be
+    if declared == scenarios:  # so that only one copy stays in memory
+        return declared, changed
+    return scenarios, changed

@@ -1,7 +1,6 @@
 """What makes two runs the same experiment, and which run `--resume` may go on from."""
 
 import re
-from typing import Any
 
 from evalspec.errors import EvalspecError
 from evalspec.models.endpoint import identity_of
@@ -11,9 +10,7 @@ from evalspec.spec.environment import without_secrets
 from evalspec.spec.references import models_of, reachable, tools_of
 from evalspec.store.queries import changed_inputs, fetch
 from evalspec.store.schema import Connection
-from evalspec.values import count, digest
-
-Row = dict[str, Any]
+from evalspec.values import Row, count, digest
 
 _OPERATIONAL = ("description", "concurrency")
 _ANY_VAR = re.compile(r"\bvars\b(?!\.(?!(items|values|keys|get)\b))")

@@ -5,33 +5,31 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
-from importlib.util import find_spec
-from typing import Any, Protocol
+from typing import Any
 
-from evalspec.agents.replies import Outcome
-from evalspec.agents.runtime import Runtime
 from evalspec.compare.scoring import utc_now
-from evalspec.errors import EvalspecError, SpecError
+from evalspec.errors import SpecError
 from evalspec.metrics.views import Views
 from evalspec.plan import Trial, trials
 from evalspec.plugins import Finding
 from evalspec.report.model import Report, build_report
 from evalspec.report.text import paragraph
+from evalspec.runner.executors import Executor, open_executor
 from evalspec.runner.judging import Judging
 from evalspec.runner.ledger import Ledger, TrialCaller
-from evalspec.runner.prepare import Prepared
+from evalspec.runner.prepare import EarlyAudit, Prepared
 from evalspec.runner.progress import Progress, say
 from evalspec.runner.resuming import agents_hash, run_to_resume
-from evalspec.runner.scheduling import INTERRUPTED, for_each, stopping_on_signal, window
+from evalspec.runner.scheduling import INTERRUPTED, for_each, stopping_on_signal
 from evalspec.runner.scoring import ScoringPass
 from evalspec.spec.declarations import Overrides
 from evalspec.spec.environment import without_secrets
-from evalspec.store.database import Store, workspace
+from evalspec.store.database import Store
+from evalspec.store.journal import Journal
 from evalspec.store.loading import load
 from evalspec.store.reuse import StoredReplies, take_over
-from evalspec.values import clean, count, digest
-
-Row = dict[str, Any]
+from evalspec.store.scratch import workspace
+from evalspec.values import Row, clean, count, digest
 
 IMPORT_PATIENCE = 1.0
 
@@ -43,12 +41,6 @@ class Settings:
     resume: bool = False
     dask: str | None = None
     quiet: bool = False
-
-
-class Executor(Protocol):
-    """Where trials run: in this process, or on a cluster."""
-
-    async def run(self, trial: Trial, caller: TrialCaller) -> Outcome: ...
 
 
 async def run(prepared: Prepared, store: Store, settings: Settings) -> Report:
@@ -65,53 +57,57 @@ def hand_in(store: Store) -> None:
 
 class _Run:
     def __init__(self, prepared: Prepared, store: Store, settings: Settings) -> None:
-        self.prepared, self.spec, self.store, self.settings = (
-            prepared,
-            prepared.spec,
-            store,
-            settings,
-        )
+        self.prepared = prepared
+        self.spec = prepared.spec
+        self.store = store
+        self.settings = settings
         self.id = f"r{secrets.token_hex(4)[:7]}"
-        self.row: Row = {}
-        self.taken: set[str] = set()
+        self.row: Row = {}  # its row in `runs`
+        self.taken: set[str] = set()  # trials copied from an earlier run
 
     async def carry_out(self) -> Report:
-        before = await self.prepared.audit()
-        self._warn(before[0])
+        early = await self.prepared.audit()
+        self._warn(early.findings)
         sources = self.prepared.folders.hashes(self.spec.scenarios.rows.values())
-        async with AsyncExitStack() as stack:
-            stored = stack.enter_context(closing(StoredReplies()))
-            self._consult_store(stored, sources)
-            async with AsyncExitStack() as running:
-                executor, at_once = await self._executor(running)
-                journal = stack.enter_context(closing(self.store.begin(self.id)))
-                ledger = Ledger(self.spec, self.id, journal, stored)
-                stack.push_async_callback(ledger.close)
-                stack.enter_context(stopping_on_signal(ledger.halt))
-                await self._begin(ledger, sources)
+        started = utc_now()
+        async with AsyncExitStack() as until_scored:
+            stored = until_scored.enter_context(closing(StoredReplies()))
+            resumed = self._consult_store(stored, sources)
+            self.row = self._describe(started, resumed)
+            async with open_executor(self.prepared, self.settings.dask) as (executor, at_once):
+                ledger = self._open_ledger(stored, until_scored)
+                await self._try_judges(ledger)
+                self._write_plan(ledger, sources)
                 await self._run_trials(ledger, executor, at_once)
-            return await self._score(ledger, before)
+            return await self._score(ledger, early)
 
     def _warn(self, findings: list[Finding]) -> None:
-        for found in findings if not self.settings.quiet else ():
-            if found.severity == "warning":
+        for found in findings:
+            if found.severity == "warning" and not self.settings.quiet:
                 say(paragraph(found.message, f"warning {found.code}: "))
         for name, recording in self.prepared.recordings.items():
             if recording.unmatched and not self.settings.overrides.limit:
                 rows = count(len(recording.unmatched), "recorded row")
                 say(f'{name}: left out {rows} for no scenario, such as "{recording.unmatched[0]}".')
 
-    def _consult_store(self, stored: StoredReplies, sources: list[Row]) -> None:
-        started, spec = utc_now(), clean(without_secrets(self.spec.document))
-        earlier: Row = {}
-        if self.settings.resume or not self.store.is_empty():
-            with self.store.reader() as db:
-                if self.settings.resume:
-                    earlier = run_to_resume(db, self.prepared, sources)
-                if earlier or not self.settings.fresh:
-                    stored.add(db, self.spec.name, earlier.get("fresh_since"))
-        since = earlier.get("fresh_since")  # a fresh run stays fresh when resumed
-        self.row = {
+    def _consult_store(self, stored: StoredReplies, sources: list[Row]) -> Row:
+        """Fill `stored` with the replies to reuse. Gives the run to resume, or an empty row."""
+        if self.store.is_empty() and not self.settings.resume:
+            return {}
+        with self.store.reader() as db:
+            resumed = run_to_resume(db, self.prepared, sources) if self.settings.resume else {}
+            if resumed or not self.settings.fresh:
+                stored.add(db, self.spec.name, since=resumed.get("fresh_since"))
+        return resumed
+
+    def _describe(self, started: str, resumed: Row) -> Row:
+        spec = clean(without_secrets(self.spec.document))
+        fresh_since = None
+        if resumed.get("fresh_since"):  # a fresh run stays fresh when resumed
+            fresh_since = str(resumed["fresh_since"])
+        elif self.settings.fresh and not resumed:
+            fresh_since = started
+        return {
             "run_id": self.id,
             "name": self.spec.name,
             "status": "running",
@@ -122,41 +118,39 @@ class _Run:
             "agents_hash": agents_hash(self.spec),
             "inputs": sorted(self.prepared.flow.inputs),
             "options": clean(without_secrets(asdict(self.settings.overrides))),
-            "resumed_from": earlier.get("run_id"),
-            "fresh_since": started if self.settings.fresh and not earlier else since and str(since),
+            "resumed_from": resumed.get("run_id"),
+            "fresh_since": fresh_since,
             "version": version("evalspec"),
         }
 
     def _trials(self) -> Iterator[Trial]:
         return trials(self.spec, self.id, self.prepared.recorded)
 
-    async def _executor(self, stack: AsyncExitStack) -> tuple[Executor, int]:
-        if self.settings.dask:
-            if find_spec("distributed") is None:
-                raise EvalspecError('--dask needs the extra: in the clone, pip install ".[dask]"')
-            from evalspec.runner.cluster import connect
-
-            return await stack.enter_async_context(connect(self.settings.dask, self.prepared))
-        runtime = Runtime(self.spec, self.prepared.recorded, self.prepared.folders)
-        stack.push_async_callback(runtime.close)
-        await runtime.toolbox.open()
-        return runtime, window(self.spec)
-
-    async def _begin(self, ledger: Ledger, sources: list[Row]) -> None:
-        journal, named = ledger.journal, {"run_id": self.id}
+    def _open_ledger(self, stored: StoredReplies, stack: AsyncExitStack) -> Ledger:
+        """From here until `stack` closes, the run has a journal and a signal stops it gently."""
+        journal = stack.enter_context(closing(self.store.begin(self.id)))
+        ledger = Ledger(self.spec, self.id, journal, stored)
+        stack.push_async_callback(ledger.close)
+        stack.enter_context(stopping_on_signal(ledger.halt))
         journal.append("runs", self.row | {"planned": 0})  # not yet one to report on or resume
+        return ledger
+
+    async def _try_judges(self, ledger: Ledger) -> None:
         try:
             await Judging(self.prepared, ledger).check_examples()
         except SpecError:
             ledger.halt.stop("a judge got one of its examples wrong")
             self._end(ledger, "incomplete", planned=0)
             raise
+
+    def _write_plan(self, ledger: Ledger, sources: list[Row]) -> None:
+        journal, named = ledger.journal, {"run_id": self.id}
         ledger.sources = sorted(row["hash"] for row in sources)
         scenarios = self.spec.scenarios.rows.items()
         journal.extend("sources", (named | row for row in sources))
         journal.extend("scenarios", (named | {"scenario_id": k, "data": v} for k, v in scenarios))
         journal.extend("plan", map(self._identify, self._trials()))
-        self._take_over(ledger)
+        self._take_over(journal)
         journal.append("runs", self.row)
 
     def _identify(self, trial: Trial) -> Row:
@@ -169,21 +163,21 @@ class _Run:
             "repeat": trial.repeat,
         }
 
-    def _take_over(self, ledger: Ledger) -> None:
+    def _take_over(self, journal: Journal) -> None:
         """Copy the trials that are not run again: an earlier run's, and those being resumed."""
-        own = []
+        own: dict[str, str] = {}
         for name in self.spec.compare.agents:
             labels = [cell.label(name) for cell in self.spec.cells]
             recording = self.prepared.recordings.get(name)
-            if recording and recording.store:
+            if recording is None:
+                own |= {label: label for label in labels}
+            elif recording.store:
+                agents = dict.fromkeys(labels, recording.agent)
                 with recording.store.reader() as db:
-                    agents = dict.fromkeys(labels, recording.agent)
-                    self.taken |= take_over(db, ledger.journal, recording.run_id, agents, False)
-            elif not recording:
-                own += labels
+                    self.taken |= take_over(db, journal, recording.run_id, agents)
         if (resumed := self.row["resumed_from"]) and own:
             with self.store.reader() as db:
-                self.taken |= take_over(db, ledger.journal, resumed, {a: a for a in own}, True)
+                self.taken |= take_over(db, journal, resumed, own, only_finished=True)
 
     async def _run_trials(self, ledger: Ledger, executor: Executor, at_once: int) -> None:
         total = self.row["planned"] - len(self.taken)
@@ -210,16 +204,15 @@ class _Run:
         ledger.journal.append("runs", self.row | ended | changes)
         return ended | changes
 
-    async def _score(self, ledger: Ledger, before: tuple[list[Finding], list[str]]) -> Report:
+    async def _score(self, ledger: Ledger, early: EarlyAudit) -> Report:
         if ledger.halt.reason:  # so that the trials which never started can say why
             self._end(ledger, "interrupted")
         with workspace() as db:
             load(db, ledger.journal.folder)
             db.execute("delete from call_log where purpose = 'judge'")  # judging loads them
             views = Views(db, self.spec, self.spec.scenarios.rows, self.prepared.folders)
-            results = await ScoringPass(self.prepared, ledger, views, self.settings.quiet).run(
-                before
-            )
+            scoring = ScoringPass(self.prepared, ledger, views, self.settings.quiet)
+            results = await scoring.run(early)
             if results.is_whole:
                 ended = self._end(ledger, "complete", reason=None)
             else:

@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 from evalspec.audit.auditor import conclude, examine
 from evalspec.audit.evidence import After
@@ -14,16 +13,16 @@ from evalspec.metrics.rules import Rule
 from evalspec.metrics.scorer import Scored, Scorer, fault
 from evalspec.metrics.sql import Rows, queries_of, run_queries
 from evalspec.metrics.views import IDENTITY, Views
-from evalspec.plugins import Finding, Score
+from evalspec.plugins import Score
 from evalspec.runner.judging import Judging
 from evalspec.runner.ledger import Ledger
-from evalspec.runner.prepare import Prepared
+from evalspec.runner.prepare import EarlyAudit, Prepared
 from evalspec.spec.declarations import Compare
+from evalspec.spec.templates import Scope
 from evalspec.store.loading import SCORED_MARK, load_table
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
-
-Row = dict[str, Any]
+from evalspec.values import Row
 
 
 class ScoringPass:
@@ -33,9 +32,7 @@ class ScoringPass:
         self.scorers, self.judging = dict(prepared.scorers), Judging(prepared, ledger)
         self.ids = {"scoring_id": f"s{secrets.token_hex(4)}", "run_id": ledger.run_id}
 
-    async def run(
-        self, before: tuple[list[Finding], list[str]], changed: dict[str, Row] | None = None
-    ) -> Results:
+    async def run(self, early: EarlyAudit, changed: dict[str, Row] | None = None) -> Results:
         """`changed` holds the scenarios that differ from the run's own."""
         changes = ({**self.ids, "scenario_id": k, "data": v} for k, v in (changed or {}).items())
         self.journal.extend("scenario_changes", changes)
@@ -43,13 +40,13 @@ class ScoringPass:
         self.journal.extend("score_history", self._measured())
         rules = {name: scorer.rule for name, scorer in self.scorers.items()}
         rules |= await self.judging.score(self.views, self._keep, self.quiet)
-        scoring = self._describe(rules, not_probed=before[1])
+        scoring = self._describe(rules, early.not_probed)
         self.journal.append("scoring_log", scoring.row(self.prepared.expected_fields))
         self._load("score_history", "scoring_log")
         results = results_of(self.db, scoring)
         spec, flow = self.prepared.spec, self.prepared.flow
         evidence = After(spec, flow, self.scorers, scoring, results, self.views)
-        findings = conclude(spec, before[0] + await examine(self.prepared.checks, evidence))
+        findings = conclude(spec, early.findings + await examine(self.prepared.checks, evidence))
         ranked = ({**self.ids, "rank": n, **asdict(item)} for n, item in enumerate(findings, 1))
         self.journal.extend("finding_history", ranked)
         self.journal.append(SCORED_MARK, self.ids)
@@ -72,21 +69,20 @@ class ScoringPass:
         """Finished trials go first: they show which metrics are booleans, and so have a worst."""
         answers = run_queries(self.db, queries_of(self.prepared.spec), self.ids["scoring_id"])
         names = [name for name, scorer in self.scorers.items() if not scorer.metric.judge]
+        if not names:
+            return
         kinds: dict[str, set[bool]] = {name: set() for name in names}
-        for condition in ("t.status = 'ok'", "t.status != 'ok'") if names else ():
+        for condition in ("t.status = 'ok'", "t.status != 'ok'"):
             for trial, view in self.views.where(condition):
                 for name in names:
-                    scorer, answer = self.scorers[name], answers.get(name)
-                    looked_up = (
-                        None if answer is None else partial(_from_sql, scorer, answer, trial)
-                    )
-                    scored = scorer.score(view, trial["agent"], trial["status"], looked_up)
+                    scored = _score(self.scorers[name], trial, view, answers.get(name))
                     if scored.status == "ok":
                         kinds[name].add(scored.boolean)
                     yield self._row(trial, name, scored)
-            for name in (name for name in names if kinds[name] == {True}):
-                scorer = self.scorers[name]
-                self.scorers[name] = replace(scorer, rule=scorer.rule.for_booleans())
+            for name in names:
+                if kinds[name] == {True}:
+                    scorer = self.scorers[name]
+                    self.scorers[name] = replace(scorer, rule=scorer.rule.for_booleans())
 
     def _describe(self, rules: dict[str, Rule], not_probed: list[str]) -> Scoring:
         spec = self.prepared.spec
@@ -98,6 +94,12 @@ class ScoringPass:
             gates=spec.gates,
             not_probed=not_probed,
         )
+
+
+def _score(scorer: Scorer, trial: Row, view: Scope, answer: Rows | str | None) -> Scored:
+    """`answer` is what the query of an SQL metric gave."""
+    look_up = None if answer is None else partial(_from_sql, scorer, answer, trial)
+    return scorer.score(view, trial["agent"], trial["status"], look_up)
 
 
 def _from_sql(scorer: Scorer, answer: Rows | str, trial: Row) -> Scored:

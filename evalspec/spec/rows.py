@@ -12,14 +12,12 @@ from typing import Any
 from evalspec.errors import Location, SpecError
 from evalspec.spec.delimited import read_delimited
 from evalspec.spec.documents import REMOVE_FENCE, check_file, parse_yaml, read_text
-from evalspec.values import MAX_DEPTH, clean
+from evalspec.values import MAX_DEPTH, Row, clean
 
 MAX_DATA_BYTES = 1_000_000_000
 FORMATS = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv", ".txt", ".parquet")
 
 _VISIBLE = re.compile(r"[^\s\ufeff]")  # joined files keep their byte-order marks
-
-Row = dict[str, Any]
 
 
 def read_rows(

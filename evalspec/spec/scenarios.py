@@ -6,8 +6,8 @@ from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec.documents import Node
-from evalspec.spec.rows import Row, read_rows
-from evalspec.values import to_text
+from evalspec.spec.rows import read_rows
+from evalspec.values import Row, to_text
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,10 @@ DuckDB admits one writer or several readers. So runs write journals, which are i
 file is free, and readers see the file, or a snapshot of it, together with the journals.
 """
 
-import errno
 import os
 import secrets
-import shutil
-import sqlite3
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,79 +17,13 @@ import duckdb
 from filelock import FileLock
 
 from evalspec.store import schema
-from evalspec.store.journal import MAKE_ROOM, Journal, WriteError, drop_torn_lines, is_alive
-from evalspec.store.loading import State, load, run_of
+from evalspec.store.importing import import_journals
+from evalspec.store.journal import Journal, WriteError, is_alive
+from evalspec.store.loading import State, load
 from evalspec.store.schema import TABLES, Connection, StoreError, literal
+from evalspec.store.scratch import scratch
 
 DEFAULT_PATH = Path("results/evalspec.duckdb")
-
-_OFFLINE = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-}
-# DuckDB's defaults suit a warehouse. One thread also makes sums come out the same every time.
-_FRUGAL = {
-    "threads": 1,
-    "allocator_flush_threshold": "4MB",
-    "allocator_bulk_deallocation_flush_threshold": "4MB",
-    "enable_external_file_cache": False,
-    "write_buffer_row_group_count": 1,
-}
-_ROW_GROUP = 16384
-_RESTATE = """
-    update runs set status = if(
-      exists (from scores where run_id = $run and status = 'error')
-      or exists (from trials where run_id = $run and status = 'error'), 'incomplete', 'complete')
-    where run_id = $run and status in ('complete', 'incomplete')
-"""
-
-
-@contextmanager
-def _own_errors() -> Iterator[None]:
-    """What DuckDB and SQLite make of a full disk and of Ctrl-C, as what they are."""
-    try:
-        yield
-    except (duckdb.IOException, duckdb.FatalException, sqlite3.OperationalError) as error:
-        raise WriteError(
-            f"cannot write to disk: {str(error).splitlines()[0]}. {MAKE_ROOM}"
-        ) from None
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise WriteError(f"cannot write to disk: {error.strerror}. {MAKE_ROOM}") from None
-    except RuntimeError as error:
-        if str(error) != "Query interrupted":
-            raise
-        raise KeyboardInterrupt from None
-
-
-@contextmanager
-def scratch() -> Iterator[tuple[Connection, Path]]:
-    """A private DuckDB that downloads nothing, and a folder that lasts as long."""
-    with _own_errors(), tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
-        config = {**_OFFLINE, **_FRUGAL, "temp_directory": str(Path(folder, "spill"))}
-        with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
-            db.execute("set enable_progress_bar = false; set max_streaming_buffer_size = '1MB'")
-            yield db, Path(folder)
-
-
-@contextmanager
-def workspace() -> Iterator[Connection]:
-    """Empty tables and views, for scoring one run."""
-    with scratch() as (db, _):
-        _make_workspace(db)
-        yield db
-
-
-def _make_workspace(db: Connection) -> None:
-    """In a file, where full row groups leave memory. Nothing needs to survive, so it has no log."""
-    ((spill,),) = db.execute("select current_setting('temp_directory')").fetchall()
-    options = f"row_group_size {_ROW_GROUP}, recovery_mode no_wal_writes"
-    db.execute(f"attach {literal(Path(spill).with_name('run.duckdb'))} as run ({options}); use run")
-    db.execute("pragma disable_checkpoint_on_shutdown")
-    schema.create_tables(db)
-    schema.create_views(db)
 
 
 def _is_held(error: Exception) -> bool:
@@ -140,7 +70,9 @@ class Store:
         while self._folders():
             try:
                 with self._turn():
-                    self._import([folder for folder in self._folders() if not is_alive(folder)])
+                    if ended := [path for path in self._folders() if not is_alive(path)]:
+                        self._refuse_if_open_here()
+                        import_journals(ended, self.file, is_new=not self._exists())
                 break
             except (duckdb.Error, OSError, WriteError) as error:
                 held = _is_held(error)
@@ -148,37 +80,6 @@ class Store:
                     return "another program has it open" if held else str(error).splitlines()[0]
                 time.sleep(0.1)
         return None
-
-    def _import(self, folders: list[Path]) -> None:
-        if not folders:
-            return
-        # A new store takes its name only once it is whole.
-        target = self.file if self._exists() else self.journals / "new.duckdb"
-        if target != self.file:
-            for leftover in (target, Path(f"{target}.wal"), Path(f"{self.file}.wal")):
-                leftover.unlink(missing_ok=True)
-        faults = []
-        self._refuse_if_open_here()
-        with scratch() as (db, _):
-            options = f"row_group_size {_ROW_GROUP}"
-            options += "" if target == self.file else ", storage_version 'v1.4.0'"
-            db.execute(f"attach {literal(target)} as stored ({options}); use stored")
-            schema.upgrade(db, "stored")
-            for folder in folders:
-                try:
-                    _import_one(db, folder)
-                except (
-                    duckdb.InvalidInputException,
-                    duckdb.DataError,
-                ) as fault:  # must not hold up the others
-                    db.rollback()
-                    faults.append((folder, fault))
-            db.execute("checkpoint stored; use memory; detach stored")
-        target.replace(self.file)
-        for folder in set(folders) - {folder for folder, _ in faults}:
-            shutil.rmtree(folder)
-        if faults:
-            raise faults[0][1]
 
     @contextmanager
     def reader(self) -> Iterator[Connection]:
@@ -191,17 +92,6 @@ class Store:
                 reason = str(error).splitlines()[0]
                 raise StoreError(f"cannot read {self.path}: {reason}") from None
             yield db
-
-    @staticmethod
-    def narrow(db: Connection, run_id: str) -> None:
-        """Turn a reader into a workspace that holds this run alone, and let go of the file."""
-        source = schema.in_use(db)
-        _make_workspace(db)
-        for table in TABLES:
-            db.execute(
-                f"insert into {table} by name from {source}.{table} where run_id = ?", [run_id]
-            )
-        db.execute("detach database if exists stored")
 
     def _open(self, db: Connection, folder: Path) -> None:
         turn = self._turn()
@@ -241,30 +131,12 @@ class Store:
             if not _is_held(error):
                 raise
             holder = str(error).splitlines()[0]
-        argv: list[str | Path] = [
-            sys.executable,
-            "-I",
-            Path(__file__).with_name("snapshot.py"),
-            self.file,
-            snapshot,
-        ]
-        if (copied := subprocess.run(argv, capture_output=True, text=True, check=False)).returncode:
+        copier = [sys.executable, "-I", str(Path(__file__).with_name("snapshot.py"))]
+        copied = subprocess.run([*copier, self.file, snapshot], capture_output=True, text=True)
+        if copied.returncode:
             why = copied.stderr.strip().rpartition("\n")[2]
             raise StoreError(f"cannot read {self.path} ({holder}), nor a copy of it ({why})")
         db.execute(f"attach {literal(snapshot)} as stored; use stored")
         schema.upgrade(db, "stored")
         db.execute("use memory")
         return True
-
-
-def _import_one(db: Connection, folder: Path) -> None:
-    """In one transaction that notes the journal's name, so that a second import does nothing."""
-    if db.execute("from imports where journal = ?", [folder.name]).fetchall():
-        return
-    drop_torn_lines(folder)
-    db.begin()
-    load(db, folder)
-    if not (folder / "plan.jsonl").exists():  # a rescoring
-        db.execute(_RESTATE, {"run": run_of(folder)})
-    db.execute("insert into imports values (?)", [folder.name])
-    db.commit()

@@ -4,14 +4,11 @@ import os
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from evalspec.store.schema import StoreError
-from evalspec.values import to_bytes
-
-Row = dict[str, Any]
+from evalspec.values import Row, to_bytes
 
 MAKE_ROOM = "Make room, then run again: the replies stored so far are reused"
 

@@ -7,7 +7,8 @@ from evalspec.store.schema import TABLES, Connection, literal
 
 State = Literal["alive", "ended", "damaged"]
 
-PLAN = {key: TABLES["trials"][key] for key in list(TABLES["trials"])[:6]}
+_IDENTITY = ("trial_id", "run_id", "agent", "variant", "scenario_id", "repeat")
+PLAN = {column: kind for column, kind in TABLES["trials"].items() if column in _IDENTITY}
 SCORED_MARK = "scored"
 """A scoring counts only once a row of this name follows it, so half of one is never seen."""
 

@@ -1,13 +1,13 @@
 """Reading rows, runs and trials from any connection that has the store's tables."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from evalspec.errors import EvalspecError
 from evalspec.store.schema import Connection
-
-Row = dict[str, Any]
+from evalspec.values import Row
 
 
 def fetch(db: Connection, sql: str, **parameters: Any) -> list[Row]:
@@ -16,14 +16,16 @@ def fetch(db: Connection, sql: str, **parameters: Any) -> list[Row]:
 
 def stream(db: Connection, sql: str, **parameters: Any) -> Iterator[Row]:
     """Rows with their JSON parsed. Finish with them before the next query on `db`."""
-    db.execute(sql, {name: value for name, value in parameters.items() if f"${name}" in sql})
+    used = set(re.findall(r"\$(\w+)", sql))  # DuckDB refuses a parameter that the query lacks
+    db.execute(sql, {name: value for name, value in parameters.items() if name in used})
     names = column_names(db)
     as_json = [n for n, c in zip(names, db.description, strict=True) if str(c[1]) == "JSON"]
     while batch := db.fetchmany(500):
         for values in batch:
             row = dict(zip(names, values, strict=True))
             for name in as_json:
-                row[name] = row[name] and json.loads(row[name])
+                if row[name]:
+                    row[name] = json.loads(row[name])
             yield row
 
 

@@ -55,7 +55,12 @@ class StoredReplies:
 
 
 def take_over(
-    db: Connection, journal: Journal, run_id: str, agents: dict[str, str], only_finished: bool
+    db: Connection,
+    journal: Journal,
+    run_id: str,
+    agents: dict[str, str],
+    *,
+    only_finished: bool = False,
 ) -> set[str]:
     """Copy a run's trials, traces and all, to the journal's planned ones; give their new ids.
 

@@ -37,12 +37,11 @@ def literal(text: object) -> str:
 
 
 def create_tables(db: Connection, prefix: str = "") -> None:
-    db.execute(
-        ";".join(
-            f"create table {prefix}{name} ({', '.join(f'{c} {kind}' for c, kind in cols.items())})"
-            for name, cols in TABLES.items()
-        )
-    )
+    statements = []
+    for name, columns in TABLES.items():
+        declared = ", ".join(f"{column} {kind}" for column, kind in columns.items())
+        statements.append(f"create table {prefix}{name} ({declared})")
+    db.execute(";".join(statements))
 
 
 def create_views(db: Connection) -> None:
@@ -66,12 +65,13 @@ def upgrade(db: Connection, catalog: str) -> None:
     if version == current_version():
         return
     db.begin()
-    if not version:
+    if version:
+        for migration in MIGRATIONS[version - 1 :]:
+            db.execute(migration)
+    else:
         create_tables(db)
         db.execute("create table store_version as select 0 as version")
         db.execute("create table imports (journal VARCHAR)")
-    for migration in MIGRATIONS[version - 1 :] if version else ():
-        db.execute(migration)
     create_views(db)
     db.execute("update store_version set version = ?", [current_version()])
     db.commit()

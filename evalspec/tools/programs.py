@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from evalspec.errors import EvalspecError
@@ -34,6 +35,12 @@ def locate(argv: list[str], folder: Path) -> list[str]:
     if found is None:
         raise EvalspecError(f'there is no program "{program}", or it is not executable')
     return [str(Path(found).absolute()), *arguments]
+
+
+def kill_group(leader: int) -> None:
+    """End a process that was started in a new session, and all that it started."""
+    with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+        os.killpg(leader, signal.SIGKILL)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from evalspec.metrics.sql import Query, columns_of, run_queries
-from evalspec.store.database import workspace
+from evalspec.store.scratch import workspace
 from tests.provider import completion
 
 SPEC = """

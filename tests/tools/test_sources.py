@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from evalspec.errors import EvalspecError
-from evalspec.tools import sources
+from evalspec.tools import fetching, pypi
 from evalspec.tools.sources import fetch, tree_hash
 
 # An in-tree backend with no requirements lets pip read the metadata with no index.
@@ -207,7 +207,7 @@ def test_a_missing_login_fails_without_a_prompt(tmp_path, host):
 
 
 def test_a_silent_server_times_out(tmp_path, host, cache, monkeypatch):
-    monkeypatch.setattr(sources, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(fetching, "TIMEOUT_SECONDS", 1)
     with pytest.raises(EvalspecError, match="took over 1 seconds"):
         fetch({"git": f"http://{host}/slow", "rev": "v1"}, tmp_path)
     assert entries(cache) == []
@@ -249,7 +249,7 @@ def test_an_archive_cannot_reach_outside_its_folder(files, links, tmp_path):
     # Not through fetch, because some versions of pip would refuse the archive first.
     archive = write_tar(tmp_path / "bad.tar.gz", files, links)
     with pytest.raises(EvalspecError, match="damaged or unsafe"):
-        sources._unpack(archive, tmp_path / "tree")
+        pypi._unpack(archive, tmp_path / "tree")
     assert not (tmp_path / "outside").exists()
 
 

@@ -1,0 +1,108 @@
+"""Whether what a spec names can be used: functions, programs, prices and variables."""
+
+import inspect
+from collections.abc import Iterator
+
+from evalspec.errors import EvalspecError, Problem, SpecError, suggest
+from evalspec.models.catalogue import model_id, price_of, route_kind
+from evalspec.spec import declarations as d
+from evalspec.spec.environment import unset_variables
+from evalspec.spec.references import models_of, reachable, tools_of
+from evalspec.tools.functions import find_function
+from evalspec.tools.offers import python_offer
+from evalspec.tools.programs import locate
+
+
+def check_agent(spec: d.Spec, agent: d.Agent) -> None:
+    if isinstance(agent, d.PythonAgent):
+        _check_signature(agent)
+    if isinstance(agent, d.CommandAgent) and isinstance(program := agent.argv.parts[0], str):
+        locate([program], agent.folder)
+    for name in tools_of(agent):
+        if (tool := spec.tools.get(name)) and tool.python:
+            try:
+                python_offer(tool, find_function(tool.python, tool.folder))
+            except EvalspecError as error:
+                raise SpecError.at(tool.where, f"tools.{name}: {error}") from None
+
+
+def _check_signature(agent: d.PythonAgent) -> None:
+    signature = inspect.signature(find_function(agent.function, agent.folder))
+    if not isinstance(agent.request.parts, dict):  # its keys are known only once it is rendered
+        return
+    try:
+        signature.bind(**agent.request.parts)
+    except TypeError as error:
+        takes = ", ".join(signature.parameters) or "nothing"
+        raise EvalspecError(f"`request` does not fit {agent.function}({takes}): {error}") from None
+
+
+def model_problems(spec: d.Spec) -> Iterator[Problem]:
+    for model in _used_models(spec):
+        yield from _unpriced(spec, model)
+        if model.transport == "http" and route_kind(model) != "direct":
+            message = f"models.{model.name}: `transport: http` is for `openai/…` with an `api_base`"
+            yield Problem(model.where, message)
+    for agent in reachable(spec, spec.compare.agents):
+        if isinstance(agent, d.PromptAgent):
+            for model in (spec.model_of(agent, cell) for cell in spec.cells):
+                if route_kind(model) == "embedded":
+                    yield from _beyond_embedded(agent, model)
+
+
+def judge_problems(spec: d.Spec) -> Iterator[Problem]:
+    """What stands in the way of calling the judges alone."""
+    for model in _judge_models(spec):
+        yield from _unpriced(spec, model)
+        yield from _unset_for_model(model)
+
+
+def missing_variables(spec: d.Spec) -> Iterator[Problem]:
+    for model in _used_models(spec):
+        yield from _unset_for_model(model)
+    for agent in reachable(spec, spec.compare.agents):
+        if isinstance(agent, d.LiveAgent):
+            yield from _unset(agent, spec.document["agents"][agent.name])
+        for name in tools_of(agent):
+            tool = spec.tools[name.partition(".")[0]]
+            yield from _unset(tool, tool.mcp)
+
+
+def _judge_models(spec: d.Spec) -> list[d.Model]:
+    return [spec.models[metric.judge.model] for metric in spec.metrics.values() if metric.judge]
+
+
+def _used_models(spec: d.Spec) -> list[d.Model]:
+    models = [*models_of(spec, spec.compare.agents), *_judge_models(spec)]
+    return list({model.name: model for model in models}.values())
+
+
+def _unpriced(spec: d.Spec, model: d.Model) -> Iterator[Problem]:
+    if spec.limits.cost_usd and price_of(model) is None:
+        message = f'limits.cost_usd needs a `price` for model "{model.name}" ({model_id(model)})'
+        yield Problem(spec.place("limits"), message)
+
+
+def _unset_for_model(model: d.Model) -> Iterator[Problem]:
+    return _unset(model, [model.model, model.api_base, model.api_key])
+
+
+def _unset(owner: d.Declared, declaration: object) -> Iterator[Problem]:
+    for name in unset_variables(declaration):
+        yield Problem(owner.where, f'"{owner.name}" needs the environment variable {name}')
+
+
+def _beyond_embedded(agent: d.PromptAgent, model: d.Model) -> Iterator[Problem]:
+    from evalspec.models.embedded import PARAMS
+
+    if agent.tools:
+        yield Problem(
+            agent.where,
+            f"agents.{agent.name} has tools, which a `local/` model cannot call. Serve the model "
+            "with llama.cpp, Ollama or vLLM, and use `openai/NAME` with an `api_base`",
+        )
+    for name in (model.params | agent.params.parts).keys() - PARAMS:
+        message = (
+            f'agents.{agent.name}: a `local/` model takes no "{name}". {suggest(name, PARAMS)}'
+        )
+        yield Problem(agent.where, message)
