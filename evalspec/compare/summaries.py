@@ -10,7 +10,7 @@ from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
 from evalspec.stats.intervals import mean_interval
 from evalspec.stats.repeats import pass_all, pass_at
-from evalspec.store.queries import fetch
+from evalspec.store.queries import TOTAL_COST, fetch
 from evalspec.store.schema import Connection
 
 MAX_K = 10
@@ -66,8 +66,7 @@ UNMETERED = "status != 'error' and (tokens is null or (tokens = 0 and coalesce(l
 _TOTALS = f"""
     select agent, count(*) as trials, count(*) filter (status = 'failed') as failed,
       count(*) filter (status = 'error') as errors, sum(tokens)::bigint as tokens,
-      if(count(cost_usd) filter (tokens is distinct from 0) > 0 or count(cost_usd) = count(*),
-         sum(cost_usd), null) as cost_usd,
+      {TOTAL_COST} as cost_usd,
       count(*) filter ({UNMETERED}) as unmetered,
       count(*) filter (status != 'error' and cost_usd is null) as unpriced,
       avg(tokens) filter (status != 'error') as tokens_per_trial,

@@ -9,6 +9,12 @@ from evalspec.errors import EvalspecError
 from evalspec.store.schema import Connection
 from evalspec.values import Row
 
+# Trials that spent no tokens cost 0, which must not pass for the cost of an unpriced model.
+TOTAL_COST = """
+    if(count(cost_usd) filter (tokens is distinct from 0) > 0 or count(cost_usd) = count(*),
+       sum(cost_usd), null)
+"""
+
 
 def fetch(db: Connection, sql: str, **parameters: Any) -> list[Row]:
     return list(stream(db, sql, **parameters))
@@ -53,11 +59,11 @@ def find_run(db: Connection, wanted: str | None = None) -> Row:
 def list_runs(db: Connection) -> list[Row]:
     return fetch(
         db,
-        """
+        f"""
         select run_id, name, runs.status, date_trunc('second', started_at) as started_at,
           count(trial_id) as trials, count(*) filter (trials.status = 'failed') as failed,
           count(*) filter (trials.status = 'error') as errors,
-          sum(tokens)::bigint as tokens, sum(cost_usd) as cost_usd
+          sum(tokens)::bigint as tokens, {TOTAL_COST} as cost_usd
         from runs left join trials using (run_id)
         group by run_id, name, runs.status, started_at order by runs.started_at desc
         """,

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from functools import cache, reduce
 from pathlib import Path
@@ -56,11 +56,19 @@ async def call_function(function: Callable[..., Any], arguments: dict[str, Any])
         try:
             return await pending
         except BaseException as error:  # even an exit or a cancellation ends only this call
-            raise UserException(describe(error)) from None
+            # Returned, since asyncio logs what is raised once nobody waits for it.
+            return UserException(describe(error))
 
     threading.Thread(target=work, daemon=True).start()
     result = await asyncio.wrap_future(outcome)
     if inspect.isawaitable(result):
         running = asyncio.run_coroutine_threadsafe(awaited(result), _user_loop())
-        return await asyncio.wrap_future(running)
+        result = await asyncio.wrap_future(running)
+    if isinstance(result, UserException):
+        raise result
+    if isinstance(result, Iterator | AsyncIterator):
+        raise UserException(
+            f"it returned a stream ({type(result).__name__}). Return the whole reply instead, "
+            'such as "".join(parts) or list(items)'
+        )
     return result

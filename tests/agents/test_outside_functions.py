@@ -91,6 +91,40 @@ def test_a_function_that_never_returns_fails_and_the_process_still_ends(project)
     assert outcomes(project) == {"1": ("failed", "passed the time limit of 0.1 s", None)}
 
 
+def test_a_coroutine_past_its_time_limit_leaves_no_traceback(project):
+    project.write(
+        "sleepy.py",
+        """
+        import asyncio, gc
+        async def ask(case):
+            gc.collect()  # asyncio complains of an earlier call only when that is collected
+            await asyncio.Event().wait()
+        """,
+    )
+    agent = {"python": "sleepy:ask", "request": {"case": 1}, "timeout": 0.2, "concurrency": 1}
+    project.spec(agents={"a": agent}, scenarios=[{"id": n} for n in range(3)])
+    process = project.start("run", "spec.yaml")
+    assert "Traceback" not in str(process.communicate(timeout=120))
+    assert set(outcomes(project, "status").values()) == {("failed",)}
+
+
+def test_a_stream_is_refused_rather_than_scored_as_its_repr(project):
+    project.write(
+        "streaming.py",
+        """
+        async def parts():
+            yield "a"
+
+        def ask(case):
+            return parts() if case == "async" else (part for part in "ab")
+        """,
+    )
+    run_cases(project, {"python": "streaming:ask"}, ["plain", "async"])
+    found = outcomes(project).values()
+    assert [(status, output) for status, _, output in found] == [("failed", None)] * 2
+    assert all("Return the whole reply" in reason for _, reason, _ in found)
+
+
 def test_the_map_reads_errors_first_and_keeps_what_was_spent(project):
     good = {"error": None, "answer": "x", "used": 7}
     replies = {
@@ -189,9 +223,10 @@ def test_no_child_of_a_program_outlives_its_trial(project, ending, limits, statu
         assert held.read(100) == b""
 
 
-def test_a_program_does_not_outlive_a_killed_run(project):
+@pytest.mark.parametrize("first", [":", "trap '' TERM"])
+def test_a_program_does_not_outlive_a_killed_run(project, first):
     os.mkfifo("held")
-    agent = {"command": ["sh", "-c", "exec 3> held; sleep 300 & echo started >&3; wait"]}
+    agent = {"command": ["sh", "-c", f"{first}; exec 3> held; sleep 300 & echo started >&3; wait"]}
     project.spec(agents={"a": agent}, scenarios=[{"id": 1}])
     with os.fdopen(os.open("held", os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as held:
         with project.start("run", "spec.yaml") as process:

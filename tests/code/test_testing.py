@@ -3,9 +3,11 @@ import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 import pytest
 
+from evalspec.code.environment import BuildFailed, environment_for
 from evalspec.code.testing import run_test
 
 
@@ -92,3 +94,10 @@ def test_a_real_release_runs_its_own_tests(tmp_path):
     # This file imports a private name of the pytest in Flask's lock file.
     result = run_test(tmp_path / "flask-3.1.3", "tests/test_cli.py::test_get_version")
     assert result.outcome == "passed"
+
+
+def test_a_tilde_in_the_cache_folder_means_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("EVALSPEC_CACHE", "~/cache")
+    with pytest.raises(BuildFailed, match="inside the source"):
+        environment_for(tmp_path.resolve(), Event())

@@ -6,6 +6,7 @@ import pytest
 import evalspec
 from evalspec.store import schema
 from evalspec.store.database import Store
+from evalspec.store.queries import fetch, list_runs
 
 RUN = {"run_id": "r1", "name": "x", "status": "running", "started_at": "2026-01-01", "planned": 2}
 PLAN = [{"trial_id": f"r1-{n}", "run_id": "r1", "agent": "a", "repeat": n} for n in (1, 2)]
@@ -145,3 +146,19 @@ def test_a_query_can_neither_write_nor_reach_files(store, journal, live, tmp_pat
         with pytest.raises(evalspec.EvalspecError):
             evalspec.query(query, db=store.path)
     assert trials(store)[0] == ("ok", None)
+
+
+@pytest.mark.parametrize("cost", [None, 0.25])
+def test_a_trial_that_spent_nothing_does_not_make_an_unknown_cost_zero(store, cost):
+    journal = store.begin("r1")
+    journal.append("runs", RUN)
+    journal.append("trials", PLAN[0] | {"status": "ok", "tokens": 600, "cost_usd": cost})
+    journal.append("trials", PLAN[1] | {"status": "error", "tokens": 0, "cost_usd": 0})
+    journal.close()
+    with store.reader() as db:
+        assert [run["cost_usd"] for run in list_runs(db)] == [cost]
+
+
+def test_a_parameter_is_not_mistaken_for_the_start_of_another():
+    with duckdb.connect() as db:
+        assert fetch(db, "select $olds as n", old=1, olds=2) == [{"n": 2}]
