@@ -4,12 +4,21 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = ("speed", "scale", "soak", "intervals", "audit", "citations", "check_codebase_tasks")
+BENCHMARKS = (
+    "-m benchmarks.speed",
+    "-m benchmarks.scale",
+    "-m benchmarks.soak",
+    "benchmarks/viewer.py",
+    "benchmarks/intervals.py",
+    "benchmarks/audit.py",
+    "benchmarks/citations.py",
+    "benchmarks/check_codebase_tasks.py",
+)
 
 missed = []
-for name in BENCHMARKS:
-    print(f"\n== {name}", flush=True)
-    argv = [sys.executable, "-m", f"benchmarks.{name}"]
+for benchmark in BENCHMARKS:
+    print(f"\n$ python {benchmark}", flush=True)
+    argv = [sys.executable, *benchmark.split()]
     if subprocess.run(argv, cwd=Path(__file__).parents[1], check=False).returncode:
-        missed.append(name)
+        missed.append(benchmark)
 sys.exit(f"missed a target: {', '.join(missed)}" if missed else 0)
