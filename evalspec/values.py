@@ -19,6 +19,11 @@ REDACTED = "[redacted]"
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 # Shorter values are placeholders such as "none", and hiding them would garble ordinary text.
 MIN_SECRET_LENGTH = 8
+# Longer ones, as the manuals of local servers suggest them.
+_PLACEHOLDERS = {
+    "anything", "dummy-key", "fake-key", "lm-studio", "no-key-required", "not-needed",
+    "not-required", "not-used", "placeholder", "sk-no-key-required",
+}  # fmt: skip
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -42,6 +47,8 @@ def to_text(value: Any) -> str:
 
 def keep_secret(secret: str) -> None:
     """From now on, `clean` hides this text wherever it turns up, escaped for JSON or a URL too."""
+    if re.sub("[_ ]", "-", secret.lower()) in _PLACEHOLDERS:
+        return
     if len(secret) >= MIN_SECRET_LENGTH and secret not in _secrets:
         in_json, in_url = json.dumps(secret)[1:-1], quote(secret, "", errors="replace")
         forms = {secret, in_json, in_json.replace("/", "\\/"), in_url}

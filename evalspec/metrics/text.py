@@ -15,6 +15,7 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
     r"(?P<exponent>[eE][-+]?\d{1,3}\b)?"
 )
+_WORD = re.compile(r"(?:(?<![\w)-])-(?=\d))?\w+")  # a number keeps its minus
 # A decimal comma, a fraction or a time, of which only the end would be compared.
 _NOT_ONE_NUMBER = re.compile(r"-?[\d.]+,(\d{1,2}|\d{4,})|-?\d+ ?[/:] ?\d+")
 
@@ -54,11 +55,12 @@ def contains(actual: Any, expected: Any, ignore_case: bool = False) -> bool:
 @metric(range=(0, 1), parses_text=False)
 def token_f1(actual: Any, expected: Any) -> float:
     """The F1 of the words that the two share, whatever their case and punctuation."""
-    given, wanted = (
-        Counter(re.findall(r"\w+", text.casefold()) or text.split())
-        for text in (_answer(actual), _wanted(expected))
-    )
+    given, wanted = _words(_answer(actual)), _words(_wanted(expected))
     return 2 * (given & wanted).total() / (given.total() + wanted.total())
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(_WORD.findall(text.casefold().replace("−", "-")) or text.split())
 
 
 @metric(range=(0, 1), parses_text=False)

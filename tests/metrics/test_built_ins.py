@@ -88,6 +88,12 @@ def test_a_missing_or_listed_expected_value_is_never_a_silent_score(function, ex
         function("a b", expected)
 
 
+def test_token_f1_tells_a_minus_from_a_hyphen():
+    assert text.token_f1("5", "-5") == 0
+    assert text.token_f1("−7", -7) == 1
+    assert text.token_f1("10-12", "10 12") == 1
+
+
 def test_token_f1_counts_each_shared_word_once():
     assert text.token_f1("The cat, the CAT!", "the cat sat") == pytest.approx(4 / 7)
     assert text.token_f1("", "cat") == 0

@@ -156,6 +156,13 @@ def test_a_bad_key_or_spent_quota_stops_the_run_at_once_and_it_resumes(project, 
     assert asked.total() == 21
 
 
+@pytest.mark.parametrize("key", ["not-needed", "NOT_NEEDED"])
+def test_a_placeholder_key_is_left_in_a_reply(project, script, key):
+    script({"says it": [f"A key is {key}"]}, api_key=key)
+    project.run()
+    assert project.sql("select output from trials") == [{"output": f"A key is {key}"}]
+
+
 @pytest.mark.parametrize("given", ["in place", "variable", "default", "environment"])
 def test_an_echoed_key_is_in_no_file_and_no_message(project, provider, script, monkeypatch, given):
     key = f"{KEY}{len(given)}{given[0]}"
