@@ -33,10 +33,18 @@ def run(
     """Run a spec. Raises SpecError, with every problem, before anything is spent."""
     models = {"default": model} if isinstance(model, str) else dict(model or {})
     overrides = Overrides(
-        models, api_base, dict(vars or {}), repeats, limit, tuple(agents), concurrency
+        models=models,
+        api_base=api_base,
+        vars=dict(vars or {}),
+        repeats=repeats,
+        limit=limit,
+        agents=tuple(agents),
+        concurrency=concurrency,
     )
-    store, settings = Store(db), running.Settings(overrides, fresh, resume, dask, not progress)
-    return wait_for(running.run(prepare(Path(spec), overrides, store, "run"), store, settings))
+    settings = running.Settings(overrides, fresh, resume, dask, quiet=not progress)
+    store = Store(db)
+    prepared = prepare(Path(spec), overrides, store, "run")
+    return wait_for(running.run(prepared, store, settings))
 
 
 def rescore(

@@ -68,13 +68,9 @@ class Work:
 
     def record(self, frame: Frame, rounds_settled: bool | None) -> None:
         shown = self.kept or (self.attempts[-1] if self.attempts else Attempt(self.path, 0))
-        retried = self.step.attempts is not None and self.status in ("ok", "failed")
-        mended = self.kept is not None and not self.kept.problems if retried else None
-        outcomes = [flag for flag in (mended, rounds_settled) if flag is not None]
-        for number, attempt in enumerate(self.attempts if self.step.attempts else (), 1):
-            row = {key: value for key, value in vars(attempt).items() if key != "agent"}
-            named = {"step_path": self.path, "name": self.step.name, "attempt": number}
-            frame.caller.record("attempts", row | named | {"kept": attempt is self.kept})
+        outcomes = [flag for flag in (self._mended(), rounds_settled) if flag is not None]
+        if self.step.attempts:
+            self._record_attempts(frame)
         row = {
             "path": self.path,
             "name": self.step.name,
@@ -92,6 +88,18 @@ class Work:
             "latency_s": sum(attempt.latency_s for attempt in self.attempts),
         }
         frame.caller.record("steps", row)
+
+    def _mended(self) -> bool | None:
+        """Whether retrying left no problems; None if the step has no retries or did not run."""
+        if self.step.attempts is None or self.status not in ("ok", "failed"):
+            return None
+        return self.kept is not None and not self.kept.problems
+
+    def _record_attempts(self, frame: Frame) -> None:
+        for number, attempt in enumerate(self.attempts, 1):
+            row = {key: value for key, value in vars(attempt).items() if key != "agent"}
+            named = {"step_path": self.path, "name": self.step.name, "attempt": number}
+            frame.caller.record("attempts", row | named | {"kept": attempt is self.kept})
 
 
 async def perform(work: Work, scope: Scope, run_block: RunBlock, frame: Frame) -> Any:
@@ -140,8 +148,9 @@ def _problems(step: Step, scope: Scope) -> list[Any] | None:
     if step.problems is None:
         return None
     found = render(step.problems, scope)
-    listed = found if isinstance(found, list) else [found] if found else []
-    return [x for x in listed if x is not None and x is not False and to_text(x).strip()]
+    if not isinstance(found, list):
+        found = [found] if found else []
+    return [x for x in found if x is not None and x is not False and to_text(x).strip()]
 
 
 async def _act(

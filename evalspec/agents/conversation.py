@@ -41,7 +41,9 @@ async def converse(frame: Frame, agent: PromptAgent, scope: Scope) -> Any:
 
 class _Conversation:
     def __init__(self, frame: Frame, agent: PromptAgent, scope: Scope) -> None:
-        self.frame, self.agent, self.turn = frame, agent, 0
+        self.frame = frame
+        self.agent = agent
+        self.turn = 0
         self.model = frame.runtime.spec.model_of(agent, frame.trial.cell)
         params = self.model.params | render(agent.params, scope)
         self.options: Request = {key: value for key, value in params.items() if value is not None}

@@ -56,8 +56,10 @@ class Frame:
 
     def spend(self, seconds: float | None) -> None:
         if self.at.purpose == "agent":
-            known = seconds is not None and self.clock.now is not None
-            self.clock.now = self.now + (seconds or 0) if known else None
+            if seconds is None or self.clock.now is None:  # once unknown, it stays so
+                self.clock.now = None
+            else:
+                self.clock.now += seconds
             if (left := self.seconds_left) is not None and left < 0:
                 raise self.out_of_time()
 

@@ -52,10 +52,12 @@ def read_reply(agent: MappedAgent, scope: Scope) -> Outcome:
 
 
 def _checked(key: str, value: Any) -> Any:
-    if key == "steps" and not isinstance(value, dict | None):
-        raise ValueError("it must give a mapping")
+    if key == "steps":
+        if not isinstance(value, dict | None):
+            raise ValueError("it must give a mapping")
+        return value or {}
     if key not in _SPENDING:
-        return value or {} if key == "steps" else value
+        return value
     if value is None or not str(value).strip():
         return None
     if not 0 <= (number := to_number(value)) <= _MOST:

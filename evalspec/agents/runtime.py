@@ -20,7 +20,9 @@ from evalspec.values import clean
 
 class Runtime:
     def __init__(self, spec: d.Spec, recorded: Mapping[str, Outcomes], folders: Folders) -> None:
-        self.spec, self.recorded, self.folders = spec, recorded, folders
+        self.spec = spec
+        self.recorded = recorded
+        self.folders = folders
         self.toolbox = Toolbox(spec)
         self.outside = Outside()
 
@@ -34,7 +36,8 @@ class Runtime:
             "trial": {"id": trial.id, "repeat": trial.repeat},
         }
         frame = Frame(self, trial, caller, scope, Position(), Clock())
-        status, reason, steps = "ok", None, dict[str, Any]()
+        status, reason = "ok", None
+        steps: dict[str, Any] = {}
         try:
             output = await self.call(frame, trial.agent, {}, steps)
         except (TrialFailed, TrialError) as fault:

@@ -59,7 +59,9 @@ async def use_tool(
         _record(frame, started, offer.name, arguments, ToolResult.fault(str(fault)))
         raise
     key = None if result.is_error else key  # the fault may be gone next time
-    more = {"key": key, "reused": bool(stored)} | ({} if tool.agent else {"latency_s": seconds})
+    more: dict[str, Any] = {"key": key, "reused": bool(stored)}
+    if not tool.agent:  # an agent's time is on the clock already
+        more["latency_s"] = seconds
     _record(frame, started, offer.name, arguments, result, **more)
     frame.spend(seconds)
     return result

@@ -41,7 +41,7 @@ async def _run_step(frame: Frame, step: Step, scope: Scope) -> tuple[bool, Any]:
         try:
             output = await _run_round(frame, step, scope, number if step.rounds else None, works)
             if works and all(work.status == "skipped" for work in works):
-                return bool(history), history[-1] if history else output
+                return (True, history[-1]) if history else (False, output)
             history.append(output)
             if step.until and truth(render(step.until, {**scope, "output": output})):
                 settled = True

@@ -51,10 +51,13 @@ def unknown_codes(spec: Spec, checks: list[Check]) -> list[Problem]:
 
 
 async def examine(checks: list[Check], evidence: Before | After) -> list[Finding]:
-    stage, found = "before" if isinstance(evidence, Before) else "after", []
+    stage = "before" if isinstance(evidence, Before) else "after"
+    found = []
     for check in checks:
+        if check.stage != stage:
+            continue
         try:
-            given = check.function(evidence) if check.stage == stage else None
+            given = check.function(evidence)
             if isinstance(given, AsyncIterable):
                 given = [item async for item in given]
             items = [given] if isinstance(given, Finding) else given or ()

@@ -51,7 +51,8 @@ async def _values(evidence: Before, scorer: Scorer) -> list[float]:
     """Scores until two differ. Empty if some agent's trials cannot be made up."""
     values: list[float] = []
     for agent in evidence.probes.agents(scorer):
-        start, tried, broken = len(values), 0, 0
+        start = len(values)
+        tried = broken = 0
         async for scored in evidence.probes.scores(scorer, agent, _PROBES):
             tried += 1
             broken += scored is None or scored.status == "error"
@@ -120,7 +121,9 @@ async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
         if (best := _best(scorer)) is None or not is_quality(scorer.rule):
             continue
-        for agent in evidence.probes.agents(scorer) if scorer.metric.names & GRADED else ():
+        if not scorer.metric.names & GRADED:
+            continue
+        for agent in evidence.probes.agents(scorer):
             empty_wins = await _always(evidence, scorer, agent, best)
             if empty_wins and await _can_lose(evidence, scorer, best):
                 yield Finding(

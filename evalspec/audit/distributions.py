@@ -66,7 +66,9 @@ def constant(evidence: After) -> Iterator[Finding]:
 def one_sided(evidence: After) -> Iterator[Finding]:
     for rule, rows in _extremes(evidence):
         varying = [row["agent"] for row in rows if row["least"] != row["most"]]
-        for row in rows if varying else ():
+        if not varying:
+            continue
+        for row in rows:
             agent, value = row["agent"], row["least"]
             if agent in varying or row["scenarios"] < 5 or (is_cost(rule) and value):
                 continue

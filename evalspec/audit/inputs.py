@@ -167,7 +167,9 @@ def judge_of_its_own_model(evidence: Before) -> Iterator[Finding]:
 
 
 def _setup(spec: d.Spec, name: str, cell: d.Cell) -> dict[str, set[str]]:
-    models, parameters, tools = set[str](), set[str](), set[str]()
+    models: set[str] = set()
+    parameters: set[str] = set()
+    tools: set[str] = set()
     for agent in reachable(spec, [name], environment=False):
         if isinstance(agent, d.PromptAgent):
             model = spec.model_of(agent, cell)

@@ -21,10 +21,9 @@ def survivorship(evidence: After) -> Iterator[Finding]:
         skipping = [name for name, summary in own.items() if summary and summary.skipped]
         moved = [name for name, s in own.items() if s and s.mean != s.mean_finished]
         flips, cluster = _flips(evidence, agent), _cluster(evidence, agent)
-        left_out = skipping and f"they are left out of {listed(skipping)}"
-        if signs := [
-            sign for sign in (cluster, next(iter(flips.values()), None), left_out) if sign
-        ]:
+        flipped = next(iter(flips.values()), None)
+        left_out = f"they are left out of {listed(skipping)}" if skipping else None
+        if signs := [sign for sign in (cluster, flipped, left_out) if sign]:
             many = skipping and result.failed >= 0.05 * result.trials
             weighty = cluster or many or evidence.scoring.compare.primary in flips
             metrics = list(dict.fromkeys([*flips, *skipping, *(moved if cluster else ())]))

@@ -1,6 +1,7 @@
 """Commands for writing a spec. None needs a key or calls a model."""
 
 import inspect
+import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -22,7 +23,7 @@ def init(folder: Path) -> None:
 
     for path, written in write_starter(folder).items():
         click.echo(f"{'wrote' if written else 'kept '} {path}")
-    there = "" if folder == Path() else f"cd {folder} && "
+    there = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
     click.echo(f"\nNext: {there}evalspec run specs/quickstart.yaml")
 
 
@@ -46,26 +47,24 @@ def validate(spec: Path, kind: str, strict: bool, db: Path | None, **given: Any)
             findings, not_probed = wait_for(prepared.audit())
     except SpecError as error:
         if kind == "json":
-            errors = [
-                {**asdict(p.where), "code": p.code, "message": p.message} for p in error.problems
-            ]
-            named = [
-                asdict(Finding(str(p), code=p.code))
-                for p in error.problems
-                if p.code != "spec-error"
-            ]
-            click.echo(as_json({"valid": False, "errors": errors, "findings": named}))
+            click.echo(as_json(_invalid(error)))
         raise
     if kind == "json":
         found = {"findings": [*map(asdict, findings)], "not_probed": not_probed}
         click.echo(as_json({"valid": True, "errors": [], **found}))
     else:
-        sizes = {"agent": prepared.spec.compare.agents, "scenario": prepared.spec.scenarios.rows}
-        held = ", ".join(
-            count(len(v), k) for k, v in (sizes | {"metric": prepared.scorers}).items()
-        )
+        agents = count(len(prepared.spec.compare.agents), "agent")
+        scenarios = count(len(prepared.spec.scenarios.rows), "scenario")
+        held = f"{agents}, {scenarios}, {count(len(prepared.scorers), 'metric')}"
         click.echo(f"{spec} is valid: {held}.\n\n{render_findings(findings, not_probed)}")
     sys.exit(int(strict and any(finding.severity == "warning" for finding in findings)))
+
+
+def _invalid(error: SpecError) -> dict[str, Any]:
+    """Problems that the audit has a name for are listed as findings too."""
+    errors = [{**asdict(p.where), "code": p.code, "message": p.message} for p in error.problems]
+    named = [Finding(str(p), code=p.code) for p in error.problems if p.code != "spec-error"]
+    return {"valid": False, "errors": errors, "findings": [*map(asdict, named)]}
 
 
 @click.command()
@@ -96,7 +95,8 @@ def metrics(spec: Path | None) -> None:
     from evalspec.spec.loader import load
 
     with options.users_code():
-        registry, problems = load_registry(load(spec, Overrides())[0].plugins if spec else ())
+        plugins = load(spec, Overrides())[0].plugins if spec else ()
+        registry, problems = load_registry(plugins)
     if problems:
         raise SpecError(problems)
     for name, entry in sorted(registry.metrics.items()):

@@ -82,10 +82,10 @@ def overrides(given: dict[str, Any]) -> "Overrides":
         name, equals, value = text.partition("=")
         if not equals:
             raise click.BadParameter(f'"{text}" is not NAME=VALUE', param_hint="--var")
-        structured = value.startswith(("[", "{", '"', "'"))
-        variables[name] = (
-            parse_yaml(value, "--var").value if structured else value and scalar(value)
-        )
+        if value.startswith(("[", "{", '"', "'")):
+            variables[name] = parse_yaml(value, "--var").value
+        else:
+            variables[name] = scalar(value) if value else ""
     plain = {key: given[key] for key in ("api_base", "repeats", "limit", "concurrency")}
     return Overrides(models=models, vars=variables, agents=given["agent"], **plain)
 

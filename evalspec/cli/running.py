@@ -27,7 +27,8 @@ def run(
     from evalspec.runner.scheduling import wait_for
     from evalspec.store.database import Store
 
-    store, settings = Store(db), running.Settings(options.overrides(given), fresh, resume, dask)
+    store = Store(db)
+    settings = running.Settings(options.overrides(given), fresh, resume, dask)
     with options.users_code():
         prepared = prepare(spec, settings.overrides, store, "run")
         report = wait_for(running.run(prepared, store, settings))

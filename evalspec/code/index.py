@@ -188,7 +188,9 @@ class Index:
         return [each for each in candidates if PurePosixPath(each.file).parent not in self.packages]
 
     def _starred(self, module: Symbol, name: str, trail: Trail) -> list[Symbol]:
-        for star in self.parsed[module.file].stars if module.file in self.parsed else []:
+        if module.file not in self.parsed:
+            return []
+        for star in self.parsed[module.file].stars:
             for other in self._modules_named(star):
                 exported = self.parsed[other.file].exported if other.file in self.parsed else []
                 offered = not name.startswith("_") if exported is None else name in exported

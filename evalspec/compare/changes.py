@@ -72,7 +72,7 @@ def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Chan
     found = []
     for (metric, rule), (agent, was) in product((old.rules | new.rules).items(), earlier.items()):
         sides = (means.get((metric, name), {}).get("counted") for name in (was, agent))
-        before, after = (sample and sample.mean for sample in sides)
+        before, after = (sample.mean if sample else None for sample in sides)
         rows, comparison = moved.get((metric, agent), []), None
         if row := paired.get((metric, agent)):
             guarded, primary = new.compare.interval == "guarded", metric == new.compare.primary

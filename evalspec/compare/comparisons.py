@@ -62,7 +62,8 @@ def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Co
     counted, needed = difference(row["counted"]), None
     if counted.verdict == "inconclusive" and not row["field"]:
         needed = scenarios_needed(row["counted"], rule.range, rule.margin, guarded)
-        needed = needed and round(needed * row["paired"] / counted.n)  # from clusters
+    if needed:
+        needed = round(needed * row["paired"] / counted.n)  # from clusters to scenarios
     wins, losses = row["above"], row["below"]
     if rule.better == "lower":
         wins, losses = losses, wins

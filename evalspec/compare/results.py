@@ -105,14 +105,12 @@ def _frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | No
     priced = None not in costs and any(costs)
     cost = "cost_per_trial" if priced else "tokens_per_trial"
     sign = 1 if rule.better == "lower" else -1  # so that less is better on both axes
-    points = {
-        name: (round(getattr(agent, cost), 12), round(sign * mean, 12))
-        for name, agent in agents.items()
-        if (getattr(agent, cost) or not agent.unmetered)
-        and getattr(agent, cost) is not None
-        and rule.name in agent.metrics
-        and (mean := agent.metrics[rule.name].mean) is not None
-    }
+    points = {}
+    for name, agent in agents.items():
+        spent, summary = getattr(agent, cost), agent.metrics.get(rule.name)
+        unknown = spent is None or (spent == 0 and agent.unmetered)
+        if summary and summary.mean is not None and not unknown:
+            points[name] = (round(spent, 12), round(sign * summary.mean, 12))
 
     def beaten(point: tuple[float, float]) -> bool:
         return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())

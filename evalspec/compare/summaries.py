@@ -82,16 +82,16 @@ def totals(db: Connection, run_id: str) -> dict[str, AgentResult]:
 
 def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any) -> Summary:
     sample, finished = row["counted"], row["finished"]
-    interval = sample and mean_interval(sample, rule.range, guarded)
+    interval = mean_interval(sample, rule.range, guarded) if sample else None
     if interval and interval.low < 0 <= sample.least and _never_negative(rule):
         interval = replace(interval, low=0.0)
     counts = ("trials", "scored", "failed", "skipped", "errors", "not_applicable")
     return Summary(
-        mean=sample and sample.mean,
+        mean=sample.mean if sample else None,
         low=interval.low if interval else None,
         high=interval.high if interval else None,
         n=sample.n if sample else 0,
-        mean_finished=finished and finished.mean,
+        mean_finished=finished.mean if finished else None,
         n_finished=finished.n if finished else 0,
         **{key: row[key] for key in counts},
         **reliability,
@@ -116,6 +116,8 @@ def reliability(db: Connection, scoring: Scoring) -> dict[tuple[str, str], dict[
     for row in fetch(db, by_repeat, scoring=scoring.scoring_id):
         spread = {"repeat_means": row["means"], "repeat_sd": stdev(row["means"])}
         found[row["metric"], row["agent"]] |= spread
+    if not found:  # nothing was repeated
+        return found
     tallies = f"""
         select metric, agent, list([n, passed, scenarios]) as tallies from (
           select metric, agent, n, passed, count(*) as scenarios, bool_and(binary_) as binary_
@@ -125,7 +127,7 @@ def reliability(db: Connection, scoring: Scoring) -> dict[tuple[str, str], dict[
           ) group by all
         ) group by all having bool_and(binary_) and max(n) > 1
     """
-    for row in fetch(db, tallies, scoring=scoring.scoring_id) if found else ():
+    for row in fetch(db, tallies, scoring=scoring.scoring_id):
         rule = scoring.rules[row["metric"]]
         if rule.range == (0, 1) and rule.better == "higher":
             found[row["metric"], row["agent"]] |= _passes(row["tallies"])

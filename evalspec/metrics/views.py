@@ -40,7 +40,10 @@ class Views:
     def __init__(
         self, db: Connection, spec: Spec, scenarios: dict[str, dict[str, Any]], folders: Folders
     ) -> None:
-        self.db, self.spec, self.scenarios, self.folders = db, spec, scenarios, folders
+        self.db = db
+        self.spec = spec
+        self.scenarios = scenarios
+        self.folders = folders
         self._names = {"output"}.union(*(metric.names for metric in spec.metrics.values()))
 
     def where(self, condition: str) -> Iterator[tuple[dict[str, Any], Scope]]:

@@ -26,11 +26,15 @@ def route_kind(model: Model) -> RouteKind:
     return "direct" if direct else "hosted"
 
 
+def is_own_server(model_id: str, api_base: str | None) -> bool:
+    """A server of your own takes any schema, and has no list price whatever its model's name."""
+    return bool(api_base) and model_id.startswith(("openai/", "hosted_vllm/"))
+
+
 def price_of(model: Model) -> dict[str, float] | None:
     """USD per million tokens: the spec's, or else the list price that litellm ships."""
     name = model_id(model)
-    own_server = model.api_base and name.startswith(("openai/", "hosted_vllm/"))
-    if model.price or own_server or route_kind(model) == "embedded":
+    if model.price or is_own_server(name, model.api_base) or route_kind(model) == "embedded":
         return model.price
     provider, _, bare = name.partition("/")
     entry = _list_prices().get(name)

@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Any
 
 from evalspec.errors import EvalspecError, describe
+from evalspec.models.catalogue import is_own_server
 from evalspec.models.chat import Fault, Reply, Request
 from evalspec.models.wire import fault_for, read_completion, schema_in_prompt
 from evalspec.values import shorten, to_bytes
@@ -46,8 +47,7 @@ def _litellm() -> Any:
 class HostedRoute:
     def __init__(self, model: str, api_base: str | None, api_key: str | None, timeout: float):
         self._model = model
-        # A server of your own takes any schema, and has no list price whatever its model's name.
-        self._own_server = bool(api_base) and model.startswith(("openai/", "hosted_vllm/"))
+        self._own_server = is_own_server(model, api_base)
         if self._own_server and model.startswith("openai/"):
             api_key = api_key or "none"
         self._options = {"api_base": api_base, "api_key": api_key, "timeout": timeout + 5}

@@ -100,6 +100,11 @@ def seconds_until(retry_after: str | None) -> float | None:
             return None
 
 
+def rough_tokens(value: Any) -> float:
+    """At four characters a token, for where no provider has counted."""
+    return len(to_json(value)) / 4
+
+
 def schema_format(name: str, schema: Any) -> dict[str, Any]:
     """The `response_format` that asks for JSON which fits this schema."""
     return {"type": "json_schema", "json_schema": {"name": name, "schema": schema}}

@@ -9,7 +9,9 @@ def number(value: float | None, signed: bool = False) -> str:
     size, sign = abs(value), "+" if signed else ""
     if 0 < size < 0.01 or size >= 1e12:  # three decimals would make small costs look alike
         return f"{value:{sign}.2g}"
-    decimals = 3 if size < 10 else 1 if size < 1000 else 0
+    if size >= 1000:
+        return f"{value:{sign},.0f}"
+    decimals = 3 if size < 10 else 1
     return f"{value + 0.0:{sign},.{decimals}f}"
 
 
@@ -21,7 +23,9 @@ def with_interval(
 
 
 def p_value(p: float | None) -> str:
-    return "" if p is None else "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    if p is None:
+        return ""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def whole(value: float | None) -> str:
@@ -31,7 +35,9 @@ def whole(value: float | None) -> str:
 def money(usd: float | None) -> str:
     if usd is None:
         return UNKNOWN
-    return f"${usd:,.2f}" if usd >= 0.1 or not usd else f"${usd:.4f}" if usd >= 1e-4 else "<$0.0001"
+    if usd >= 0.1 or not usd:
+        return f"${usd:,.2f}"
+    return f"${usd:.4f}" if usd >= 1e-4 else "<$0.0001"
 
 
 def seconds(value: float | None) -> str:

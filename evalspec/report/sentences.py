@@ -157,8 +157,9 @@ def qualifiers(report: Report) -> Iterator[str]:
             f"Each interval is 95% on its own, so among {len(valid)} comparisons a false "
             "verdict is likelier than 1 in 20."
         )
-    for found in valid if len(_decisive(report)) <= MAX_HEADLINES else ():
-        yield from _details(report, found)
+    if len(_decisive(report)) <= MAX_HEADLINES:
+        for found in valid:
+            yield from _details(report, found)
     yield from _about_metrics(report, report.scoring.rules)
     if valid and (frontier := report.results.frontier):
         cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"

@@ -56,7 +56,8 @@ def _agents(report: Report) -> Table:
 def _metrics(report: Report, narrow: bool) -> Table:
     header = ["metric", "agent", "mean [95%]", "trials", "difference [95%]", "verdict"]
     primary = _primary(report)
-    others = [name for name in (report.scoring.rules if report.scoring else ()) if name != primary]
+    rules = report.scoring.rules if report.scoring else {}
+    others = [name for name in rules if name != primary]
     rows = list(_metric_rows(report, primary, narrow)) if primary else []
     rest = [row for metric in others for row in _metric_rows(report, metric, narrow)]
     if rest and report.results.comparisons:
@@ -73,10 +74,8 @@ def _metric_rows(report: Report, metric: str, narrow: bool) -> Iterator[list[str
             sides = (name, found.baseline) if found else (name,)
             codes = report.doubts(metric, *sides) if found or not compared else []
             verdict = _verdict(found) + (" (warning)" if narrow and codes else warned(codes))
-            mean, scored = (
-                f.with_interval(summary.mean, summary.low, summary.high),
-                _scored(summary),
-            )
+            mean = f.with_interval(summary.mean, summary.low, summary.high)
+            scored = _scored(summary)
             yield [title, name, mean, "" if narrow else scored, _difference(found), verdict.strip()]
             if narrow and scored:
                 yield ["", "", scored, "", "", ""]
@@ -92,10 +91,11 @@ def _records(report: Report) -> Table:
     """What the headline and its notes say of each comparison, where there are too many for that."""
     decisive = [found for found in report.results.comparisons if not found.exploratory]
     rows = []
-    for found in decisive if len(decisive) > MAX_HEADLINES else ():
-        ratios = report.results.ratios(found.agent, found.baseline).values()
-        counts = (f.whole(n) for n in (found.wins, found.ties, found.losses))
-        rows.append([found.agent, *counts, *(f.multiple(r) if r else "" for r in ratios)])
+    if len(decisive) > MAX_HEADLINES:
+        for found in decisive:
+            ratios = report.results.ratios(found.agent, found.baseline).values()
+            counts = (f.whole(n) for n in (found.wins, found.ties, found.losses))
+            rows.append([found.agent, *counts, *(f.multiple(r) if r else "" for r in ratios)])
     header = ["against its baseline", "wins", "ties", "losses", "tokens", "cost", "latency"]
     return Table(header, rows, frozenset(range(1, 7)))
 
@@ -125,12 +125,14 @@ def _verdict(found: Comparison | None) -> str:
 def _slices(report: Report) -> Table:
     """The primary metric by slice: a row each for up to two agents, else a row for each agent."""
     metric, names = _primary(report), list(report.results.agents)
-    paired, rows = len(names) <= 2, []
-    shown = report.results.slices[: MAX_SLICE_ROWS if paired else MAX_SLICE_ROWS // len(names) or 1]
+    paired = len(names) <= 2
+    groups = [names] if paired else [[name] for name in names]  # the agents of each row
+    shown = report.results.slices[: max(MAX_SLICE_ROWS // len(groups), 1)]
+    rows = []
     for part in shown:
         title = shorten(f"{part.field} = {part.value}", 32)
         compared = {found.agent: found for found in part.comparisons if found.metric == metric}
-        for group in [names] if paired else [[name] for name in names]:
+        for group in groups:
             summaries = [part.agents.get(name, {}).get(metric) for name in group]
             found = next((compared[name] for name in group if name in compared), None)
             size = found.n if found else max((s.n for s in summaries if s), default=0)
@@ -146,28 +148,42 @@ def _slices(report: Report) -> Table:
 
 
 def _primary(report: Report) -> str:
-    return (report.scoring and report.scoring.compare.primary) or ""
+    if report.scoring is None:
+        return ""
+    return report.scoring.compare.primary or ""
 
 
 def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
     """Each metric before and after, then the `shown` trials or scenarios that moved most."""
+    for table in (_before_and_after(changes), _moved_most(changes, shown)):
+        if table.rows:
+            yield table.without_empty_columns()
+
+
+def _before_and_after(changes: list[Change]) -> Table:
     rows = [
         [
             change.metric,
             change.agent,
             f.number(change.before),
             f.number(change.after),
-            f"{change.moved:,}"
-            if change.moved or None not in (change.before, change.after)
-            else "",
+            _moved(change),
             _difference(change.comparison),
-            change.comparison.verdict if change.comparison else "",
+            _verdict(change.comparison),
         ]
         for change in changes
     ]
     header = ["metric", "agent", "before", "after", "moved", "difference [95%]", "verdict"]
-    if rows:
-        yield Table(header, rows, frozenset([2, 3, 4])).without_empty_columns()
+    return Table(header, rows, frozenset([2, 3, 4]))
+
+
+def _moved(change: Change) -> str:
+    """Blank, not 0, for a metric that only one side has."""
+    on_both_sides = change.before is not None and change.after is not None
+    return f"{change.moved:,}" if change.moved or on_both_sides else ""
+
+
+def _moved_most(changes: list[Change], shown: int) -> Table:
     moved = [(*placed, change) for change in changes for placed in enumerate(change.most_moved)]
     moved.sort(key=lambda entry: entry[0])  # every metric gets a turn
     rows = []
@@ -177,8 +193,7 @@ def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
         where = [row.get("trial_id", ""), change.agent, shorten(row["scenario_id"], 30)]
         rows += [[change.metric, *where, *values, first], *([""] * 6 + [more] for more in rest)]
     header = ["moved most", "trial", "agent", "scenario", "before", "after", DETAIL]
-    if rows:
-        yield Table(header, rows, frozenset([4, 5])).without_empty_columns()
+    return Table(header, rows, frozenset([4, 5]))
 
 
 def _value(row: dict[str, Any], side: str) -> str:

@@ -91,7 +91,7 @@ def _columns(text: str) -> int:
     """How wide a terminal shows it."""
     if text.isascii():
         return len(text)
-    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(2 if east_asian_width(c) in "WF" else 1 for c in text if not combining(c))
 
 
 def _gates(report: Report) -> Iterator[str]:

@@ -53,7 +53,8 @@ class Cluster:
 
     async def run(self, trial: Trial, caller: TrialCaller) -> Outcome:
         remote = self.trials[trial.id] = RemoteTrial(caller)
-        go, submitted = None, asyncio.create_task(self._submit(trial))
+        submitted = asyncio.create_task(self._submit(trial))
+        go = None
         try:
             either: list[asyncio.Future[Any]] = [submitted, self.lost]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -119,7 +120,8 @@ class Cluster:
     def _receive(self, event: tuple[float, bytes]) -> None:
         message: Message = pickle.loads(event[1])
         if message.ticket:
-            self.answering[task := asyncio.create_task(self._answer(message))] = message
+            task = asyncio.create_task(self._answer(message))
+            self.answering[task] = message
             task.add_done_callback(self.answering.pop)
         elif message.method == "release":
             self._release(*message.arguments)

@@ -11,7 +11,7 @@ from evalspec.runner.prepare import Prepared
 from evalspec.runner.resuming import agents_hash
 from evalspec.spec.declarations import Spec
 from evalspec.spec.environment import unset_variables
-from evalspec.store.queries import fetch
+from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row, count
 
@@ -25,12 +25,8 @@ _LAST_JUDGED = """
 
 def _agents_of(db: Connection) -> list[str]:
     """The run's, in the order of its plan."""
-    rows = fetch(
-        db,
-        "select split_part(agent, '[', 1) as name from trials group by all "
-        "order by min(split_part(trial_id, '-', 2)::bigint)",
-    )
-    return [row["name"] for row in rows]
+    agents = "select split_part(agent, '[', 1) as name from trials group by all"
+    return [row["name"] for row in fetch(db, f"{agents} order by {PLAN_ORDER}")]
 
 
 def _renamed(spec: Spec, run: Row, ran: list[str]) -> dict[str, str]:
@@ -54,8 +50,9 @@ def with_names_of(db: Connection, run: Row, prepared: Prepared) -> Prepared:
     gates = tuple(replace(g, agent=renamed.get(g.agent or "", g.agent)) for g in spec.gates)
     scorers = dict(prepared.scorers)
     for name, scorer in scorers.items():
-        agents = scorer.rule.agents and tuple(renamed.get(a, a) for a in scorer.rule.agents)
-        scorers[name] = replace(scorer, rule=replace(scorer.rule, agents=agents))
+        if scorer.rule.agents:
+            agents = tuple(renamed.get(agent, agent) for agent in scorer.rule.agents)
+            scorers[name] = replace(scorer, rule=replace(scorer.rule, agents=agents))
     spec = replace(spec, compare=replace(spec.compare, baseline=baseline), gates=gates)
     return replace(prepared, spec=spec, scorers=scorers)
 

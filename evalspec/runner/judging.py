@@ -26,7 +26,9 @@ Verdicts = dict[tuple[str, str, int], dict[str, float]]
 
 class Judging:
     def __init__(self, prepared: Prepared, ledger: Ledger) -> None:
-        self.spec, self.folders, self.ledger = prepared.spec, prepared.folders, ledger
+        self.spec = prepared.spec
+        self.folders = prepared.folders
+        self.ledger = ledger
         self.judges = [(s, s.metric.judge) for s in prepared.scorers.values() if s.metric.judge]
         self.window = 2 * sum(self.spec.models[j.model].concurrency for _, j in self.judges)
         self.unstored: Counter[str] = Counter()  # the calls that each judge was not allowed

@@ -10,17 +10,21 @@ from evalspec.models.catalogue import cost, price_of
 from evalspec.models.chat import Reply, Request
 from evalspec.models.endpoint import OVERFLOW, Endpoint
 from evalspec.models.halt import Halt
+from evalspec.models.wire import rough_tokens
 from evalspec.spec.declarations import Spec
 from evalspec.store.journal import Journal, WriteError
 from evalspec.store.reuse import StoredReplies
-from evalspec.values import Row, digest, to_json
+from evalspec.values import Row, digest
 
 
 class Ledger:
     """What the callers of one run share."""
 
     def __init__(self, spec: Spec, run_id: str, journal: Journal, stored: StoredReplies) -> None:
-        self.spec, self.run_id, self.journal, self.stored = spec, run_id, journal, stored
+        self.spec = spec
+        self.run_id = run_id
+        self.journal = journal
+        self.stored = stored
         self.halt = Halt()
         self.may_call = True
         self.sources: list[str] = []  # their hashes, on which stored tool results depend
@@ -59,16 +63,14 @@ class Ledger:
         reply = await endpoint.chat(request)
         self.calls += 1
         # A limit must hold even if the provider reports no usage.
-        sizes = (reply.input_tokens, reply.output_tokens)
-        if sizes[0] is None or sizes[1] is None:
-            sizes = (
-                len(to_json(request)) // 4,
-                len(to_json([reply.content, reply.tool_calls])) // 4,
-            )
+        sent, back = reply.input_tokens, reply.output_tokens
+        if sent is None or back is None:
+            sent = int(rough_tokens(request))
+            back = int(rough_tokens([reply.content, reply.tool_calls]))
         paid = reply.cost_usd
         if paid is None and self.spec.limits.cost_usd and (price := price_of(endpoint.model)):
-            paid = cost(price, sizes[0] or 0, sizes[1] or 0)
-        self.charge(sum(filter(None, sizes)), paid)
+            paid = cost(price, sent, back)
+        self.charge(sent + back, paid)
         return reply
 
     async def close(self) -> None:
@@ -94,11 +96,10 @@ class TrialCaller:
         return digest([self.ledger.spec.name, self.identity, place, what])
 
     async def chat(self, model: str, request: Request, at: Position, start_s: float) -> Reply:
-        self._asked += at.purpose == "agent"
-        if at.purpose == "agent" and self._asked > (self.ledger.spec.limits.trial_calls or 1e99):
-            raise OverLimit(
-                f"passed the limit of {self.ledger.spec.limits.trial_calls} model calls"
-            )
+        if at.purpose == "agent":
+            self._asked += 1
+            if (most := self.ledger.spec.limits.trial_calls) and self._asked > most:
+                raise OverLimit(f"passed the limit of {most} model calls")
         endpoint = self.ledger.endpoint(model)
         key = self._key(at, [endpoint.identity, endpoint.model.structured_output, request])
         stored = self.ledger.stored.get(key)

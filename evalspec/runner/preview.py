@@ -7,19 +7,20 @@ from typing import Any
 from evalspec import plan
 from evalspec.agents.rehearsal import Rehearsal
 from evalspec.models.catalogue import cost, model_id, price_of
+from evalspec.models.wire import rough_tokens
 from evalspec.report.preview import REPLY_TOKENS, AgentPreview, Preview
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
 from evalspec.spec.references import choices
 from evalspec.spec.templates import Scope, Template
-from evalspec.values import count, to_json
+from evalspec.values import count
 
-_CHARACTERS_PER_TOKEN = 4
 _REPETITION = re.compile(r"[@#]\d+|\[.*?\]")  # a path's rounds, attempts and items
 
 
 async def preview(prepared: Prepared) -> Preview:
-    spec, found = prepared.spec, dict[str, plan.Trial]()
+    spec = prepared.spec
+    found: dict[str, plan.Trial] = {}  # the first trial of each agent
     sizes: dict[str, int] = {}
     calls: dict[str, plan.Calls] = {}
     for trial in plan.trials(spec, "plan", prepared.recorded):
@@ -33,16 +34,19 @@ async def preview(prepared: Prepared) -> Preview:
         for name, trial in found.items()
         if metric.judge and metric.covers(trial.agent)
     )
-    return Preview(len(spec.scenarios.rows), agents, verdicts, (await prepared.audit())[0])
+    return Preview(len(spec.scenarios.rows), agents, verdicts, (await prepared.audit()).findings)
 
 
 async def _agent(spec: d.Spec, trial: plan.Trial, trials: int, calls: plan.Calls) -> AgentPreview:
     outcome, understudy = await Rehearsal(spec).play(trial, ["…"] * 9, 0, "<the model's reply>")
-    tokens, costs, prompts = 0.0, [], dict[str, dict[str, Any]]()
+    tokens = 0.0
+    costs: list[float | None] = []
+    prompts: dict[str, dict[str, Any]] = {}
     for name, request, at, _ in understudy.requests:
-        sent = len(to_json(request["messages"])) / _CHARACTERS_PER_TOKEN
+        sent = rough_tokens(request["messages"])
         back = min(request.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
-        price, tokens = price_of(spec.models[name]), tokens + sent + back
+        tokens += sent + back
+        price = price_of(spec.models[name])
         costs.append(cost(price, sent, back) if price else None)
         shown = {"path": at.path, "model": model_id(spec.models[name])}
         prompts.setdefault(_REPETITION.sub("", at.path), shown | {"messages": request["messages"]})
@@ -74,11 +78,9 @@ def _step(spec: d.Spec, step: d.Step, scope: Scope) -> list[str]:
     if isinstance(step.does, d.Switch):
         return [title, *_drawn([_case(spec, name, scope) for name in choices(step)])]
     inner = spec.agents[step.does] if isinstance(step.does, str) else step.does
-    return (
-        [title]
-        if isinstance(inner, Template | d.ToolUse)
-        else [title, *_inside(spec, inner, scope)]
-    )
+    if isinstance(inner, Template | d.ToolUse):
+        return [title]
+    return [title, *_inside(spec, inner, scope)]
 
 
 def _case(spec: d.Spec, name: str, scope: Scope) -> list[str]:

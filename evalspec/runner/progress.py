@@ -24,7 +24,9 @@ class Progress:
     """Shown by the clock, so that a run which is only waiting still says what for."""
 
     def __init__(self, what: str, total: int, ledger: Ledger, quiet: bool) -> None:
-        self._what, self._total, self._ledger = what, total, ledger
+        self._what = what
+        self._total = total
+        self._ledger = ledger
         self._statuses: Counter[str] = Counter()
         self._started = time.monotonic()
         self._bar = self._ticking = None
@@ -58,7 +60,8 @@ class Progress:
         say(f"{self._statuses.total():,}/{self._total:,} {self._what}, {self._state()}{ending}")
 
     def _state(self) -> str:
-        ledger, failed, errors = self._ledger, self._statuses["failed"], self._statuses["error"]
+        ledger = self._ledger
+        failed, errors = self._statuses["failed"], self._statuses["error"]
         parts = [
             f"{failed:,} failed" if failed else "",
             count(errors, "error") if errors else "",

@@ -19,19 +19,14 @@ _ANY_VAR = re.compile(r"\bvars\b(?!\.(?!(items|values|keys|get)\b))")
 def agents_hash(spec: d.Spec) -> str:
     """Of all that decides what the agents do; keys, concurrency and retries may change."""
     agents, document = reachable(spec, spec.compare.agents), spec.document
-    declared = {
-        agent.name: {
-            k: v for k, v in document["agents"][agent.name].items() if k not in _OPERATIONAL
-        }
-        for agent in agents
-    }
+    declared = {a.name: _without(document["agents"][a.name], *_OPERATIONAL) for a in agents}
     prompted = [agent for agent in agents if isinstance(agent, d.PromptAgent)]
     templates = [t for agent in prompted for t in (agent.prompt, agent.system) if t]
     snippets = [snippet for template in templates for snippet in template.snippets]
     texts = [[s.source, *(text for text, _ in s.includes.values())] for s in snippets]
     schemas = [output.schema for agent in agents if (output := getattr(agent, "output", None))]
     tools = [document["tools"][name.partition(".")[0]] for a in agents for name in tools_of(a)]
-    tools = [{key: value for key, value in tool.items() if key != "timeout"} for tool in tools]
+    tools = [_without(tool, "timeout") for tool in tools]
     models = [
         [identity_of(model), model.params, model.structured_output]
         for model in models_of(spec, spec.compare.agents)
@@ -41,6 +36,10 @@ def agents_hash(spec: d.Spec) -> str:
     limits = [spec.limits.trial_seconds, spec.limits.trial_calls]
     parts = [declared, texts, schemas, tools, models, variables, document.get("matrix"), limits]
     return digest(without_secrets(parts))
+
+
+def _without(declaration: Row, *keys: str) -> Row:
+    return {key: value for key, value in declaration.items() if key not in keys}
 
 
 def latest_run(db: Connection, name: str) -> Row:

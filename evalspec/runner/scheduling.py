@@ -25,7 +25,7 @@ def window(spec: d.Spec) -> int:
     agents = reachable(spec, spec.compare.agents)
     outside = sum(agent.concurrency for agent in agents if isinstance(agent, d.LiveAgent))
     models = sum(model.concurrency for model in models_of(spec, spec.compare.agents))
-    return 2 * models + outside or d.DEFAULT_CONCURRENCY
+    return (2 * models + outside) or d.DEFAULT_CONCURRENCY
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
@@ -49,8 +49,9 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_
 @contextmanager
 def stopping_on_signal(halt: Halt) -> Iterator[None]:
     """The first Ctrl-C, SIGTERM or hang-up lets calls in flight finish; the next stops at once."""
-    loop, task, signals = asyncio.get_running_loop(), asyncio.current_task(), 0
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
+    signals = 0
 
     def handle(number: int = signal.SIGINT, *_: object) -> None:
         nonlocal signals

@@ -20,16 +20,21 @@ from evalspec.runner.prepare import EarlyAudit, Prepared
 from evalspec.spec.declarations import Compare
 from evalspec.spec.templates import Scope
 from evalspec.store.loading import SCORED_MARK, load_table
-from evalspec.store.queries import fetch
+from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row
 
 
 class ScoringPass:
     def __init__(self, prepared: Prepared, ledger: Ledger, views: Views, quiet: bool) -> None:
-        self.prepared, self.ledger, self.views, self.quiet = prepared, ledger, views, quiet
-        self.db, self.journal = views.db, ledger.journal
-        self.scorers, self.judging = dict(prepared.scorers), Judging(prepared, ledger)
+        self.prepared = prepared
+        self.ledger = ledger
+        self.views = views
+        self.quiet = quiet
+        self.db = views.db
+        self.journal = ledger.journal
+        self.scorers = dict(prepared.scorers)
+        self.judging = Judging(prepared, ledger)
         self.ids = {"scoring_id": f"s{secrets.token_hex(4)}", "run_id": ledger.run_id}
 
     async def run(self, early: EarlyAudit, changed: dict[str, Row] | None = None) -> Results:
@@ -113,11 +118,7 @@ def _from_sql(scorer: Scorer, answer: Rows | str, trial: Row) -> Scored:
 
 def _baselines(db: Connection, compare: Compare) -> dict[str, str]:
     """From the run's own agents, since the spec may have changed since."""
-    rows = fetch(
-        db,
-        "select agent, variant from trials group by all "
-        "order by min(split_part(trial_id, '-', 2)::bigint)",
-    )
+    rows = fetch(db, f"select agent, variant from trials group by all order by {PLAN_ORDER}")
     cells: dict[str, list[str]] = {}
     for row in rows:
         cells.setdefault(f"[{row['variant']}]" if row["variant"] else "", []).append(row["agent"])

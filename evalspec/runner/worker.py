@@ -41,7 +41,9 @@ class Station(WorkerPlugin):
     """One run's state on one worker. As a plugin, it also reaches workers that join later."""
 
     def __init__(self, name: str, spec: Spec, recorded: Mapping[str, Outcomes]) -> None:
-        self.name, self.spec, self.recorded = name, spec, recorded
+        self.name = name
+        self.spec = spec
+        self.recorded = recorded
 
     def setup(self, worker: Worker) -> None:
         keep_environment_secret()
@@ -77,7 +79,8 @@ class Janitor(SchedulerPlugin):
     """Clears a run from the cluster once its client has gone, even by being killed."""
 
     def __init__(self, name: str, client: str) -> None:
-        self.name, self.client = name, client
+        self.name = name
+        self.client = client
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         if client == self.client:
@@ -94,7 +97,9 @@ class _Remote:
     """The Caller of one go at a trial."""
 
     def __init__(self, station: Station, trial_id: str) -> None:
-        self.station, self.trial_id, self.go = station, trial_id, uuid.uuid4().hex
+        self.station = station
+        self.trial_id = trial_id
+        self.go = uuid.uuid4().hex
 
     def tell(self, method: str, *arguments: Any, ticket: str | None = None) -> None:
         worker = self.station.worker
@@ -157,7 +162,8 @@ async def run_trial(name: str, pickled: bytes) -> bytes:
         raise Reschedule
     station, trial = _station(worker, name), pickle.loads(pickled)
     caller = _Remote(station, trial.id)
-    station.running.add(task := asyncio.create_task(station.run(trial, caller)))
+    task = asyncio.create_task(station.run(trial, caller))
+    station.running.add(task)
     task.add_done_callback(station.running.discard)
     await asyncio.wait([task])
     if task.cancelled():  # the worker is closing

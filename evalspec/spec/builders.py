@@ -35,13 +35,8 @@ def _prompt_agent(names: Names, node: Node, scopes: list[dict[str, Any]]) -> d.P
     model = names.template(node["model"], "default")
     if not model.snippets:
         model = Template(names.model(model.parts, node["model"]), model.where)
-    renderable = model.snippets and model.parts.source == node["model"].value
-    for scope in scopes if renderable and not names.merged.damaged("vars", "matrix") else ():
-        try:
-            names.model(to_text(model.render(scope)), node["model"])
-        except TemplateFault as fault:
-            reason = str(fault).removeprefix(f"{model.where}: ")
-            names.complain(node["model"], f"{node.name}.model sees `matrix` and `vars`: {reason}")
+    elif model.parts.source == node["model"].value and not names.merged.damaged("vars", "matrix"):
+        _check_model_in_each_cell(names, node, model, scopes)
     names.params(node["params"], templated=True)
     return d.PromptAgent(
         **declared(node),
@@ -55,6 +50,17 @@ def _prompt_agent(names: Names, node: Node, scopes: list[dict[str, Any]]) -> d.P
         tools=tuple(_tool_name(names, tool) for tool in node["tools"]),
         max_turns=node.get("max_turns", 25),
     )
+
+
+def _check_model_in_each_cell(
+    names: Names, node: Node, model: Template, scopes: list[dict[str, Any]]
+) -> None:
+    for scope in scopes:
+        try:
+            names.model(to_text(model.render(scope)), node["model"])
+        except TemplateFault as fault:
+            reason = str(fault).removeprefix(f"{model.where}: ")
+            names.complain(node["model"], f"{node.name}.model sees `matrix` and `vars`: {reason}")
 
 
 def _tool_name(names: Names, node: Node, needs_one: bool = False) -> str:
@@ -144,18 +150,21 @@ def build_tool(names: Names, node: Node) -> d.Tool:
     )
 
 
+def build_source(names: Names, node: Node) -> d.Source:
+    return d.Source(**declared(node), origin=names.template(node))
+
+
 def build_metric(names: Names, node: Node) -> d.Metric:
     bounds = node.get("range")
     if bounds and bounds[0] >= bounds[1]:
         names.complain(node["range"], f"{node.name}.range must be [low, high], the lower first")
         bounds = None
     agents = tuple(names.refer("agents", agent) for agent in node["agents"])
+    template = names.template(node["with"], {}) if "use" in node else names.condition(node["value"])
     return d.Metric(
         **declared(node),
         use=node.get("use"),
-        template=names.template(node["with"], {})
-        if "use" in node
-        else names.condition(node["value"]),
+        template=template,
         sql=node.get("sql"),
         default=node.get("default"),
         judge=_judge(names, node["judge"]) if "judge" in node else None,

@@ -209,8 +209,9 @@ class _Reader:
             raise self.refuse(event, f"nested more than {MAX_DEPTH} deep")
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
             raise self.refuse(event, f"YAML tags ({event.tag}) are not supported; quote the text")
-        values, characters, outer = self.values, self.characters, self.deepest
-        self.values, self.deepest = values + 1, len(path)
+        values, characters = self.values, self.characters  # the counts before this value
+        outer, self.deepest = self.deepest, len(path)
+        self.values += 1
         if isinstance(event, yaml.ScalarEvent):
             self.characters += len(event.value)
             value = event.value if event.style or event.tag else scalar(event.value)

@@ -10,7 +10,7 @@ from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec import declarations as d
-from evalspec.spec.builders import build_agent, build_metric, build_tool
+from evalspec.spec.builders import build_agent, build_metric, build_source, build_tool
 from evalspec.spec.documents import Node
 from evalspec.spec.includes import Merged, merge
 from evalspec.spec.models import override_problems
@@ -32,10 +32,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     agents = {name: build_agent(names, node, scopes) for name, node in named["agents"].items()}
     tools = {name: build_tool(names, node) for name, node in named["tools"].items()}
     metrics = {name: build_metric(names, node) for name, node in named["metrics"].items()}
-    sources = {
-        name: d.Source(**declared(node), origin=names.template(node))
-        for name, node in named["sources"].items()
-    }
+    sources = {name: build_source(names, node) for name, node in named["sources"].items()}
     scenarios = _scenarios(names, overrides.limit)
     compare = _compare(names, agents, tools, scenarios)
     gates = tuple(_gate(names, node, compare) for node in merged.listed["gates"])
@@ -48,10 +45,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         places={key: node.where for key, node in merged.headings.items()},
         vars=variables,
         cells=cells,
-        models={
-            name: replace(model, concurrency=overrides.concurrency or model.concurrency)
-            for name, model in names.models.items()
-        },
+        models=_models(names, overrides.concurrency),
         schemas=names.schemas,
         agents=agents,
         tools=tools,
@@ -60,9 +54,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         metrics=metrics,
         compare=compare,
         repeats=overrides.repeats or merged.one("repeats").value or 1,
-        plugins=tuple(
-            d.Declared(**declared(node) | {"name": node.value}) for node in merged.listed["plugins"]
-        ),
+        plugins=tuple(map(_plugin, merged.listed["plugins"])),
         limits=d.Limits(**merged.one("limits").value or {}),
         gates=gates,
         allow={code: node.value for code, node in named["allow"].items()},
@@ -119,6 +111,17 @@ def _variables(merged: Merged, overrides: d.Overrides) -> dict[str, Any]:
         if not merged.may_declare("vars", name):
             merged.problems.append(Problem(Location("--var"), message))
     return variables | overrides.vars
+
+
+def _models(names: Names, concurrency: int | None) -> dict[str, d.Model]:
+    return {
+        name: replace(model, concurrency=concurrency or model.concurrency)
+        for name, model in names.models.items()
+    }
+
+
+def _plugin(node: Node) -> d.Declared:
+    return d.Declared(**declared(node) | {"name": node.value})
 
 
 def _cells(merged: Merged) -> tuple[d.Cell, ...]:

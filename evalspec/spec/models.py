@@ -92,7 +92,10 @@ def override_problems(
 ) -> Iterator[Problem]:
     """An option that would change nothing must not pass for one that did."""
     option = Location("--model" if overrides.models else "--api-base")
-    for given in overrides.models or (["default"] if overrides.api_base else []):
+    replaced = list(overrides.models)
+    if overrides.api_base and not replaced:
+        replaced = ["default"]
+    for given in replaced:
         name = default if given == "default" else given
         if name not in used:
             hint = suggest(name, used)

@@ -145,11 +145,11 @@ def _ignored(schema: Schema, root: Schema, known: set[int]) -> Iterator[tuple[st
     if "$id" in schema and schema is not root:
         yield "$id", "has an inner `$id`; refer to its parts as `#/$defs/NAME`"
     declared = schema.get("properties", {})
-    closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
-    for name in schema.get("required", ()) if closed else ():
-        if name not in declared:
-            hint = suggest(name, declared)
-            yield "required", f'requires "{name}", which it does not allow. {hint}'
+    if schema.get("additionalProperties") is False and "patternProperties" not in schema:
+        for name in schema.get("required", ()):
+            if name not in declared:
+                hint = suggest(name, declared)
+                yield "required", f'requires "{name}", which it does not allow. {hint}'
 
 
 def _loops(schemas: list[Schema], root: Schema) -> bool:

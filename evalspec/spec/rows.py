@@ -90,7 +90,9 @@ def _json_rows(text: str, file: str) -> list[tuple[int, Any]]:
 def _json_values(text: str, file: str) -> Iterator[tuple[int, Any]]:
     """Arrays of rows, or rows one after another, however they are laid out."""
     decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode
-    at, counted, line, in_array = _skip_space(text, 0), 0, 1, False
+    at = _skip_space(text, 0)
+    line, counted = 1, 0  # the line of the last value, and where that began
+    in_array = False
     while at < len(text) or in_array:
         line += text.count("\n", counted, at)
         counted = at

@@ -37,7 +37,10 @@ class Sampler:
     def __init__(
         self, rng: random.Random, known: list[Any], lean: int = 0, hollow: bool = False
     ) -> None:
-        self.rng, self.known, self.lean, self.hollow = rng, known, lean, hollow
+        self.rng = rng
+        self.known = known
+        self.lean = lean
+        self.hollow = hollow
         self.words = [x for x in known if isinstance(x, str)]
         self.numbers = [x for x in known if type(x) in (int, float)]
         self.numbers += [float(word) for word in self.words if word[:15].isdecimal()]
@@ -65,8 +68,7 @@ class Sampler:
             return schema["const"]
         if "enum" in schema:
             return self.rng.choice(schema["enum"] or [None])
-        implied = "object" if "properties" in schema else "array" if "items" in schema else "string"
-        stated = schema.get("type", implied)
+        stated = schema.get("type", _implied_type(schema))
         kind = stated if isinstance(stated, str) else self.rng.choice(stated)
         if kind in ("object", "array") and depth < 3 * _MAX_DEPTH:
             if (
@@ -156,3 +158,9 @@ class Sampler:
         else:
             text = self.rng.choice(pool if pool and self.rng.random() < 0.7 else _FILLERS)
         return text.ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+
+
+def _implied_type(schema: dict[str, Any]) -> str:
+    if "properties" in schema:
+        return "object"
+    return "array" if "items" in schema else "string"

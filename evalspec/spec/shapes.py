@@ -156,7 +156,9 @@ class _SchemaReader:
             span = schema.get("maximum", math.inf) - schema.get("minimum", -math.inf)
             few = types == {"integer"} and span <= _FEW_NUMBERS
             return Shape("number", origins=(ANY if few else UNKNOWN).origins, label=self.label)
-        return UNKNOWN if types else NONE if stated else None
+        if types:
+            return UNKNOWN
+        return NONE if stated else None
 
     def object(self, schema: Schema, depth: int) -> Shape:
         """Listing `properties` closes an object, unless the schema says that there are others."""

@@ -42,7 +42,9 @@ def json_reads(sql: str, where: Location) -> Template:
 
 
 def _children(node: Any) -> list[Any]:
-    return list(node.values()) if isinstance(node, dict) else node if isinstance(node, list) else []
+    if isinstance(node, dict):
+        return list(node.values())
+    return node if isinstance(node, list) else []
 
 
 def _nodes(node: Any) -> Iterator[Node]:
@@ -89,13 +91,19 @@ def _path(node: Node, tables: Tables) -> Path | None:
     if operands[0].get("function_name", "").lower() in _GIVE_TEXT:
         return None  # JSON within a text, of which the schema says nothing
     start, key = _path(operands[0], tables), operands[1]["literal"]
-    return start and start + (_keys(key["text"]) if key["kind"] == "STRING" else [0])
+    if not start:
+        return None
+    return start + (_keys(key["text"]) if key["kind"] == "STRING" else [0])
 
 
 def _column(names: list[str], tables: Tables) -> Path | None:
-    qualified = len(names) > 1 and names[0].lower() in tables
-    column, *keys = names[qualified:]
-    for table in [tables[names[0].lower()]] if qualified else tables.values():
+    if len(names) > 1 and names[0].lower() in tables:
+        alias, column, *keys = names
+        candidates = [tables[alias.lower()]]
+    else:
+        column, *keys = names
+        candidates = list(tables.values())
+    for table in candidates:
         if root := _NAMES.get((table, column.lower())):
             return [root, *keys]
     return None

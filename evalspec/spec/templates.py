@@ -133,7 +133,10 @@ class _Includer(NodeTransformer):
     """Puts included text in place, so that analysis and fencing see a single tree."""
 
     def __init__(self, outermost: Snippet, find: FindInclude | None) -> None:
-        self.found, self.find, self.stack, self.count = outermost.includes, find, [outermost], 0
+        self.found = outermost.includes
+        self.find = find
+        self.stack = [outermost]
+        self.count = 0
 
     def visit_Include(self, node: nodes.Include) -> nodes.Node:
         self.count += 1

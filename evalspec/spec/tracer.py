@@ -28,7 +28,8 @@ class Tracer:
     """Keeps the misreads that it meets, and the origins of all that the agent is sent."""
 
     def __init__(self, spec: d.Spec, common: Shapes, root: d.Agent) -> None:
-        self.spec, self.root = spec, root
+        self.spec = spec
+        self.root = root
         self.scope = {
             **common,
             "matrix": merge(of_value(cell.values, "matrix") for cell in spec.cells),
@@ -38,7 +39,9 @@ class Tracer:
         self.step_outputs: list[Shape] = []
         self.reached: set[str] = set()
         self.read: set[str] = set()
-        self.owner, self.environment, self.visits = root.name, False, 0
+        self.owner = root.name
+        self.environment = False
+        self.visits = 0
 
     def shape(self, template: Template | None, scope: Shapes) -> Shape:
         inference = Inference()

@@ -49,7 +49,7 @@ class Interval:
 
 
 def mean_interval(sample: Sample, bounds: Range, guarded: bool = True) -> Interval | None:
-    spread = sample.most - sample.least or sample.scale or 1
+    spread = (sample.most - sample.least) or sample.scale or 1
     guards = bounds or (sample.least - spread, sample.most + spread)
     return _interval(sample, guards if guarded else (), bounds)
 
@@ -57,7 +57,8 @@ def mean_interval(sample: Sample, bounds: Range, guarded: bool = True) -> Interv
 def difference_interval(sample: Sample, bounds: Range, guarded: bool = True) -> Interval | None:
     seen = max(abs(sample.least), abs(sample.most)) or sample.scale or 1
     reach = bounds[1] - bounds[0] if bounds else seen
-    return _interval(sample, (-reach, reach) if guarded else (), bounds and (-reach, reach))
+    extremes = (-reach, reach)
+    return _interval(sample, extremes if guarded else (), extremes if bounds else None)
 
 
 def _interval(sample: Sample, guards: Sequence[float], possible: Range) -> Interval | None:
@@ -69,7 +70,8 @@ def _interval(sample: Sample, guards: Sequence[float], possible: Range) -> Inter
     squares += sum((guard - centre) ** 2 for guard in guards)
     error = math.sqrt(squares / (size - 1) / size)
     half = critical_t(sample.n - 1) * error
-    t = abs(centre) / error if error else math.inf if centre else 0.0
+    without_error = math.inf if centre else 0.0
+    t = abs(centre) / error if error else without_error
     floor, ceiling = possible or (-math.inf, math.inf)
     low, high = max(centre - half, floor), min(centre + half, ceiling)
     return Interval(low, high, two_sided_p(t, sample.n - 1), error)

@@ -33,8 +33,8 @@ def _incomplete_beta(x: float, rest: float, a: float, b: float) -> float:
         m = index // 2
         scale = -(a + m) * (a + b + m) if index % 2 else m * (b - m)
         term = scale * x / ((a + index - 1) * (a + index))
-        lower = 1 / (1 + term * lower or 1e-300)
-        upper = 1 + term / upper or 1e-300
+        lower = 1 / ((1 + term * lower) or 1e-300)
+        upper = (1 + term / upper) or 1e-300
         fraction *= upper * lower
         if abs(upper * lower - 1) < 1e-14:
             break

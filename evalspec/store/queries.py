@@ -14,6 +14,8 @@ TOTAL_COST = """
     if(count(cost_usd) filter (tokens is distinct from 0) > 0 or count(cost_usd) = count(*),
        sum(cost_usd), null)
 """
+PLAN_ORDER = "min(split_part(trial_id, '-', 2)::bigint)"
+"""Sorts groups of trials as the run planned them."""
 
 
 def fetch(db: Connection, sql: str, **parameters: Any) -> list[Row]:

@@ -42,7 +42,8 @@ class Server:
         self._owners: list[asyncio.Task[None]] = []
 
     async def offers(self) -> list[Offer]:
-        client, cursor, found = await asyncio.shield(self._connection()), None, []
+        client = await asyncio.shield(self._connection())
+        cursor, found = None, []
         try:
             async with asyncio.timeout(self.tool.timeout):
                 while True:

@@ -28,7 +28,9 @@ class Toolbox:
         used = {name.partition(".")[0] for agent in agents for name in tools_of(agent)}
         opened = await asyncio.gather(*(self._open(self.spec.tools[name]) for name in used))
         problems = [problem for found in opened for problem in found]
-        if problems := problems or [found for agent in agents for found in self._misuses(agent)]:
+        if not problems:  # only tools that opened can say what they offer
+            problems = [problem for agent in agents for problem in self._misuses(agent)]
+        if problems:
             raise SpecError(problems)
 
     def _misuses(self, agent: Agent) -> Iterator[Problem]:
@@ -41,7 +43,9 @@ class Toolbox:
             twice = max(names, key=names.count)
             message = f'has two tools "{twice}". Name those that it needs as SERVER.tool'
             yield Problem(agent.where, f"agents.{agent.name} {message}")
-        for step in steps_of(agent.block) if isinstance(agent, Workflow) else ():
+        if not isinstance(agent, Workflow):
+            return
+        for step in steps_of(agent.block):
             given = step.input.parts if step.input else {}
             if isinstance(step.does, ToolUse) and isinstance(given, dict):
                 for mistake in self.offer(step.does.name).mistakes(given):

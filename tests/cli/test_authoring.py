@@ -16,6 +16,10 @@ def test_the_starter_project_runs_as_it_is_on_any_provider(project, provider):
     assert report["agents"]["panel"]["metrics"]["correct"]["mean"] == 0.25
 
 
+def test_init_gives_a_next_command_that_a_shell_can_run(project):
+    assert "cd 'my evals' && evalspec run" in project.cli("init", "my evals").stdout
+
+
 def test_init_keeps_the_users_files_and_wires_up_the_editor(project):
     project.cli("init", "new")
     spec = project.folder / "new/specs/quickstart.yaml"
