@@ -63,7 +63,8 @@ class Calls:
         return Calls(self.least + other.least, self.most + other.most)
 
     def __mul__(self, other: "Calls") -> "Calls":
-        return Calls(self.least * other.least, other.most and self.most and self.most * other.most)
+        never = self.most == 0 or other.most == 0  # 0 × infinity would be NaN
+        return Calls(self.least * other.least, 0 if never else self.most * other.most)
 
     def __str__(self) -> str:
         if self.most == math.inf:

@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
@@ -77,10 +78,12 @@ def clean(value: Any, depth: int = 0) -> Any:
         return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [clean(item, depth + 1) for item in value]
-    return clean(_unwrap(value), depth + 1)
+    return clean(_unwrap(value, outermost=depth == 0), depth + 1)
 
 
-def _unwrap(value: Any) -> Any:
+def _unwrap(value: Any, outermost: bool) -> Any:
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="replace")
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -88,7 +91,15 @@ def _unwrap(value: Any) -> Any:
     for method in ("model_dump", "tolist"):  # pydantic, numpy
         if hasattr(value, method):
             return getattr(value, method)()
+    # Objects further in stay shut, since they may be clients that hold credentials.
+    if outermost and _has_no_text(value):
+        public = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
+        return public or str(value)
     return str(value)
+
+
+def _has_no_text(value: Any) -> bool:
+    return all("__str__" not in vars(kind) for kind in type(value).__mro__[:-1])
 
 
 def parse_json(text: str | bytes) -> Any:
@@ -100,10 +111,12 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def json_or_text(text: str) -> Any:
-    try:
-        return parse_json(text)
-    except ValueError:
-        return clean(text.removesuffix("\n"))
+    """A bare number stays text if parsing would change how it is written, as with 1.10."""
+    with suppress(ValueError):
+        value = parse_json(text)
+        if not isinstance(value, float) or to_json(value) == text.strip():
+            return value
+    return clean(text.removesuffix("\n"))
 
 
 def to_number(value: Any) -> float:

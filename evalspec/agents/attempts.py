@@ -23,7 +23,7 @@ def whole_number(template: Template | None, scope: Scope, key: str, least: int =
     given = to_text(render(template, scope)).strip()
     if given.isdecimal() and len(given) < 10 and least <= int(given) <= MAX_COUNT:
         return int(given)
-    raise blame(template.names)(
+    raise blame(template.names, scope)(
         f"{template.where}: `{key}` needs a whole number from {least} to {MAX_COUNT:,}, "
         f"not {shorten(given, 60)}"
     )
@@ -148,6 +148,8 @@ def _problems(step: Step, scope: Scope) -> list[Any] | None:
     if step.problems is None:
         return None
     found = render(step.problems, scope)
+    if isinstance(found, str) and found.strip() == "[]":  # as an `{% if %}` block gives it
+        return []
     if not isinstance(found, list):
         found = [found] if found else []
     return [x for x in found if x is not None and x is not False and to_text(x).strip()]
@@ -180,4 +182,4 @@ def _choose(switch: Switch, scope: Scope) -> str:
     if chosen := switch.cases.get(value, switch.default):
         return chosen
     message = f'`switch` has no case "{shorten(value, 60)}". {suggest(value, switch.cases)}'
-    raise blame(switch.on.names)(message)
+    raise blame(switch.on.names, scope)(message)

@@ -16,17 +16,27 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Fault = TrialFailed | TrialError
 
+_GIVEN = "given names"  # a key of the scope that no template can spell
 
-def blame(names: frozenset[str]) -> type[Fault]:
+
+def blame(names: frozenset[str], scope: Scope) -> type[Fault]:
     """Whose fault it is when a template that reads these names goes wrong."""
-    return TrialFailed if names & PRODUCED else TrialError
+    produced = PRODUCED - scope.get(_GIVEN, frozenset())
+    return TrialFailed if names & produced else TrialError
+
+
+def extended(scope: Scope, given: bool, **values: Any) -> Scope:
+    """The scope with these values. `given` says that no agent had a part in them."""
+    known = scope.get(_GIVEN, frozenset())
+    known = known.union(values) if given else known.difference(values)
+    return {**scope, **values, _GIVEN: known}
 
 
 def render(template: Template, scope: Scope) -> Any:
     try:
         return template.render(scope)
     except TemplateFault as fault:
-        raise blame(fault.names)(str(fault)) from None
+        raise blame(fault.names, scope)(str(fault)) from None
 
 
 @dataclass(slots=True)

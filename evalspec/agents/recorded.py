@@ -10,6 +10,7 @@ from evalspec.errors import EvalspecError, Location, SpecError, suggest
 from evalspec.spec.declarations import RecordedAgent, RunAgent, Spec
 from evalspec.spec.environment import expand
 from evalspec.spec.loader import spellings
+from evalspec.spec.references import callees
 from evalspec.spec.rows import read_rows
 from evalspec.spec.scenarios import scenario_id
 from evalspec.spec.templates import TemplateFault
@@ -28,7 +29,7 @@ class Recording:
     unmatched: list[str] = field(default_factory=list)  # ids that no scenario has
     store: Store | None = None
     run_id: str = ""
-    agent: str = ""
+    agents: list[str] = field(default_factory=list)  # its name in that run, for each cell
 
 
 def read_recorded(spec: Spec, agent: RecordedAgent) -> Recording:
@@ -85,20 +86,18 @@ def read_earlier_run(spec: Spec, agent: RunAgent, own_store: Store) -> Recording
         with store.reader() as db:
             if not fetch(db, "select run_id from runs limit 1"):
                 raise EvalspecError(f"there are no runs in {store.path}; run the baseline first")
-            return _earlier(spec, db, store, expand(agent.run), expand(agent.agent))
+            return _earlier(spec, db, store, agent)
     except EvalspecError as error:
         raise SpecError.at(agent.where, f"agents.{agent.name}: {error}") from None
 
 
-def _earlier(spec: Spec, db: Connection, store: Store, wanted: str, name: str) -> Recording:
+def _earlier(spec: Spec, db: Connection, store: Store, agent: RunAgent) -> Recording:
+    wanted = expand(agent.run)
     complete = "select run_id from runs where $w in (name, 'latest') and status = 'complete'"
     latest = fetch(db, f"{complete} order by started_at desc limit 1", w=wanted)
     run = find_run(db, latest[0]["run_id"] if latest else wanted)
     run_id = run["run_id"]
-    known = fetch(db, "select distinct agent from trials where run_id = $run", run=run_id)
-    if {"agent": name} not in known:
-        hint = suggest(name, [row["agent"] for row in known])
-        raise EvalspecError(f'run {run_id} has no agent "{name}". {hint}')
+    names = _names_in_run(spec, db, run_id, agent)
     if changed := changed_inputs(db, run_id, run["inputs"], spec.scenarios.rows):
         key, changed_field = next(iter(changed.items()))
         raise EvalspecError(
@@ -106,12 +105,27 @@ def _earlier(spec: Spec, db: Connection, store: Store, wanted: str, name: str) -
             f"({len(changed)} differ), so its trials are no baseline for these scenarios"
         )
     outcomes: Outcomes = defaultdict(dict)
-    for row in stream(db, _TRIALS, run=run_id, agent=name):
+    for row in stream(db, _TRIALS, run=run_id, agent=names[0]):
         key, repeat = row.pop("scenario_id"), row.pop("repeat")
         outcomes[key][repeat] = Outcome(**row)
     if not outcomes.keys() & spec.scenarios.rows.keys():
         raise EvalspecError(f"run {run_id} has none of these scenarios")
-    return Recording(dict(outcomes), [], store, run_id, name)
+    return Recording(dict(outcomes), [], store, run_id, names)
+
+
+def _names_in_run(spec: Spec, db: Connection, run_id: str, agent: RunAgent) -> list[str]:
+    """For each cell of the matrix, the earlier run's agent: the one named, or its same cell."""
+    name = expand(agent.agent)
+    rows = fetch(db, "select distinct agent from trials where run_id = $run", run=run_id)
+    known = {row["agent"] for row in rows}
+    if name in known:
+        return [name] * len(spec.cells)
+    labels = [cell.label(name) for cell in spec.cells]
+    # A step looks its result up by scenario alone, so it cannot follow the cells.
+    is_step = any(agent.name in callees(other, spec.tools) for other in spec.agents.values())
+    if is_step or not known.issuperset(labels):
+        raise EvalspecError(f'run {run_id} has no agent "{name}". {suggest(name, known)}')
+    return labels
 
 
 _TRIALS = """

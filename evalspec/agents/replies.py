@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evalspec.spec.declarations import MappedAgent
+from evalspec.spec.declarations import LiveAgent, MappedAgent
 from evalspec.spec.templates import Scope, TemplateFault
 from evalspec.values import shorten, to_number, to_text, truth
 
@@ -38,7 +38,10 @@ def read_reply(agent: MappedAgent, scope: Scope) -> Outcome:
             if key in agent.map:
                 found[key] = _checked(key, agent.map[key].render(scope))
         except (TemplateFault, ValueError) as fault:
-            faults[key] = f"map.{key}: {fault}"
+            # Many services send their error field only when there is an error.
+            absent = isinstance(fault.__cause__, LookupError) and isinstance(agent, LiveAgent)
+            if not (key == "error" and absent):
+                faults[key] = f"map.{key}: {fault}"
     outcome = Outcome(**{key: value for key, value in found.items() if key != "error"})
     if truth(found.get("error")):  # an error reply need not have the fields of a good one
         output = None if "output" in faults else outcome.output

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from evalspec.agents.attempts import MAX_COUNT, Work, perform, whole_number
-from evalspec.agents.frame import Frame, blame, gravest, render
+from evalspec.agents.frame import Frame, blame, extended, gravest, render
 from evalspec.errors import OverLimit, TrialError, TrialFailed
 from evalspec.spec.declarations import Block, Step
 from evalspec.spec.templates import Scope, Template
@@ -35,7 +35,9 @@ async def _run_step(frame: Frame, step: Step, scope: Scope) -> tuple[bool, Any]:
     for number in range(1, rounds + 1):
         if step.rounds:
             previous = history[-1] if history else None
-            scope = {**scope, "round": number, "previous": previous, "history": list(history)}
+            scope = extended(
+                scope, number == 1, round=number, previous=previous, history=history[:]
+            )
         works: list[Work] = []
         settled = None
         try:
@@ -83,9 +85,10 @@ async def _run_round(
         raise whole.ended_by(unusable, frame) from None
     pairs = list(items.items() if isinstance(items, dict) else enumerate(items))
     works += [Work(step, f"{frame.at.path}[{key}]", number, str(key)) for key, _ in pairs]
+    given = blame(step.each.names, scope) is TrialError
     results = await frame.side_by_side(
         [
-            partial(perform, work, {**scope, "key": key, "item": item}, run_block)
+            partial(perform, work, extended(scope, given, key=key, item=item), run_block)
             for work, (key, item) in zip(works, pairs, strict=True)
         ]
     )
@@ -114,7 +117,7 @@ def _items(each: Template, scope: Scope) -> list[Any] | dict[str, Any]:
         return list(range(given))
     if isinstance(given, list | dict) and len(given) <= MAX_COUNT:
         return given
-    raise blame(each.names)(
+    raise blame(each.names, scope)(
         f"{each.where}: `each` needs a mapping, a list or a count, of {MAX_COUNT:,} at most, "
         f"not {shorten(to_text(given), 60)}"
     )

@@ -1,5 +1,6 @@
 """Conditions for CI. A gate passes only on evidence, so missing data fails it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -51,8 +52,13 @@ def _check(
         if lacking := _missing(scoring, results, metric, baseline):
             return False, lacking
         return _not_worse(results.comparison(agent, metric), scoring.rules[metric], limit)
-    mean = round(results.agents[agent].metrics[metric].mean or 0.0, 12)
-    return mean >= limit if condition == "min" else mean <= limit, f"the mean is {mean:,.6g}"
+    summary = results.agents[agent].metrics[metric]
+    mean = round(summary.mean or 0.0, 12)
+    passed = mean >= limit if condition == "min" else mean <= limit
+    reason = f"the mean is {mean:,.6g}"
+    if summary.not_applicable:
+        reason += f", with {summary.not_applicable:,} of {summary.trials:,} trials not applicable"
+    return passed, reason
 
 
 def _not_worse(found: Comparison | None, rule: Rule, limit: float) -> tuple[bool, str]:
@@ -79,4 +85,15 @@ def _missing(scoring: Scoring, results: Results, metric: str, agent: str) -> str
         return (
             f"{agent} has {count(summary.skipped, 'failed trial')} with no score; set `on_failure`"
         )
+    if summary.not_applicable:  # which is what a metric makes of unknown spending
+        spent = results.agents[agent]
+        for column, unknown in (("tokens", spent.unmetered), ("cost_usd", spent.unpriced)):
+            if unknown and _reads(scoring.rules[metric], column):
+                return f"{unknown:,} of {agent}'s {spent.trials:,} trials have unknown {column}"
     return None
+
+
+def _reads(rule: Rule, column: str) -> bool:
+    if rule.kind == "sql":
+        return re.search(rf"(\b|put_){column}\b", rule.definition["sql"], re.I) is not None
+    return f"trial.{column}" in str([rule.definition.get("value"), rule.definition.get("with")])

@@ -1,5 +1,6 @@
 """The HTTP client for models and services: no cookies, no redirects, no endless bodies."""
 
+from contextlib import suppress
 from urllib.request import getproxies
 
 import aiohttp
@@ -28,4 +29,12 @@ async def exchange(
             data += chunk
             if len(data) > MAX_BODY_BYTES:
                 raise aiohttp.ClientPayloadError(f"a reply over {MAX_BODY_BYTES // 10**6} MB")
-        return r, data.decode(errors="replace")
+        return r, _decoded(data, r.charset)
+
+
+def _decoded(data: bytearray, charset: str | None) -> str:
+    """UTF-8 comes first, since many servers send it under another name."""
+    for encoding in ("utf-8", charset or "utf-8"):
+        with suppress(ValueError, LookupError):
+            return data.decode(encoding)
+    return data.decode(errors="replace")

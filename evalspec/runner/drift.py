@@ -13,7 +13,7 @@ from evalspec.spec.declarations import Spec
 from evalspec.spec.environment import unset_variables
 from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
-from evalspec.values import Row, count
+from evalspec.values import Row, count, listed
 
 _LAST_JUDGED = """
     select metric, arg_max(metrics, scored_at)::json as rules from scoring_log
@@ -67,6 +67,14 @@ def stale_agents(db: Connection, run: Row, prepared: Prepared) -> Iterator[str]:
         yield (
             f"The spec's agents have changed since run {run['run_id']}. These scores are of its "
             "stored answers; `evalspec run` tries the agents as they are now."
+        )
+
+
+def removed_scenarios(scored: dict[str, Row], spec: Spec) -> Iterator[str]:
+    if gone := [f'"{key}"' for key in scored if key not in spec.scenarios.rows]:
+        yield (
+            f"These scores still count {count(len(gone), 'scenario')} that the spec no longer "
+            f"has: {listed(gone)}. `evalspec run` leaves them out, and reuses the stored calls."
         )
 
 

@@ -10,7 +10,13 @@ from evalspec.errors import SpecError
 from evalspec.metrics.views import Views
 from evalspec.report.model import Report, build_report
 from evalspec.report.text import MOVED_SHOWN, paragraph
-from evalspec.runner.drift import judge_excuses, stale_agents, unpaid, with_names_of
+from evalspec.runner.drift import (
+    judge_excuses,
+    removed_scenarios,
+    stale_agents,
+    unpaid,
+    with_names_of,
+)
 from evalspec.runner.ledger import Ledger
 from evalspec.runner.prepare import EarlyAudit, Prepared, prepare
 from evalspec.runner.progress import say
@@ -56,7 +62,11 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
                 scoring.judging.excuses = judge_excuses(db, prepared)
                 report = await _score(scoring, early, changed)
             if not quiet:
-                for note in (*stale_agents(db, run, prepared), *unpaid(scoring.judging, run, path)):
+                for note in (
+                    *stale_agents(db, run, prepared),
+                    *removed_scenarios(scenarios, prepared.spec),
+                    *unpaid(scoring.judging, run, path),
+                ):
                     say(paragraph(note))
             return report
     finally:

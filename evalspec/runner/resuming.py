@@ -80,8 +80,8 @@ def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row
     refuse_if_changed(db, run, prepared, sources)
     if run["agents_hash"] != agents_hash(prepared.spec):
         raise EvalspecError(
-            f"the agents have changed since run {run['run_id']}, in the spec or through --model, "
-            "--var or --agent, so it cannot be resumed. Run without --resume: unchanged calls "
-            "are reused"
+            f"the agents have changed since run {run['run_id']}: in the spec, through --model, "
+            "--var or --agent, or through an environment variable that names a model or its "
+            "address. So it cannot be resumed. Run without --resume: unchanged calls are reused"
         )
     return run

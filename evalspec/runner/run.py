@@ -172,7 +172,7 @@ class _Run:
             if recording is None:
                 own |= {label: label for label in labels}
             elif recording.store:
-                agents = dict.fromkeys(labels, recording.agent)
+                agents = dict(zip(labels, recording.agents, strict=True))
                 with recording.store.reader() as db:
                     self.taken |= take_over(db, journal, recording.run_id, agents)
         if (resumed := self.row["resumed_from"]) and own:

@@ -55,6 +55,14 @@ def members(value: Any) -> dict[Any, Any]:
     return {identity(item): item for item in _collection(value)}
 
 
+def _both_members(left: Any, right: Any) -> list[dict[Any, Any]]:
+    """A mapping's keys are text, so against a mapping the number 1 counts as "1"."""
+    sides = [members(left), members(right)]
+    if isinstance(left, Mapping) or isinstance(right, Mapping):
+        return [{to_text(item): item for item in side.values()} for side in sides]
+    return sides
+
+
 def _collection(value: Any) -> list[Any] | dict[str, Any]:
     data = plain(value)
     if not isinstance(data, list | dict):
@@ -69,19 +77,20 @@ def _elements(value: Any) -> list[Any]:
 
 def difference(left: Any, right: Any) -> list[Any]:
     """The elements of the left that the right lacks. A mapping counts as its keys."""
-    other = members(right)
-    return [item for key, item in members(left).items() if key not in other]
+    own, other = _both_members(left, right)
+    return [item for key, item in own.items() if key not in other]
 
 
 def intersect(left: Any, right: Any) -> list[Any]:
     """The elements of the left that the right has too."""
-    other = members(right)
-    return [item for key, item in members(left).items() if key in other]
+    own, other = _both_members(left, right)
+    return [item for key, item in own.items() if key in other]
 
 
 def union(left: Any, right: Any) -> list[Any]:
     """The elements of both, in order, each once."""
-    return list((members(left) | members(right)).values())
+    own, other = _both_members(left, right)
+    return list((own | other).values())
 
 
 def flatten(value: Any) -> list[Any]:

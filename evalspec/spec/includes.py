@@ -8,6 +8,7 @@ from pathlib import Path
 
 from evalspec.errors import Problem, SpecError
 from evalspec.spec.documents import Node, Place, parse_leniently, read_text
+from evalspec.spec.models import expand_numbers
 from evalspec.spec.structure import mistakes, spec_schema
 
 MAX_INCLUDED_FILES = 100
@@ -58,6 +59,7 @@ def _add(merged: Merged, path: Path, outer: tuple[Path, ...]) -> None:
     document, slips = parse_leniently(read_text(path), str(path))
     chain = (*outer, Path(realpath(path)))
     merged.files.add(chain[-1])
+    expand_numbers(document["models"])
     broken = _check(merged, document, slips)
     for key, section in document.items():
         merged.headings.setdefault(key, section)

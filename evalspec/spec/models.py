@@ -8,7 +8,8 @@ from pathlib import Path
 
 from evalspec.errors import Location, Problem, suggest
 from evalspec.spec.declarations import Model, Overrides
-from evalspec.spec.documents import Node
+from evalspec.spec.documents import Node, scalar
+from evalspec.spec.environment import expand, unset_variables
 from evalspec.values import to_json
 
 _PARAMS = (
@@ -24,6 +25,7 @@ _RESERVED = (
 _MAPPINGS = ("extra_body", "response_format")
 _CREDENTIAL = re.compile(r"secret|password|credentials|access_key|(session|ad|identity)_token")
 _URL = re.compile(r"https?://[^\s/]\S*|.*\$\{.*|", re.IGNORECASE)
+_NUMBERS = ("concurrency", "rpm", "timeout", "retries", "backoff")
 _URL_ADVICE = "must be a URL such as http://localhost:8000/v1"
 
 
@@ -56,6 +58,15 @@ def model_mistakes(model: Node) -> Iterator[tuple[Node, str]]:
     for node in (model, model["model"], model["api_base"]):
         if isinstance(node.value, str) and "{{" in node.value:
             yield node, f"{node.name} cannot be a template; an agent's `model` can"
+
+
+def expand_numbers(models: Node) -> None:
+    """In place, so that a number from `${VAR}` is then checked like a written one."""
+    for _, model in models.items():
+        for key in _NUMBERS:
+            written = model[key].value
+            if isinstance(written, str) and "${" in written and not unset_variables(written):
+                model.value[key] = scalar(expand(written).strip())
 
 
 def default_name(models: dict[str, Model]) -> str:

@@ -56,7 +56,7 @@ $defs:
     required: [file]
     properties: {file: {type: string}, encoding: {type: string}}
   model:
-    description: A model id, or a mapping of these keys. `${VAR}` is expanded in the first three.
+    description: A model id, or a mapping of these keys. `${VAR}` is expanded in the first three, and from `concurrency` to `backoff`.
     type: [string, object]
     minLength: 1
     additionalProperties: false

@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from evalspec.errors import suggest
 from evalspec.spec.documents import Node, read_yaml
+from evalspec.spec.environment import unset_variables
 from evalspec.values import shorten, to_json, to_text
 
 _TYPES = {
@@ -77,6 +78,8 @@ def _wording(error: ValidationError) -> str:
                 return f"is empty; it must be {wanted}"
             if error.path and error.path[-1] == "api_key":
                 return "must be text; put it in quotes"
+            if error.path and error.path[0] == "models" and (unset := unset_variables(given)):
+                return f"must be {wanted}; set {unset[0]}, or give it a default with `:-`"
             quotable = "string" in kinds and isinstance(error.instance, int | float)
             return f"must be {wanted}, not {given}{'; put it in quotes' if quotable else ''}"
         case "uniqueItems":

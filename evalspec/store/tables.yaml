@@ -56,7 +56,7 @@ steps:
     path: VARCHAR such as `review@2[legal]/draft`; `@` gives the round and `#` an attempt after the first
     name: VARCHAR
     item: VARCHAR the `key` under `each`
-    round: INTEGER
+    round: INTEGER of this step's own `rounds`; that of an enclosing step is in `path`
     agent: VARCHAR the agent that it ran, if any
     status: VARCHAR `ok`, `skipped`, `failed` or `error`
     reason: VARCHAR

@@ -26,6 +26,10 @@ FUNCTIONS = """
     class Point:
         x: int
 
+    class Message:
+        def __init__(self):
+            self.content, self._private = b"hi", 1
+
     class Broken:
         def __str__(self):
             raise RuntimeError("no text")
@@ -40,6 +44,8 @@ FUNCTIONS = """
             raise TrialError("429 from the provider")
         if case == "exits":
             sys.exit(4)
+        if case == "attributes":
+            return Message()
         return {"object": Point(1), "broken": Broken(), "nothing": None}[case]
 
     async def awaiting(case):
@@ -52,6 +58,7 @@ FUNCTIONS = """
 def test_a_functions_own_exception_fails_it_and_trial_error_does_not(project, function):
     expected = {
         "object": ("ok", None, {"x": 1}),
+        "attributes": ("ok", None, {"content": "hi"}),
         "nothing": ("ok", None, None),
         "raises": ("failed", "KeyError: 'k'", None),
         "own timeout": ("failed", "TimeoutError: mine", None),
@@ -130,6 +137,7 @@ def test_the_map_reads_errors_first_and_keeps_what_was_spent(project):
     replies = {
         "good": good,
         "blank error": good | {"error": " "},
+        "no error field": {"answer": "x", "used": 7},
         "error": {"error": "gave up", "used": 7},
         "no answer": {"error": None, "used": 7},
         "estimated tokens": good | {"used": 6.75},
@@ -150,6 +158,7 @@ def test_the_map_reads_errors_first_and_keeps_what_was_spent(project):
     assert outcomes(project, "status, tokens") == {
         "good": ("ok", 7),
         "blank error": ("ok", 7),
+        "no error field": ("ok", 7),
         "error": ("failed", 7),
         "no answer": ("failed", 7),
         "estimated tokens": ("ok", 7),
@@ -241,3 +250,15 @@ def test_a_program_that_cannot_start_is_no_score(project):
     project.write("agent", "#!/no/such/interpreter").chmod(0o755)
     run_cases(project, {"command": ["./agent"]}, ["one"], exit_code=3)
     assert outcomes(project, "reason")["one"][0].startswith("the command did not start")
+
+
+def test_a_printed_number_keeps_its_spelling(project):
+    expected = {
+        "1.10": ("1.10",),
+        "1.0e+5": ("1.0e+5",),
+        "1.5": (1.5,),
+        "7": (7,),
+        "[1.10]": ([1.1],),
+    }
+    run_cases(project, {"command": ["echo", "{{ scenario.id }}"]}, expected)
+    assert outcomes(project, "output") == expected

@@ -158,3 +158,14 @@ def test_an_earlier_run_that_is_no_baseline_is_refused(project, earlier):
     ]:
         earlier(**change)
         assert complaint in project.errors()
+
+
+def test_an_earlier_run_follows_the_matrix_cell_by_cell(project):
+    agents = {"a": {"steps": [{"name": "say", "value": "{{ matrix.k }}"}]}}
+    shared = {"matrix": {"k": ["x", "y"]}, "scenarios": [{"id": 1}]}
+    project.spec(name="first.yaml", agents=agents, **shared)
+    project.run(spec="first.yaml")
+    project.spec(agents={"old": {"run": {"id": "first", "agent": "a"}}}, **shared)
+    project.run()
+    taken = project.sql("select agent, output from trials where agent like 'old%' order by all")
+    assert taken == [{"agent": "old[k=x]", "output": "x"}, {"agent": "old[k=y]", "output": "y"}]

@@ -118,3 +118,21 @@ def test_a_job_is_followed_to_its_end_but_never_to_another_host(project, jobs):
 def test_the_time_limit_covers_polling(project, jobs):
     trial = run_cases(project, jobs.http | {"timeout": 0.2}, ["endless"], 0)["endless"]
     assert (trial["status"], trial["reason"]) == ("failed", "passed the time limit of 0.2 s")
+
+
+class Charsets(BaseHTTPRequestHandler):
+    def do_POST(self):
+        case = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["case"]
+        self.send_response(200)
+        self.send_header("Content-Type", f"text/plain; charset={case}")
+        self.end_headers()
+        self.wfile.write("café".encode("utf-8" if case == "iso-8859-1" else "latin-1"))
+
+
+def test_a_reply_is_read_in_the_charset_that_it_names_unless_it_is_utf8(project):
+    cases = ["latin-1", "iso-8859-1", "unheard-of"]
+    with ThreadingHTTPServer(("127.0.0.1", 0), Charsets) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        trials = run_cases(project, {"url": f"http://127.0.0.1:{server.server_port}"}, cases, 0)
+        server.shutdown()
+    assert [trials[case]["output"] for case in cases] == ["café", "café", "caf\ufffd"]

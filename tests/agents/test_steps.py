@@ -409,3 +409,28 @@ def test_a_matrix_reaches_models_and_steps_and_compares_within_each_cell(project
     ]
     query = "select distinct variant, output from trials where agent = 'panel[model=b,width=3]'"
     assert rows(project, query) == [("model=b,width=3", ["b"] * 3)]
+
+
+def test_an_empty_list_written_as_text_is_no_problem(project):
+    agents = """
+  main:
+    steps:
+      - name: tries
+        value: "{{ rejected | default(0) + 1 }}"
+        retry: {attempts: 5, problems: "{% if output < 2 %}small{% else %}[]{% endif %}"}
+"""
+    run(project, agents)
+    assert rows(project, "select attempts, converged from steps") == [(2, True)]
+
+
+def test_a_fault_on_values_that_no_agent_made_is_the_specs(project):
+    agents = """
+  main:
+    steps:
+      - {name: first, when: "{{ scenario.id == 1 }}", rounds: 2, value: "{{ previous.x }}"}
+      - {name: listed, when: "{{ scenario.id == 2 }}", each: [1], value: "{{ 'Q' + item }}"}
+      - {name: said, agent: echo, with: {say: word}}
+      - {name: made, each: ["{{ steps.said }}"], value: "{{ item + 1 }}"}
+"""
+    trials = run(project, agents, [{"id": n} for n in (1, 2, 3)], exit_code=3)
+    assert [trials[key]["status"] for key in "123"] == ["error", "error", "failed"]

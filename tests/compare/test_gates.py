@@ -77,3 +77,28 @@ def test_a_gate_covers_the_agents_that_its_metric_does_and_needs_its_baseline(pr
     assert list(outcomes(project.run())) == [("b", "own"), ("b", "score")]
     alone = outcomes(project.run("--agent", "b", exit_code=1))
     assert alone["b", "score"] == (False, "this run has no baseline for b but itself")
+
+
+def test_a_gate_on_spending_fails_where_some_is_unknown(project):
+    project.write("spending.py", "def ask(used): return {'used': used}")
+    agent = {
+        "python": "spending:ask",
+        "request": {"used": "{{ scenario.used }}"},
+        "map": {"tokens": "{{ reply.used }}"},
+    }
+    metrics = {
+        "template": {"value": "{{ trial.tokens }}"},
+        "query": {"sql": "select trial_id, tokens as value from trials"},
+        "other": {"value": "{{ output.used }}"},
+    }
+    project.spec(
+        agents={"a": agent},
+        scenarios=[{"used": 15}, {"used": None}],
+        metrics=metrics,
+        gates=[{"metric": name, "max": 100} for name in metrics],
+    )
+    assert list(outcomes(project.run(exit_code=1)).values()) == [
+        (False, "1 of a's 2 trials have unknown tokens"),
+        (False, "1 of a's 2 trials have unknown tokens"),
+        (True, "the mean is 15, with 1 of 2 trials not applicable"),
+    ]

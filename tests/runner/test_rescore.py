@@ -176,3 +176,12 @@ def test_a_live_run_is_refused_and_a_crashed_one_is_scored_as_far_as_it_got(proj
     calm = report["agents"]["calm"]
     assert (report["status"], calm["trials"], means(report)) == ("interrupted", 13, {"calm": 1})
     assert 1 <= calm["errors"] == 13 - calm["metrics"]["right"]["n"]
+
+
+def test_a_removed_scenario_that_still_counts_is_named(project):
+    write(project)
+    project.run()
+    assert "no longer" not in project.cli("rescore", "spec.yaml").stderr
+    write(project, wants="ab", says="ab")
+    said = " ".join(project.cli("rescore", "spec.yaml").stderr.split())
+    assert 'still count 1 scenario that the spec no longer has: "2"' in said

@@ -259,3 +259,16 @@ def test_variables_are_needed_only_to_run_and_are_stored_unexpanded(project, pro
 def test_concurrency_is_set_for_declared_models_and_bare_ids_alike(project):
     project.write("spec.yaml", SOUND.replace("{prompt: relay}", "{prompt: relay, model: groq/b}"))
     assert [model.concurrency for model in loaded(concurrency=3).models.values()] == [3, 3]
+
+
+def test_a_models_numbers_may_come_from_variables_and_are_checked(project, monkeypatch):
+    model = {"model": "openai/m", "timeout": "${WAIT_S:-30}", "concurrency": "${AT_ONCE}"}
+    shared = {"prompts": {"p": "hi"}, "agents": {"a": {"prompt": "p"}}, "scenarios": [{"id": 1}]}
+    project.spec(models={"default": model}, **shared)
+    assert "set AT_ONCE, or give it a default" in project.errors()
+    monkeypatch.setenv("AT_ONCE", "0")
+    assert "concurrency must be at least 1" in project.errors()
+    monkeypatch.setenv("AT_ONCE", "3")
+    spec, problems = load(Path("spec.yaml"), Overrides())
+    assert not problems
+    assert (spec.models["default"].timeout, spec.models["default"].concurrency) == (30, 3)

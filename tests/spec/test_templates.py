@@ -4,6 +4,7 @@ import re
 import pytest
 
 from evalspec.errors import Location, SpecError
+from evalspec.spec import filters
 from evalspec.spec.templates import Snippet, TemplateFault
 
 SCOPE = {
@@ -169,3 +170,11 @@ def test_graded_text_is_fenced_however_a_judges_prompt_prints_it(source):
     outside = re.sub(r"<(data-\w+)>.*?</\1>", "", text, flags=re.DOTALL)
     assert "GRADED" in text
     assert outside.strip() == "Grade 1:"
+
+
+def test_set_filters_find_a_number_among_a_mappings_keys():
+    keyed = filters.key_by([{"i": 1}, {"i": 2}], "i")
+    assert filters.difference([1, 2, 3], keyed) == [3]
+    assert filters.intersect(keyed, [2]) == ["2"]
+    assert len(filters.union(keyed, [2, 3])) == 3
+    assert filters.difference([1], ["1"]) == [1]
