@@ -74,13 +74,12 @@ agents:
     tools: [code]
     max_turns: 16
     output: answer_and_claims
-    # Neither side may answer from memory: its first turn must call a tool.
-    params: &looks {max_tokens: "{{ vars.max_tokens }}", tool_choice: required}
+    params: &params {max_tokens: "{{ vars.max_tokens }}"}
 
-  router: {prompt: route, output: route, params: &params {max_tokens: "{{ vars.max_tokens }}"}}
-  architect: {system: architecture, prompt: investigate, tools: [code], max_turns: 10, params: *looks}
-  tracer: {system: behaviour, prompt: investigate, tools: [code], max_turns: 10, params: *looks}
-  debugger: {system: debugging, prompt: investigate, tools: [code], max_turns: 10, params: *looks}
+  router: {prompt: route, output: route, params: *params}
+  architect: {system: architecture, prompt: investigate, tools: [code], max_turns: 10, params: *params}
+  tracer: {system: behaviour, prompt: investigate, tools: [code], max_turns: 10, params: *params}
+  debugger: {system: debugging, prompt: investigate, tools: [code], max_turns: 10, params: *params}
   verifier: {prompt: verify, tools: [code], max_turns: 6, output: claims, params: *params}
   writer: {prompt: write, output: answer, params: *params}
   supervisor:
