@@ -8,7 +8,7 @@ from typing import Any
 
 from evalspec.compare import samples
 from evalspec.compare.comparisons import Comparison, compare
-from evalspec.compare.scoring import Scoring, scorings_of
+from evalspec.compare.scoring import Scoring, require_scorings
 from evalspec.errors import EvalspecError
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
@@ -133,19 +133,13 @@ def _most_moved(
 
 def between_runs(db: Connection, before: str, after: str, limit: int) -> Diff:
     """What moved from the latest scoring of one run to that of another."""
-    old, new = (_latest_scoring(db, wanted) for wanted in (before, after))
+    old = require_scorings(db, find_run(db, before)["run_id"])[-1]
+    new = require_scorings(db, find_run(db, after)["run_id"])[-1]
     if old.run_id == new.run_id:
         raise EvalspecError(f"both are run {new.run_id}. `evalspec runs` lists the ids of others")
     if not (found := changes(db, old, new, limit)):
         raise EvalspecError(f"runs {old.run_id} and {new.run_id} have no scored agent in common")
     return Diff(old.run_id, new.run_id, found, list(_notes(db, old, new)))
-
-
-def _latest_scoring(db: Connection, wanted: str) -> Scoring:
-    run_id = find_run(db, wanted)["run_id"]
-    if not (scorings := scorings_of(db, run_id)):
-        raise EvalspecError(f"run {run_id} is not scored yet; `evalspec rescore` scores it")
-    return scorings[-1]
 
 
 def _notes(db: Connection, old: Scoring, new: Scoring) -> Iterator[str]:

@@ -8,7 +8,7 @@ from evalspec.compare.comparisons import Comparison
 from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
-from evalspec.spec.declarations import Gate
+from evalspec.spec.declarations import Gate, agent_of
 from evalspec.values import count
 
 
@@ -33,7 +33,7 @@ def check_gates(scoring: Scoring, results: Results) -> Iterator[GateResult]:
 
 def _agents(gate: Gate, scoring: Scoring) -> list[str]:
     if gate.agent is not None:
-        named = [a for a in scoring.baselines if gate.agent in (a, a.partition("[")[0])]
+        named = [a for a in scoring.baselines if gate.agent in (a, agent_of(a))]
         return named or [gate.agent]
     challengers = [agent for agent, _ in scoring.pairs] or list(scoring.baselines)
     covers = scoring.rules[gate.metric].covers

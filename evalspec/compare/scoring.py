@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from evalspec.errors import EvalspecError
 from evalspec.metrics.rules import Rule
 from evalspec.spec.declarations import Compare, Gate
 from evalspec.store.queries import fetch
@@ -62,3 +63,10 @@ def _scoring(row: dict[str, Any]) -> Scoring:
         gates=tuple(Gate(**gate) for gate in row["gates"]),
         not_probed=row["not_probed"],
     )
+
+
+def require_scorings(db: Connection, run_id: str) -> list[Scoring]:
+    """As `scorings_of`, for where having none is the user's to mend."""
+    if not (scorings := scorings_of(db, run_id)):
+        raise EvalspecError(f"run {run_id} is not scored yet; `evalspec rescore` scores it")
+    return scorings

@@ -5,7 +5,7 @@ from statistics import StatisticsError, correlation, fmean
 from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
-from evalspec.spec.declarations import DataFile, Spec
+from evalspec.spec.declarations import DataFile, Spec, agent_of
 from evalspec.spec.rows import read_rows
 from evalspec.spec.scenarios import scenario_id
 from evalspec.values import to_number, to_text
@@ -55,7 +55,7 @@ def _label(spec: Spec, row: dict[str, Any], bounds: tuple[float, float]) -> Labe
     output = given.get("output") if agent else row.get("output")
     if output is None and agent is None and len(spec.compare.agents) * len(spec.cells) > 1:
         raise ValueError("it needs the `output` that was scored, or the `agent` that gave it")
-    if output is None and agent and agent.partition("[")[0] not in spec.agents:
+    if output is None and agent and agent_of(agent) not in spec.agents:
         raise ValueError(f'there is no agent "{agent}". {suggest(agent, spec.agents)}')
     key = "" if isinstance(named, dict) else scenario_id(named)
     scenario = named if isinstance(named, dict) else spec.scenarios.rows.get(key, {})

@@ -5,7 +5,7 @@ from typing import Any
 
 from evalspec.plugins import Better, MetricFunction
 from evalspec.spec.builders import GRADED
-from evalspec.spec.declarations import Metric
+from evalspec.spec.declarations import Metric, agent_of
 
 
 @dataclass(frozen=True)
@@ -67,4 +67,4 @@ class Rule:
         return "skip" if self.worst is None else "worst"
 
     def covers(self, label: str) -> bool:
-        return self.agents is None or label in self.agents or label.partition("[")[0] in self.agents
+        return self.agents is None or label in self.agents or agent_of(label) in self.agents

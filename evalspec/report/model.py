@@ -10,6 +10,7 @@ from evalspec.compare.results import Results, results_of
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.compare.summaries import totals
 from evalspec.plugins import Finding
+from evalspec.spec.declarations import agent_of
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
 
@@ -70,7 +71,7 @@ class Report:
 
     def doubts(self, metric: str, *agents: str) -> list[str]:
         """The codes of the warnings that bear on this metric for these agents."""
-        concerned = {None, *agents, *(agent.partition("[")[0] for agent in agents)}
+        concerned = {None, *agents, *(agent_of(agent) for agent in agents)}
         codes = [
             w.code
             for w in self.warnings

@@ -101,9 +101,11 @@ class Listing:
     def __init__(
         self, db: Connection, run_id: str, scoring: Scoring | None, chosen: Selection
     ) -> None:
-        self.db, self.scoring, self.chosen = db, scoring, chosen
+        self.db = db
+        self.scoring = scoring
+        self.chosen = chosen
         field, value = chosen.slice or ("", "")
-        baseline = scoring and scoring.baselines.get(chosen.agent or "")
+        baseline = scoring.baselines.get(chosen.agent or "") if scoring else None
         self.baseline = baseline if baseline != chosen.agent else None
         self.given = asdict(chosen) | {
             "run": run_id,

@@ -9,6 +9,7 @@ from evalspec.compare.gates import GateResult
 from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
 from evalspec.report.model import Report
+from evalspec.spec.declarations import agent_of
 from evalspec.stats.intervals import Verdict
 from evalspec.values import count, listed, shorten
 
@@ -33,13 +34,13 @@ def headlines(report: Report) -> list[str]:
     primary = report.scoring.compare.primary
     if primary is None:
         return ["The spec has no metrics. Add some, then `evalspec rescore` it."]
-    decisive = _decisive(report)
+    decisive = decisive_comparisons(report)
     if len(decisive) > MAX_HEADLINES:
         return [_tally(report, decisive)]
     return [_verdict(report, found) for found in decisive] or list(_means(report, primary))
 
 
-def _decisive(report: Report) -> list[Comparison]:
+def decisive_comparisons(report: Report) -> list[Comparison]:
     return [found for found in report.results.comparisons if not found.exploratory]
 
 
@@ -52,7 +53,7 @@ def _tally(report: Report, decisive: list[Comparison]) -> str:
     groups = defaultdict(list)
     for found in decisive:
         groups[found.verdict].append(found.agent)
-    baselines = listed(list(dict.fromkeys(c.baseline.partition("[")[0] for c in decisive)))
+    baselines = listed(list(dict.fromkeys(agent_of(c.baseline) for c in decisive)))
     sides = (side for found in decisive for side in (found.agent, found.baseline))
     doubts = warned(report.doubts(decisive[0].metric, *sides))
     parts = (f"{word} for {listed(groups[word], 6)}" for word in _VERDICTS if word in groups)
@@ -120,7 +121,7 @@ def alerts(report: Report) -> Iterator[str]:
         lost = [count(n, noun) for n, noun in ((trials, "trial"), (scores, "score")) if n]
         why = f": errors keep {' and '.join(lost)} out of these figures" if lost else ""
         yield f"The run is {report.status}{why}."
-    for found in _decisive(report):
+    for found in decisive_comparisons(report):
         if found.finished.verdict == found.verdict:
             continue
         if found.finished.verdict == "invalid":
@@ -151,13 +152,13 @@ def qualifiers(report: Report) -> Iterator[str]:
         return
     if any(agent.failed for agent in report.results.agents.values()):
         yield _failure_rules(list(report.scoring.rules.values()))
-    valid = [found for found in _decisive(report) if found.verdict != "invalid"]
+    valid = [found for found in decisive_comparisons(report) if found.verdict != "invalid"]
     if len(valid) > 1:
         yield (
             f"Each interval is 95% on its own, so among {len(valid)} comparisons a false "
             "verdict is likelier than 1 in 20."
         )
-    if len(_decisive(report)) <= MAX_HEADLINES:
+    if len(decisive_comparisons(report)) <= MAX_HEADLINES:
         for found in valid:
             yield from _details(report, found)
     yield from _about_metrics(report, report.scoring.rules)

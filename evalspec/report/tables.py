@@ -9,7 +9,7 @@ from evalspec.compare.comparisons import Comparison
 from evalspec.compare.summaries import Summary
 from evalspec.report import figures as f
 from evalspec.report.model import Report
-from evalspec.report.sentences import MAX_HEADLINES, warned
+from evalspec.report.sentences import MAX_HEADLINES, decisive_comparisons, warned
 from evalspec.values import shorten, to_text
 
 MAX_SLICE_ROWS = 40
@@ -89,7 +89,7 @@ def _scored(summary: Summary) -> str:
 
 def _records(report: Report) -> Table:
     """What the headline and its notes say of each comparison, where there are too many for that."""
-    decisive = [found for found in report.results.comparisons if not found.exploratory]
+    decisive = decisive_comparisons(report)
     rows = []
     if len(decisive) > MAX_HEADLINES:
         for found in decisive:

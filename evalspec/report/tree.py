@@ -163,7 +163,9 @@ def _step_node(row: Row) -> Node:
         "did not converge": row["converged"] is False,
     }
     node = _node(kind, title, row, notes, _outcome(row))
-    node.key, node.agent, node.status = f"step-{node.seq}", row["agent"], row["status"]
+    node.key = f"step-{node.seq}"
+    node.agent = row["agent"]
+    node.status = row["status"]
     node.is_step = True
     return node
 

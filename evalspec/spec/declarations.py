@@ -258,6 +258,11 @@ class Cell:
         return f"{agent}[{self.variant}]" if self.values else agent
 
 
+def agent_of(label: str) -> str:
+    """An agent's name in results, without its cell of the matrix."""
+    return label.partition("[")[0]
+
+
 @dataclass(frozen=True)
 class Overrides:
     """What the command line changes in a spec."""

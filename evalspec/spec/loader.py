@@ -173,7 +173,7 @@ def _compare(
 def _gate(names: Names, node: Node, compare: d.Compare) -> d.Gate:
     names.refer("metrics", node["metric"])
     agent = node.get("agent")
-    if agent and compare.agents and agent.partition("[")[0] not in compare.agents:
+    if agent and compare.agents and d.agent_of(agent) not in compare.agents:
         hint = suggest(agent, compare.agents)
         names.complain(node["agent"], f'{node.name}: "{agent}" is not compared. {hint}')
     if "not_worse_by" in node and (agent == compare.baseline or len(compare.agents) == 1):

@@ -1,7 +1,7 @@
 """The page of what moved between two runs, or between two scorings of one."""
 
 from evalspec.compare.changes import Change, Diff, between_runs, changes
-from evalspec.compare.scoring import Scoring, scorings_of
+from evalspec.compare.scoring import Scoring, require_scorings, scorings_of
 from evalspec.errors import EvalspecError
 from evalspec.report.charts import Axis
 from evalspec.report.html import Links
@@ -16,8 +16,7 @@ def _scoring(visit: Visit, side: str) -> Scoring:
         raise BadAddress("name two runs or two scorings, as `before` and `after`")
     named = fetch(visit.db, "select run_id from scoring_log where scoring_id = $id", id=wanted)
     run_id = (named[0] if named else find_run(visit.db, wanted))["run_id"]
-    if not (scorings := scorings_of(visit.db, run_id)):
-        raise EvalspecError(f"run {run_id} is not scored yet; `evalspec rescore` scores it")
+    scorings = require_scorings(visit.db, run_id)
     return next((each for each in scorings if each.scoring_id == wanted), scorings[-1])
 
 
@@ -37,7 +36,8 @@ def _axis(of_one_metric: list[Change]) -> Axis:
 
 
 def difference(visit: Visit) -> Shown:
-    old, new, limit = _scoring(visit, "before"), _scoring(visit, "after"), visit.page * PAGE_SIZE
+    old, new = _scoring(visit, "before"), _scoring(visit, "after")
+    limit = visit.page * PAGE_SIZE
     if old.run_id != new.run_id:  # runs are compared as they are scored now
         old, new = (scorings_of(visit.db, side.run_id)[-1] for side in (old, new))
     key = (old.scoring_id, new.scoring_id, limit)

@@ -8,7 +8,11 @@ import yaml
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in data else '"' if "{{" in data else None
+        style = None
+        if "\n" in data:
+            style = "|"
+        elif "{{" in data:
+            style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def represent_list(self, data: Iterable[Any]) -> yaml.SequenceNode:
