@@ -56,7 +56,7 @@ def spec_page() -> Iterator[str]:
 
 
 def commands_page() -> Iterator[str]:
-    root = click.Context(main, info_name="evalspec", terminal_width=96)
+    root = click.Context(main, info_name="evalspec", terminal_width=96, **main.context_settings)
     yield from ("# Commands", f"```text\n{main.get_help(root)}\n```")
     yield "Results go to stdout; progress and errors go to stderr. `EVALSPEC_DB` stands for `--db`."
     for name, command in main.commands.items():
