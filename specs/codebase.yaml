@@ -26,7 +26,6 @@ prompts:
   architecture: {file: ../prompts/codebase/architecture.j2}
   behaviour: {file: ../prompts/codebase/behaviour.j2}
   debugging: {file: ../prompts/codebase/debugging.j2}
-  investigate: {file: ../prompts/codebase/investigate.j2}
   verify: {file: ../prompts/codebase/verify.j2}
   write: {file: ../prompts/codebase/write.j2}
   grade: {file: ../prompts/codebase/grade.j2}
@@ -77,9 +76,9 @@ agents:
     params: &params {max_tokens: "{{ vars.max_tokens }}"}
 
   router: {prompt: route, output: route, params: *params}
-  architect: {system: architecture, prompt: investigate, tools: [code], max_turns: 10, params: *params}
-  tracer: {system: behaviour, prompt: investigate, tools: [code], max_turns: 10, params: *params}
-  debugger: {system: debugging, prompt: investigate, tools: [code], max_turns: 10, params: *params}
+  architect: {prompt: architecture, tools: [code], max_turns: 10, params: *params}
+  tracer: {prompt: behaviour, tools: [code], max_turns: 10, params: *params}
+  debugger: {prompt: debugging, tools: [code], max_turns: 10, params: *params}
   verifier: {prompt: verify, tools: [code], max_turns: 6, output: claims, params: *params}
   writer: {prompt: write, output: answer, params: *params}
   supervisor:
