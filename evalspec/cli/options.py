@@ -91,7 +91,7 @@ def overrides(given: dict[str, Any]) -> "Overrides":
 
 
 def collect_rarely() -> None:
-    """A run makes many short-lived objects and few cycles; looking for them took a tenth of it."""
+    """A run makes many short-lived objects and few cycles, so most collections find nothing."""
     gc.set_threshold(50_000, 10, 10)
     atexit.register(gc.freeze)
 
