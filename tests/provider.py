@@ -72,12 +72,12 @@ class Request(dict):
 class Provider:
     """Set `answer` to a function of the Request. It gives text, data to send as JSON, or a Raw."""
 
-    def __init__(self):
+    def __init__(self, port=0):
         self.answer = lambda request: request.prompt
         self.requests = []
         self.in_flight = self.most_in_flight = 0
         self.lock = threading.Lock()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.provider = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()

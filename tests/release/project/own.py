@@ -1,0 +1,9 @@
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+def answer(a, b):
+    if a == b:
+        raise ValueError("it cannot double")
+    return int(a) + int(b)
