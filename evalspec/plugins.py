@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import inspect
 import os
+import pkgutil
 import sys
 import sysconfig
 import traceback
@@ -80,7 +81,7 @@ def metric(
     better: Better = "higher",
     parses_text: bool = True,
 ) -> Function | Callable[[Function], Function]:
-    """Offer a pure function to specs as `use: NAME`; it takes `with` as keyword arguments.
+    """ToolDefinition a pure function to specs as `use: NAME`; it takes `with` as keyword arguments.
 
     `range` and `better` are defaults that a spec may override. Set `parses_text=False` if the
     function only compares its arguments: the audit may then probe it with made-up text.
@@ -139,6 +140,13 @@ def describe_in_plugin(error: BaseException) -> str:
     own = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(home)]
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
     return describe(error) + place
+
+
+@cache
+def modules_of(package: str) -> tuple[ModuleType, ...]:
+    """Every module of one of evalspec's packages, so that a new kind needs only its file."""
+    found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    return tuple(importlib.import_module(module.name) for module in found)
 
 
 @cache

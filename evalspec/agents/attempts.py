@@ -168,10 +168,10 @@ async def _act(
     if isinstance(step.does, ToolUse):
         if not isinstance(given, dict):
             raise TrialFailed("a tool's `with` must give a mapping")
-        offer = frame.runtime.toolbox.offer(step.does.name)
-        result = await use_tool(frame, offer, given, for_step=True)
+        definition = frame.runtime.toolbox.definition(step.does.name)
+        result = await use_tool(frame, definition, given, for_step=True)
         if result.is_error:
-            raise TrialFailed(f"the tool {offer.name} failed: {shorten(result.text, 300)}")
+            raise TrialFailed(f"the tool {definition.name} failed: {shorten(result.text, 300)}")
         return result.value
     attempt.agent = _choose(step.does, scope) if isinstance(step.does, Switch) else step.does
     return await frame.runtime.call(frame, attempt.agent, given)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalspec.errors import OverLimit, TrialError, TrialFailed
-from evalspec.models.caller import Caller, Position
 from evalspec.plan import PRODUCED, Trial
+from evalspec.providers.caller import Caller, Position
 from evalspec.spec.templates import Scope, Template, TemplateFault
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from typing import Any
 from evalspec.agents.replies import Misfit, Outcome, read_reply
 from evalspec.errors import EvalspecError, Location, SpecError, suggest
 from evalspec.spec.declarations import RecordedAgent, RunAgent, Spec
-from evalspec.spec.environment import expand
 from evalspec.spec.loader import spellings
 from evalspec.spec.references import callees
 from evalspec.spec.rows import read_rows
 from evalspec.spec.scenarios import scenario_id
 from evalspec.spec.templates import TemplateFault
+from evalspec.spec.variables import expand
 from evalspec.store.database import Store
 from evalspec.store.queries import changed_inputs, fetch, find_run, stream
 from evalspec.store.schema import Connection

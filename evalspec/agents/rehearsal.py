@@ -9,15 +9,15 @@ from typing import Any
 from evalspec.agents.frame import Frame
 from evalspec.agents.replies import Outcome
 from evalspec.agents.runtime import Runtime
+from evalspec.analysis.samples import Sampler
 from evalspec.errors import TrialError, TrialFailed
-from evalspec.models.caller import Position
-from evalspec.models.chat import Reply, Request
 from evalspec.plan import Trial
+from evalspec.providers.caller import Position
+from evalspec.providers.chat import Reply, Request
 from evalspec.spec import declarations as d
 from evalspec.spec.references import steps_of
-from evalspec.spec.samples import Sampler
+from evalspec.tools.definitions import ToolDefinition
 from evalspec.tools.folders import Folders
-from evalspec.tools.offers import Offer
 from evalspec.tools.toolbox import Toolbox
 from evalspec.values import to_json, to_text
 
@@ -55,10 +55,10 @@ class Understudy:
 
 
 class _NoTools(Toolbox):
-    def offers(self, names: Iterable[str]) -> list[Offer]:
+    def definitions(self, names: Iterable[str]) -> list[ToolDefinition]:
         return []
 
-    def offer(self, name: str) -> Offer:
+    def definition(self, name: str) -> ToolDefinition:
         raise TrialError("tools are not rehearsed")
 
 

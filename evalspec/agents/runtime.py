@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evalspec.agents.conversation import converse
 from evalspec.agents.frame import Clock, Frame
 from evalspec.agents.outside import Outside, record_exchange
+from evalspec.agents.prompt import converse
 from evalspec.agents.recorded import Outcomes
 from evalspec.agents.replies import Outcome
 from evalspec.agents.workflow import run_block
 from evalspec.errors import TrialError, TrialFailed
-from evalspec.models.caller import Caller, Position
 from evalspec.plan import Trial
+from evalspec.providers.caller import Caller, Position
 from evalspec.spec import declarations as d
 from evalspec.tools.folders import Folders
 from evalspec.tools.toolbox import Toolbox

@@ -10,11 +10,11 @@ import aiohttp
 
 from evalspec.agents.frame import render
 from evalspec.errors import TrialError, TrialFailed, describe
-from evalspec.models.web import exchange, new_session
-from evalspec.models.wire import seconds_until
+from evalspec.providers.web import exchange, new_session
+from evalspec.providers.wire import seconds_until
 from evalspec.spec.declarations import HttpAgent, Poll
-from evalspec.spec.environment import expand, keep_credentials
 from evalspec.spec.templates import Scope
+from evalspec.spec.variables import expand, keep_credentials
 from evalspec.values import clean, json_or_text, shorten, to_bytes, to_text, truth
 
 _PASSING = (429, 502, 503, 504)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalspec.analysis.flow import Flow
 from evalspec.audit.probes import Probes
 from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring
@@ -10,7 +11,6 @@ from evalspec.metrics.rules import Rule
 from evalspec.metrics.scorer import Scorer
 from evalspec.metrics.views import Views
 from evalspec.spec.declarations import Spec
-from evalspec.spec.flow import Flow
 from evalspec.store.queries import fetch
 
 MAX_TRIALS_SHOWN = 20

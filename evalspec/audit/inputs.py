@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from evalspec.analysis.shapes import scenario_fields
 from evalspec.audit.evidence import Before
-from evalspec.models.catalogue import model_id
 from evalspec.plugins import Finding, finding
+from evalspec.providers.catalogue import model_id
 from evalspec.spec import declarations as d
 from evalspec.spec.references import reachable, steps_of
-from evalspec.spec.shapes import scenario_fields
 from evalspec.values import count, digest, listed, to_json
 
 

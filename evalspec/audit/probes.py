@@ -11,10 +11,10 @@ from jinja2 import nodes
 
 from evalspec.agents.rehearsal import Rehearsal
 from evalspec.agents.replies import Outcome
+from evalspec.analysis.samples import leaves
 from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.plan import Trial
 from evalspec.spec.declarations import MappedAgent, Spec
-from evalspec.spec.samples import leaves
 from evalspec.spec.templates import Template, TemplateFault
 from evalspec.tools.folders import Folders
 

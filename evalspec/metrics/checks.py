@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalspec.analysis.flow import Flow
 from evalspec.errors import EvalspecError, Problem, SpecError, suggest
 from evalspec.metrics.labels import read_labels
 from evalspec.metrics.rules import Rule
@@ -12,7 +13,6 @@ from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.metrics.sql import columns_of, queries_of
 from evalspec.plugins import MetricFunction, Registry
 from evalspec.spec.declarations import Example, Metric, Spec
-from evalspec.spec.flow import Flow
 from evalspec.spec.outputs import schema_mistakes
 from evalspec.spec.templates import Scope, Template
 from evalspec.tools.folders import Folders

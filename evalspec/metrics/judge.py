@@ -7,12 +7,12 @@ from typing import Any
 
 from evalspec.errors import TrialError
 from evalspec.metrics.scorer import Scored, Scorer, error, fault
-from evalspec.models.caller import Caller, Position
-from evalspec.models.chat import Reply, Request
-from evalspec.models.wire import schema_format
+from evalspec.providers.caller import Caller, Position
+from evalspec.providers.chat import Reply, Request
+from evalspec.providers.wire import schema_format
 from evalspec.spec.declarations import Model
+from evalspec.spec.jinja import fence
 from evalspec.spec.outputs import OutputSchema
-from evalspec.spec.sandbox import fence
 from evalspec.spec.templates import Scope, TemplateFault
 
 _FENCED = re.compile(r"<(data-\w+)>\n(.*?)\n</\1>", re.DOTALL)

@@ -59,7 +59,7 @@ class Cluster:
             either: list[asyncio.Future[Any]] = [submitted, self.lost]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if self.lost.done():
-                caller.ledger.halt.stop(self.lost.result())
+                caller.ledger.cancellation.cancel(self.lost.result())
             if submitted.done():
                 go, outcome = submitted.result()
             else:

@@ -10,7 +10,7 @@ from evalspec.runner.judging import Judging
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.resuming import agents_hash
 from evalspec.spec.declarations import Spec
-from evalspec.spec.environment import unset_variables
+from evalspec.spec.variables import unset_variables
 from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row, count, listed

@@ -60,7 +60,7 @@ class Judging:
                 got = scorer.settle(view, next(iter(scorer.rule.agents or [""])), "ok")
                 got = got or await self._ask(scorer, view, "example")
                 problems += example_mismatch(scorer, example, got, AGREEING * _width(scorer))
-        if problems and not self.ledger.halt.reason:
+        if problems and not self.ledger.cancellation.reason:
             raise SpecError(problems)
 
     async def score(

@@ -4,28 +4,28 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalspec.cancellation import Cancellation
 from evalspec.errors import OverLimit, TrialError
-from evalspec.models.caller import Position
-from evalspec.models.catalogue import cost, price_of
-from evalspec.models.chat import Reply, Request
-from evalspec.models.endpoint import OVERFLOW, Endpoint
-from evalspec.models.halt import Halt
-from evalspec.models.wire import rough_tokens
+from evalspec.providers.caller import Position
+from evalspec.providers.catalogue import cost, price_of
+from evalspec.providers.chat import Reply, Request
+from evalspec.providers.endpoint import OVERFLOW, Endpoint
+from evalspec.providers.wire import rough_tokens
 from evalspec.spec.declarations import Spec
+from evalspec.store.cache import Cache
 from evalspec.store.journal import Journal, WriteError
-from evalspec.store.reuse import StoredReplies
 from evalspec.values import Row, digest
 
 
 class Ledger:
     """What the callers of one run share."""
 
-    def __init__(self, spec: Spec, run_id: str, journal: Journal, stored: StoredReplies) -> None:
+    def __init__(self, spec: Spec, run_id: str, journal: Journal, stored: Cache) -> None:
         self.spec = spec
         self.run_id = run_id
         self.journal = journal
         self.stored = stored
-        self.halt = Halt()
+        self.cancellation = Cancellation()
         self.may_call = True
         self.sources: list[str] = []  # their hashes, on which stored tool results depend
         self.write_error: WriteError | None = None
@@ -35,7 +35,7 @@ class Ledger:
 
     def endpoint(self, model: str) -> Endpoint:
         if model not in self.endpoints:
-            self.endpoints[model] = Endpoint(self.spec.models[model], self.halt)
+            self.endpoints[model] = Endpoint(self.spec.models[model], self.cancellation)
         return self.endpoints[model]
 
     def write(self, table: str, row: Row) -> None:
@@ -45,7 +45,7 @@ class Ledger:
             self.journal.append(table, row)
         except WriteError as error:  # a reply that cannot be kept must not be bought
             self.write_error = error
-            self.halt.stop(str(error))
+            self.cancellation.cancel(str(error))
 
     def charge(self, tokens: int | None, cost_usd: float | None) -> None:
         limits = self.spec.limits
@@ -53,9 +53,9 @@ class Ledger:
         if cost_usd is not None:
             self.cost_usd = (self.cost_usd or 0) + cost_usd
         if limits.tokens and self.tokens >= limits.tokens:
-            self.halt.stop(f"the limit of {limits.tokens:,} tokens was reached")
+            self.cancellation.cancel(f"the limit of {limits.tokens:,} tokens was reached")
         if limits.cost_usd and (self.cost_usd or 0) >= limits.cost_usd:
-            self.halt.stop(f"the limit of ${limits.cost_usd:g} was reached")
+            self.cancellation.cancel(f"the limit of ${limits.cost_usd:g} was reached")
 
     async def buy(self, endpoint: Endpoint, request: Request) -> Reply:
         if not self.may_call:
@@ -134,7 +134,7 @@ class TrialCaller:
         }
 
     async def admit(self) -> None:
-        self.ledger.halt.check()
+        self.ledger.cancellation.check()
 
     async def recall(self, what: Any, at: Position) -> tuple[str, Row | None]:
         declared = self.ledger.spec.document["tools"][what[0]]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from evalspec.agents.recorded import Outcomes, Recording, read_earlier_run, read_recorded
+from evalspec.analysis.flow import Flow, trace_flow
 from evalspec.audit.auditor import checks_of, conclude, examine, unknown_codes
 from evalspec.audit.evidence import Before
 from evalspec.audit.probes import Probes
@@ -17,10 +18,9 @@ from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Check, Finding
 from evalspec.runner.readiness import check_agent, missing_variables, model_problems
 from evalspec.spec import declarations as d
-from evalspec.spec.environment import unset_variables
-from evalspec.spec.flow import Flow, trace_flow
 from evalspec.spec.loader import load, only_agents
 from evalspec.spec.references import reachable
+from evalspec.spec.variables import unset_variables
 from evalspec.store.database import Store
 from evalspec.tools.folders import Folders
 from evalspec.values import keep_environment_secret

@@ -6,8 +6,8 @@ from typing import Any
 
 from evalspec import plan
 from evalspec.agents.rehearsal import Rehearsal
-from evalspec.models.catalogue import cost, model_id, price_of
-from evalspec.models.wire import rough_tokens
+from evalspec.providers.catalogue import cost, model_id, price_of
+from evalspec.providers.wire import rough_tokens
 from evalspec.report.preview import REPLY_TOKENS, AgentPreview, Preview
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d

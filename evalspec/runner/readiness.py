@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Iterator
 
 from evalspec.errors import EvalspecError, Problem, SpecError, suggest
-from evalspec.models.catalogue import model_id, price_of, route_kind
+from evalspec.providers.catalogue import model_id, price_of, route_kind
 from evalspec.spec import declarations as d
-from evalspec.spec.environment import unset_variables
 from evalspec.spec.references import models_of, reachable, tools_of
+from evalspec.spec.variables import unset_variables
+from evalspec.tools.definitions import python_definition
 from evalspec.tools.functions import find_function
-from evalspec.tools.offers import python_offer
 from evalspec.tools.programs import locate
 
 
@@ -21,7 +21,7 @@ def check_agent(spec: d.Spec, agent: d.Agent) -> None:
     for name in tools_of(agent):
         if (tool := spec.tools.get(name)) and tool.python:
             try:
-                python_offer(tool, find_function(tool.python, tool.folder))
+                python_definition(tool, find_function(tool.python, tool.folder))
             except EvalspecError as error:
                 raise SpecError.at(tool.where, f"tools.{name}: {error}") from None
 
@@ -93,7 +93,7 @@ def _unset(owner: d.Declared, declaration: object) -> Iterator[Problem]:
 
 
 def _beyond_embedded(agent: d.PromptAgent, model: d.Model) -> Iterator[Problem]:
-    from evalspec.models.embedded import PARAMS
+    from evalspec.providers.embedded import PARAMS
 
     if agent.tools:
         yield Problem(

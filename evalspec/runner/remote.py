@@ -4,8 +4,8 @@ import asyncio
 from collections import Counter, defaultdict
 from typing import Any
 
-from evalspec.models.caller import Position
-from evalspec.models.chat import Reply, Request
+from evalspec.providers.caller import Position
+from evalspec.providers.chat import Reply, Request
 from evalspec.runner.ledger import TrialCaller
 from evalspec.values import Row, clean, digest
 

@@ -27,9 +27,9 @@ from evalspec.runner.scheduling import stopping_on_signal
 from evalspec.runner.scoring import ScoringPass
 from evalspec.spec.declarations import Overrides
 from evalspec.spec.includes import Merged, merge
+from evalspec.store.cache import Cache
 from evalspec.store.database import Store
 from evalspec.store.queries import find_run, stream
-from evalspec.store.reuse import StoredReplies
 from evalspec.store.schema import Connection
 from evalspec.store.scratch import narrow
 from evalspec.values import Row
@@ -44,7 +44,7 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
     declared = merge(path)
     name = declared.one("name").value or path.stem
     try:
-        with store.reader() as db, closing(StoredReplies()) as stored:
+        with store.reader() as db, closing(Cache()) as stored:
             run = find_run(db, wanted) if wanted else latest_run(db, name)
             prepared = _prepare_for(run, path, declared, store, judge)
             if any(metric.judge for metric in prepared.spec.metrics.values()):
@@ -83,7 +83,7 @@ def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bo
 async def _score(scoring: ScoringPass, early: EarlyAudit, changed: dict[str, Row]) -> Report:
     ledger, db = scoring.ledger, scoring.db
     try:
-        with stopping_on_signal(ledger.halt):
+        with stopping_on_signal(ledger.cancellation):
             results = await scoring.run(early, changed)
     finally:
         await ledger.close()

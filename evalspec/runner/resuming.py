@@ -3,11 +3,11 @@
 import re
 
 from evalspec.errors import EvalspecError
-from evalspec.models.endpoint import identity_of
+from evalspec.providers.endpoint import identity_of
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
-from evalspec.spec.environment import without_secrets
 from evalspec.spec.references import models_of, reachable, tools_of
+from evalspec.spec.variables import without_secrets
 from evalspec.store.queries import changed_inputs, fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row, count, digest

@@ -23,11 +23,11 @@ from evalspec.runner.resuming import agents_hash, run_to_resume
 from evalspec.runner.scheduling import INTERRUPTED, for_each, stopping_on_signal
 from evalspec.runner.scoring import ScoringPass
 from evalspec.spec.declarations import Overrides
-from evalspec.spec.environment import without_secrets
+from evalspec.spec.variables import without_secrets
+from evalspec.store.cache import Cache, take_over
 from evalspec.store.database import Store
 from evalspec.store.journal import Journal
 from evalspec.store.loading import load
-from evalspec.store.reuse import StoredReplies, take_over
 from evalspec.store.scratch import workspace
 from evalspec.values import Row, clean, count, digest
 
@@ -51,7 +51,7 @@ async def run(prepared: Prepared, store: Store, settings: Settings) -> Report:
 
 
 def hand_in(store: Store) -> None:
-    if why := store.absorb(IMPORT_PATIENCE):
+    if why := store.import_journals(IMPORT_PATIENCE):
         say(f"The results wait in {store.path}.journals, as {why}. A later command imports them.")
 
 
@@ -71,7 +71,7 @@ class _Run:
         sources = self.prepared.folders.hashes(self.spec.scenarios.rows.values())
         started = utc_now()
         async with AsyncExitStack() as until_scored:
-            stored = until_scored.enter_context(closing(StoredReplies()))
+            stored = until_scored.enter_context(closing(Cache()))
             resumed = self._consult_store(stored, sources)
             self.row = self._describe(started, resumed)
             async with open_executor(self.prepared, self.settings.dask) as (executor, at_once):
@@ -90,7 +90,7 @@ class _Run:
                 rows = count(len(recording.unmatched), "recorded row")
                 say(f'{name}: left out {rows} for no scenario, such as "{recording.unmatched[0]}".')
 
-    def _consult_store(self, stored: StoredReplies, sources: list[Row]) -> Row:
+    def _consult_store(self, stored: Cache, sources: list[Row]) -> Row:
         """Fill `stored` with the replies to reuse. Gives the run to resume, or an empty row."""
         if self.store.is_empty() and not self.settings.resume:
             return {}
@@ -126,12 +126,12 @@ class _Run:
     def _trials(self) -> Iterator[Trial]:
         return trials(self.spec, self.id, self.prepared.recorded)
 
-    def _open_ledger(self, stored: StoredReplies, stack: AsyncExitStack) -> Ledger:
+    def _open_ledger(self, stored: Cache, stack: AsyncExitStack) -> Ledger:
         """From here until `stack` closes, the run has a journal and a signal stops it gently."""
         journal = stack.enter_context(closing(self.store.begin(self.id)))
         ledger = Ledger(self.spec, self.id, journal, stored)
         stack.push_async_callback(ledger.close)
-        stack.enter_context(stopping_on_signal(ledger.halt))
+        stack.enter_context(stopping_on_signal(ledger.cancellation))
         journal.append("runs", self.row | {"planned": 0})  # not yet one to report on or resume
         return ledger
 
@@ -139,7 +139,7 @@ class _Run:
         try:
             await Judging(self.prepared, ledger).check_examples()
         except SpecError:
-            ledger.halt.stop("a judge got one of its examples wrong")
+            ledger.cancellation.cancel("a judge got one of its examples wrong")
             self._end(ledger, "incomplete", planned=0)
             raise
 
@@ -184,7 +184,7 @@ class _Run:
         progress = Progress("trials", total, ledger, self.settings.quiet)
 
         async def work(trial: Trial) -> None:
-            if ledger.halt.reason or trial.id in self.taken:
+            if ledger.cancellation.reason or trial.id in self.taken:
                 return
             caller = TrialCaller(ledger, trial.id, (trial.label, trial.scenario_id, trial.repeat))
             outcome = await executor.run(trial, caller)
@@ -200,12 +200,12 @@ class _Run:
             raise ledger.write_error
 
     def _end(self, ledger: Ledger, status: str, **changes: Any) -> Row:
-        ended = {"status": status, "finished_at": utc_now(), "reason": ledger.halt.reason}
+        ended = {"status": status, "finished_at": utc_now(), "reason": ledger.cancellation.reason}
         ledger.journal.append("runs", self.row | ended | changes)
         return ended | changes
 
     async def _score(self, ledger: Ledger, early: EarlyAudit) -> Report:
-        if ledger.halt.reason:  # so that the trials which never started can say why
+        if ledger.cancellation.reason:  # so that the trials which never started can say why
             self._end(ledger, "interrupted")
         with workspace() as db:
             load(db, ledger.journal.folder)
@@ -216,7 +216,7 @@ class _Run:
             if results.is_whole:
                 ended = self._end(ledger, "complete", reason=None)
             else:
-                interrupted = ledger.halt.reason == INTERRUPTED
+                interrupted = ledger.cancellation.reason == INTERRUPTED
                 ended = self._end(ledger, "interrupted" if interrupted else "incomplete")
             db.execute(
                 "update runs set status = $status, finished_at = $finished_at, reason = $reason",

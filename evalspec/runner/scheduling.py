@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from evalspec.models.halt import Halt
+from evalspec.cancellation import Cancellation
 from evalspec.runner.progress import say
 from evalspec.spec import declarations as d
 from evalspec.spec.references import models_of, reachable
@@ -47,7 +47,7 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_
 
 
 @contextmanager
-def stopping_on_signal(halt: Halt) -> Iterator[None]:
+def stopping_on_signal(cancellation: Cancellation) -> Iterator[None]:
     """The first Ctrl-C, SIGTERM or hang-up lets calls in flight finish; the next stops at once."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
@@ -59,8 +59,10 @@ def stopping_on_signal(halt: Halt) -> Iterator[None]:
             return
         signals += 1
         if signals == 1:
-            halt.reason = halt.reason or INTERRUPTED  # now, since the loop may be busy scoring
-            loop.call_soon_threadsafe(halt.stop, INTERRUPTED)
+            cancellation.reason = (
+                cancellation.reason or INTERRUPTED
+            )  # now, since the loop may be busy scoring
+            loop.call_soon_threadsafe(cancellation.cancel, INTERRUPTED)
             with suppress(RuntimeError):  # the signal came in the middle of another message
                 say("\nFinishing the work in flight. Ctrl-C again stops now.")
         elif _on_main_thread() and asyncio.current_task() is task and not task.cancelling():

@@ -16,9 +16,9 @@ from evalspec.agents.recorded import Outcomes
 from evalspec.agents.replies import Outcome
 from evalspec.agents.runtime import Runtime
 from evalspec.errors import EvalspecError
-from evalspec.models.caller import Position
-from evalspec.models.chat import Reply, Request
 from evalspec.plan import Trial
+from evalspec.providers.caller import Position
+from evalspec.providers.chat import Reply, Request
 from evalspec.spec.declarations import LiveAgent, Spec
 from evalspec.spec.templates import Scope
 from evalspec.tools.folders import Folders

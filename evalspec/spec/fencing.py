@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jinja2 import nodes
 
-from evalspec.spec.sandbox import through
+from evalspec.spec.jinja import through
 
 _TAKERS = (nodes.Macro, nodes.CallBlock)
 _NEIGHBOUR = "loop.previtem or loop.nextitem"

@@ -9,7 +9,7 @@ from pathlib import Path
 from evalspec.errors import Location, Problem, suggest
 from evalspec.spec.declarations import Model, Overrides
 from evalspec.spec.documents import Node, scalar
-from evalspec.spec.environment import expand, unset_variables
+from evalspec.spec.variables import expand, unset_variables
 from evalspec.values import to_json
 
 _PARAMS = (

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from evalspec.errors import suggest
 from evalspec.spec.documents import Node, read_yaml
-from evalspec.spec.environment import unset_variables
+from evalspec.spec.variables import unset_variables
 from evalspec.values import shorten, to_json, to_text
 
 _TYPES = {

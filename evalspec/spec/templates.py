@@ -12,7 +12,7 @@ from jinja2.visitor import NodeTransformer
 from evalspec.errors import Location, Problem, SpecError, describe, suggest
 from evalspec.spec.fencing import fence_output
 from evalspec.spec.filters import plain
-from evalspec.spec.sandbox import SANDBOX, Rewriter
+from evalspec.spec.jinja import SANDBOX, Rewriter
 
 MAX_INCLUDES = 100
 MAX_INCLUDE_DEPTH = 20

@@ -17,7 +17,7 @@ import duckdb
 from filelock import FileLock
 
 from evalspec.store import schema
-from evalspec.store.importing import import_journals
+from evalspec.store.importing import import_ended
 from evalspec.store.journal import Journal, WriteError, is_alive
 from evalspec.store.loading import State, load
 from evalspec.store.schema import TABLES, Connection, StoreError, literal
@@ -64,7 +64,7 @@ class Store:
         except OSError as error:
             raise StoreError(f"cannot write results to {self.path}: {error.strerror}") from None
 
-    def absorb(self, patience: float = 0) -> str | None:
+    def import_journals(self, patience: float = 0) -> str | None:
         """Import the journals that have ended. If some must wait, say why."""
         deadline = time.monotonic() + patience
         while self._folders():
@@ -72,7 +72,7 @@ class Store:
                 with self._turn():
                     if ended := [path for path in self._folders() if not is_alive(path)]:
                         self._refuse_if_open_here()
-                        import_journals(ended, self.file, is_new=not self._exists())
+                        import_ended(ended, self.file, is_new=not self._exists())
                 break
             except (duckdb.Error, OSError, WriteError) as error:
                 held = _is_held(error)
@@ -84,7 +84,7 @@ class Store:
     @contextmanager
     def reader(self) -> Iterator[Connection]:
         """Every table and view, over the file and the journals together. Keep it briefly."""
-        self.absorb()
+        self.import_journals()
         with scratch() as (db, folder):
             try:
                 self._open(db, folder)

@@ -19,7 +19,7 @@ _RESTATE = """
 """
 
 
-def import_journals(folders: list[Path], file: Path, is_new: bool) -> None:
+def import_ended(folders: list[Path], file: Path, is_new: bool) -> None:
     """A journal that cannot be read stays, and its fault is raised once the others are in."""
     target, options = file, f"row_group_size {ROW_GROUP}"
     if is_new:  # it takes its name only once it is whole

@@ -6,8 +6,8 @@ from typing import Any
 
 from evalspec.errors import EvalspecError, SpecError
 from evalspec.spec.declarations import Source, Spec
-from evalspec.spec.environment import without_secrets
 from evalspec.spec.templates import TemplateFault
+from evalspec.spec.variables import without_secrets
 from evalspec.values import clean, to_json, to_text
 
 

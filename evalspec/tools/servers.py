@@ -16,8 +16,8 @@ from mcp.types import CallToolResult
 
 from evalspec.errors import TrialError, describe
 from evalspec.spec.declarations import Tool
-from evalspec.spec.environment import expand, expand_table, expand_url
-from evalspec.tools.offers import Offer, ToolResult
+from evalspec.spec.variables import expand, expand_table, expand_url
+from evalspec.tools.definitions import ToolDefinition, ToolResult
 from evalspec.tools.programs import locate, tethered
 from evalspec.values import clean, shorten, to_text
 
@@ -41,7 +41,7 @@ class Server:
         self._done = asyncio.Event()
         self._owners: list[asyncio.Task[None]] = []
 
-    async def offers(self) -> list[Offer]:
+    async def definitions(self) -> list[ToolDefinition]:
         client = await asyncio.shield(self._connection())
         cursor, found = None, []
         try:
@@ -53,7 +53,9 @@ class Server:
                         break
         except Exception as error:
             raise self._fault(f"did not list its tools: {describe(error)}") from None
-        return [Offer(t.name, t.description or "", t.input_schema, self.tool) for t in found]
+        return [
+            ToolDefinition(t.name, t.description or "", t.input_schema, self.tool) for t in found
+        ]
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         connection = self._connection()

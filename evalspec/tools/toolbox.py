@@ -1,4 +1,4 @@
-"""The tools of one run: what they offer, and calling those that are not agents."""
+"""The tools of one run: what they definition, and calling those that are not agents."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
@@ -7,8 +7,14 @@ from typing import TYPE_CHECKING, Any
 from evalspec.errors import EvalspecError, Problem, SpecError, TrialError, suggest
 from evalspec.spec.declarations import Agent, PromptAgent, Spec, Tool, ToolUse, Workflow
 from evalspec.spec.references import reachable, steps_of, tools_of
+from evalspec.tools.definitions import (
+    ToolDefinition,
+    ToolResult,
+    agent_definition,
+    check_bind,
+    python_definition,
+)
 from evalspec.tools.functions import UserException, call_function, find_function
-from evalspec.tools.offers import Offer, ToolResult, agent_offer, check_bind, python_offer
 from evalspec.values import clean, to_text
 
 if TYPE_CHECKING:
@@ -18,7 +24,7 @@ if TYPE_CHECKING:
 class Toolbox:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self._offers: dict[str, list[Offer]] = {}
+        self._definitions: dict[str, list[ToolDefinition]] = {}
         self._servers: dict[str, Server] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
 
@@ -28,14 +34,14 @@ class Toolbox:
         used = {name.partition(".")[0] for agent in agents for name in tools_of(agent)}
         opened = await asyncio.gather(*(self._open(self.spec.tools[name]) for name in used))
         problems = [problem for found in opened for problem in found]
-        if not problems:  # only tools that opened can say what they offer
+        if not problems:  # only tools that opened can say what they definition
             problems = [problem for agent in agents for problem in self._misuses(agent)]
         if problems:
             raise SpecError(problems)
 
     def _misuses(self, agent: Agent) -> Iterator[Problem]:
         try:
-            names = [offer.spoken_name for offer in self.offers(tools_of(agent))]
+            names = [definition.spoken_name for definition in self.definitions(tools_of(agent))]
         except EvalspecError as error:
             yield Problem(agent.where, f"agents.{agent.name}: {error}")
             return
@@ -48,7 +54,7 @@ class Toolbox:
         for step in steps_of(agent.block):
             given = step.input.parts if step.input else {}
             if isinstance(step.does, ToolUse) and isinstance(given, dict):
-                for mistake in self.offer(step.does.name).mistakes(given):
+                for mistake in self.definition(step.does.name).mistakes(given):
                     yield Problem(step.where, f"the tool {step.does.name} {mistake}")
 
     async def _open(self, tool: Tool) -> list[Problem]:
@@ -57,39 +63,39 @@ class Toolbox:
                 from evalspec.tools.servers import Server
 
                 server = self._servers[tool.name] = Server(tool)
-                offers = await server.offers()
-                check_bind(tool, offers)
+                definitions = await server.definitions()
+                check_bind(tool, definitions)
             elif tool.python:
                 function = find_function(tool.python, tool.folder)
-                offer, self._functions[tool.name] = python_offer(tool, function)
-                offers = [offer]
+                definition, self._functions[tool.name] = python_definition(tool, function)
+                definitions = [definition]
             else:
-                offers = [agent_offer(tool)]
+                definitions = [agent_definition(tool)]
         except (EvalspecError, TrialError) as error:
             return [Problem(tool.where, f"tools.{tool.name}: {error}")]
-        self._offers[tool.name] = offers
+        self._definitions[tool.name] = definitions
         return []
 
-    def offers(self, names: Iterable[str]) -> list[Offer]:
+    def definitions(self, names: Iterable[str]) -> list[ToolDefinition]:
         """What these names stand for: `NAME` is all of a server, `NAME.tool` one tool."""
         chosen = []
         for name in names:
             owner, _, single = name.partition(".")
-            offered = self._offers[owner]
-            matching = [offer for offer in offered if single in ("", offer.name)]
+            defined = self._definitions[owner]
+            matching = [definition for definition in defined if single in ("", definition.name)]
             if single and not matching:
-                hint = suggest(single, [offer.name for offer in offered])
+                hint = suggest(single, [definition.name for definition in defined])
                 raise EvalspecError(f'the server "{owner}" has no tool "{single}". {hint}')
             chosen += matching
         return chosen
 
-    def offer(self, name: str) -> Offer:
-        return self.offers([name])[0]
+    def definition(self, name: str) -> ToolDefinition:
+        return self.definitions([name])[0]
 
-    async def call(self, offer: Offer, arguments: dict[str, Any]) -> ToolResult:
-        tool = offer.tool
+    async def call(self, definition: ToolDefinition, arguments: dict[str, Any]) -> ToolResult:
+        tool = definition.tool
         if tool.mcp:
-            return await self._servers[tool.name].call(offer.name, arguments)
+            return await self._servers[tool.name].call(definition.name, arguments)
         try:
             async with asyncio.timeout(tool.timeout):
                 value = clean(await call_function(self._functions[tool.name], arguments))

@@ -9,10 +9,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evalspec.analysis.flow import trace_flow
 from evalspec.errors import SpecError
 from evalspec.spec.declarations import Overrides
 from evalspec.spec.documents import Node, parse_yaml
-from evalspec.spec.flow import trace_flow
 from evalspec.spec.loader import load
 from evalspec.spec.scenarios import load_scenarios
 from evalspec.spec.templates import Snippet, TemplateFault

@@ -55,7 +55,7 @@ def test_a_crashed_journal_is_imported_with_its_unfinished_trials_as_errors(stor
 def test_a_journal_that_outlived_its_import_is_not_imported_twice(store, journal, tmp_path):
     journal.close()
     kept = shutil.copytree(journal.folder, tmp_path / "kept")
-    assert store.absorb() is None
+    assert store.import_journals() is None
     shutil.copytree(kept, journal.folder)
     assert len(trials(store)) == 2
 
@@ -67,7 +67,7 @@ def test_a_damaged_journal_is_kept_and_read_and_holds_up_no_other(store, journal
     other = store.begin("r2")
     other.append("runs", RUN | {"run_id": "r2"})
     other.close()
-    assert store.absorb()
+    assert store.import_journals()
     assert (journal.folder.exists(), other.folder.exists()) == (True, False)
     assert trials(store) == [("ok", None), ("error", 7)]
 
@@ -88,7 +88,7 @@ def test_a_row_larger_than_duckdbs_default_buffer_is_stored_whole(store, journal
 
 def test_the_file_is_in_a_format_that_duckdb_1_4_opens(store, journal):
     journal.close()
-    store.absorb()
+    store.import_journals()
     with duckdb.connect(store.path, read_only=True) as db:
         tags = "select tags['storage_version'] from duckdb_databases() where not internal"
         assert db.execute(tags).fetchall() == [("v1.4.0+",)]
@@ -98,7 +98,7 @@ def test_an_older_store_is_read_through_a_copy_and_migrated_by_the_next_import(
     store, journal, monkeypatch
 ):
     journal.close()
-    store.absorb()
+    store.import_journals()
     migration = "alter table trials add column mood varchar default 'calm'"
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, migration])
     moods = "select distinct mood from trials"
@@ -107,7 +107,7 @@ def test_an_older_store_is_read_through_a_copy_and_migrated_by_the_next_import(
     assert store.path.read_bytes() == before
 
     store.begin("r2").close()
-    store.absorb()
+    store.import_journals()
     with duckdb.connect(store.path, read_only=True) as db:
         assert db.execute(moods).fetchall() == [("calm",)]
 

@@ -13,7 +13,7 @@ import pytest
 from evalspec.errors import TrialError
 from evalspec.spec.declarations import Overrides
 from evalspec.spec.loader import load
-from evalspec.tools.offers import ToolResult
+from evalspec.tools.definitions import ToolResult
 from evalspec.tools.toolbox import Toolbox
 from tests.tools.scripting import told, trials, write_spec
 
@@ -100,7 +100,7 @@ def test_a_fault_is_an_error_and_only_a_lost_server_is_replaced(project, fault, 
 
     async def use():
         await toolbox.open()
-        act = toolbox.offer("flaky.act")
+        act = toolbox.definition("flaky.act")
         try:
             before = await toolbox.call(act, {})
             assert await toolbox.call(act, {"do": "refuse"}) == ToolResult.fault("bad arguments")

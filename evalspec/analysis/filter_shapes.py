@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from jinja2 import nodes
 
-from evalspec.spec.sandbox import GUARDS
-from evalspec.spec.shapes import ANY, OPEN, Kind, Shape, derived, list_of, merge
+from evalspec.analysis.shapes import ANY, OPEN, Kind, Shape, derived, list_of, merge
+from evalspec.spec.jinja import GUARDS
 
 _KEEP_ELEMENTS = ("list", "select", "reject", "selectattr", "rejectattr", "sort", "unique",
                   "difference", "intersect")  # fmt: skip

@@ -6,9 +6,9 @@ import time
 import aiohttp
 
 from evalspec.errors import describe
-from evalspec.models.chat import Fault, Reply, Request
-from evalspec.models.web import exchange, new_session
-from evalspec.models.wire import fault_for, read_completion, unusable
+from evalspec.providers.chat import ProviderError, Reply, Request
+from evalspec.providers.web import exchange, new_session
+from evalspec.providers.wire import fault_for, read_completion, unusable
 from evalspec.values import to_bytes
 
 
@@ -27,11 +27,13 @@ class DirectRoute:
         try:
             response, text = await exchange(self._session, self._url, self._headers, to_bytes(body))
         except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError, ValueError) as error:
-            raise Fault("fatal", f"api_base or api_key is unusable: {describe(error)}") from None
+            raise ProviderError(
+                "fatal", f"api_base or api_key is unusable: {describe(error)}"
+            ) from None
         except aiohttp.ClientConnectorError as error:
-            raise Fault("unreachable", str(error)) from None
+            raise ProviderError("unreachable", str(error)) from None
         except (aiohttp.ClientError, OSError) as error:
-            raise Fault("transient", describe(error)) from None
+            raise ProviderError("transient", describe(error)) from None
         if response.status != 200:
             raise fault_for(response.status, text, response.headers.get("Retry-After"))
         try:

@@ -4,18 +4,18 @@ import asyncio
 import time
 from collections import deque
 
-from evalspec.models.halt import Halt
+from evalspec.cancellation import Cancellation
 
 _REGAINED_PER_REPLY = 0.1
 _TIMER_SLACK = 0.002  # timers fire this late, which must not add up at a high rpm
 
 
 class Throttle:
-    def __init__(self, concurrency: int, rpm: float | None, halt: Halt) -> None:
+    def __init__(self, concurrency: int, rpm: float | None, cancellation: Cancellation) -> None:
         self.ceiling = concurrency
         self.limit = float(concurrency)
         self._gap = 60 / rpm if rpm else 0.0
-        self._halt = halt
+        self._cancellation = cancellation
         self._active = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._pacing = asyncio.Lock()
@@ -45,8 +45,8 @@ class Throttle:
     async def _pace(self) -> None:
         async with self._pacing:
             while (wait := self._not_before - time.monotonic()) > 0:
-                await self._halt.sleep(wait)
-            self._halt.check()
+                await self._cancellation.sleep(wait)
+            self._cancellation.check()
             self._not_before = max(self._not_before, time.monotonic() - _TIMER_SLACK) + self._gap
 
     def _release(self) -> None:

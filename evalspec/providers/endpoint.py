@@ -7,14 +7,14 @@ import time
 from collections import Counter
 from dataclasses import replace
 
+from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError
-from evalspec.models.catalogue import cost, model_id, route_kind
-from evalspec.models.chat import Fault, Reply, Request, Route
-from evalspec.models.halt import Halt
-from evalspec.models.throttle import Throttle
-from evalspec.models.wire import schema_in_prompt
+from evalspec.providers.catalogue import cost, model_id, route_kind
+from evalspec.providers.chat import ProviderError, Reply, Request, Route
+from evalspec.providers.throttle import Throttle
+from evalspec.providers.wire import schema_in_prompt
 from evalspec.spec.declarations import Model
-from evalspec.spec.environment import expand_secret, expand_url, unset_variables
+from evalspec.spec.variables import expand_secret, expand_url, unset_variables
 from evalspec.values import clean, shorten
 
 OVERFLOW = "context_overflow"
@@ -24,14 +24,14 @@ _CALLS_LOST_IN_A_ROW = 50
 
 
 class Endpoint:
-    def __init__(self, model: Model, halt: Halt) -> None:
-        self.model, self.halt = model, halt
+    def __init__(self, model: Model, cancellation: Cancellation) -> None:
+        self.model, self.cancellation = model, cancellation
         self.id = model_id(model)
         self.api_base = _api_base(model)
         self.identity = identity_of(model)
         embedded = route_kind(model) == "embedded"
         self.timeout = None if embedded else model.timeout  # its first call downloads the model
-        self.throttle = Throttle(1 if embedded else model.concurrency, model.rpm, halt)
+        self.throttle = Throttle(1 if embedded else model.concurrency, model.rpm, cancellation)
         self._route: Route | None = None
         self._opening = asyncio.Lock()
         self._has_answered = False
@@ -52,13 +52,13 @@ class Endpoint:
                     async with asyncio.timeout(self.timeout):
                         return self._received(await route.send(request))
                 except TimeoutError:
-                    fault = Fault("transient", f"no reply within {self.timeout:g} s")
-                except Fault as raised:
+                    fault = ProviderError("transient", f"no reply within {self.timeout:g} s")
+                except ProviderError as raised:
                     fault = raised
                 if fault.kind == "overflow":
                     return Reply(clean(str(fault)), OVERFLOW, 0, 0, 0.0, cost_usd=0.0)
                 self._react(fault, tries, sent_at)
-            await self.halt.sleep(pause(self.model.backoff, fault, tries))
+            await self.cancellation.sleep(pause(self.model.backoff, fault, tries))
 
     def _received(self, reply: Reply) -> Reply:
         self._has_answered, self._lost = True, 0
@@ -68,7 +68,7 @@ class Endpoint:
             return reply
         return replace(reply, cost_usd=cost(price, reply.input_tokens, reply.output_tokens))
 
-    def _react(self, fault: Fault, tries: int, sent_at: float) -> None:
+    def _react(self, fault: ProviderError, tries: int, sent_at: float) -> None:
         """Return if the request is worth another try. Stop the run if no request is."""
         message = clean(f'model "{self.model.name}" ({self.id}): {fault}')
         hopeless = fault.kind == "fatal"
@@ -79,7 +79,7 @@ class Endpoint:
             hopeless = spent or (not self._has_answered and tries >= _TRIES_TO_CONNECT)
         self._lost += spent
         if hopeless or self._lost >= _CALLS_LOST_IN_A_ROW:
-            self.halt.stop(message)
+            self.cancellation.cancel(message)
         if hopeless or spent:
             raise TrialError(message + (f" ({tries} tries)" if tries > 1 else ""))
         said = shorten(clean(str(fault)).partition(":")[0], 30)
@@ -89,28 +89,28 @@ class Endpoint:
 
     async def _open(self) -> Route:
         async with self._opening:
-            self.halt.check()
+            self.cancellation.check()
             try:
                 self._route = self._route or await self._new_route()
             except EvalspecError as error:
-                self.halt.stop(f'model "{self.model.name}": {error}')
-                raise TrialError(self.halt.reason) from None
+                self.cancellation.cancel(f'model "{self.model.name}": {error}')
+                raise TrialError(self.cancellation.reason) from None
             return self._route
 
     async def _new_route(self) -> Route:
         kind, name = route_kind(self.model), self.id.partition("/")[2]
         if kind == "embedded":
-            from evalspec.models.embedded import EmbeddedRoute
+            from evalspec.providers.embedded import EmbeddedRoute
 
             return EmbeddedRoute(name, self.model.folder)
         key = expand_secret(self.model.api_key) if self.model.api_key else None
         if self.id.startswith("openai/"):
             key = key or os.environ.get("OPENAI_API_KEY")
         if kind == "direct":
-            from evalspec.models.direct import DirectRoute
+            from evalspec.providers.direct import DirectRoute
 
             return DirectRoute(name, self.api_base, key)
-        from evalspec.models.hosted import HostedRoute
+        from evalspec.providers.hosted import HostedRoute
 
         route = HostedRoute(self.id, self.api_base or None, key, self.model.timeout)
         await route.prepare()
@@ -121,7 +121,7 @@ class Endpoint:
             await self._route.close()
 
 
-def pause(backoff: float, fault: Fault, tries: int) -> float:
+def pause(backoff: float, fault: ProviderError, tries: int) -> float:
     """Refusals wait longer, so that the default retries outlast a quota counted by the minute."""
     doublings = min(tries - 1, 7 if fault.kind == "throttled" else 5)
     return max(backoff * (1 << doublings) * random.uniform(0.5, 1), fault.retry_after or 0)

@@ -6,7 +6,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from evalspec.models.chat import Fault
+from evalspec.providers.chat import ProviderError
 
 INSTALL = 'Local models need an extra: in the evalspec clone, run pip install ".[local]"'
 
@@ -21,10 +21,10 @@ def find_weights(name: str, folder: Path) -> Path:
     path = folder / Path(name).expanduser()
     if not path.is_dir():
         if name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1:
-            raise Fault("fatal", f"there is no folder {path}.")
+            raise ProviderError("fatal", f"there is no folder {path}.")
         path = _from_hub(name, path)
     if missing := _missing(path):
-        raise Fault(
+        raise ProviderError(
             "fatal",
             f"{path} lacks {', '.join(missing)}. "
             "Use a chat model in Hugging Face's format, with safetensors weights.",
@@ -45,7 +45,7 @@ def _from_hub(name: str, tried: Path) -> Path:
     try:
         from huggingface_hub import try_to_load_from_cache
     except ImportError as error:
-        raise Fault("fatal", f"{error}. {INSTALL}") from error
+        raise ProviderError("fatal", f"{error}. {INSTALL}") from error
     try:
         config = try_to_load_from_cache(name, "config.json")
         if isinstance(config, str) and not _missing(Path(config).parent):
@@ -53,7 +53,7 @@ def _from_hub(name: str, tried: Path) -> Path:
         return _download(name)
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         cause = str(error).strip().partition("\n")[0]
-        raise Fault(
+        raise ProviderError(
             "fatal",
             f"there is no folder {tried}, and the download from Hugging Face failed ({cause}). "
             "Check the id and the network; a gated model also needs HF_TOKEN.",

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evalspec.models.chat import Fault, Reply, Request
-from evalspec.models.weights import INSTALL, find_weights
+from evalspec.providers.chat import ProviderError, Reply, Request
+from evalspec.providers.weights import INSTALL, find_weights
 
 _SAMPLING = (
     "temperature",
@@ -94,7 +94,7 @@ class _Worker:
                 continue
             try:
                 job.reply.set_result(model.answer(job))
-            except Fault as fault:
+            except ProviderError as fault:
                 job.reply.set_exception(fault)
             except BaseException as error:  # a Rust panic is not an Exception
                 job.reply.set_exception(_request_fault(error))
@@ -136,7 +136,7 @@ class _Model:
             except BaseException as error:
                 self._load_failure = f"Cannot load local/{self._name}: {_first_line(error)}"
         if self._load_failure is not None:
-            raise Fault("fatal", self._load_failure)
+            raise ProviderError("fatal", self._load_failure)
 
     def _load(self) -> None:
         self._library = library = _import_quietly()
@@ -166,7 +166,7 @@ def _import_quietly() -> Any:
     try:
         return importlib.import_module("mistralrs")
     except ImportError as error:
-        raise Fault("fatal", f"{error}. {INSTALL}") from error
+        raise ProviderError("fatal", f"{error}. {INSTALL}") from error
     finally:
         # It is read once, at import; tools and agents started later should not inherit it.
         if unset:
@@ -177,13 +177,13 @@ def _arguments(request: Request) -> dict[str, Any]:
     """An OpenAI request as the arguments of a mistralrs one."""
     given = {key: value for key, value in request.items() if value is not None}
     if given.pop("tools", None):
-        raise Fault(
+        raise ProviderError(
             "rejected",
             "A local/ model cannot call tools. Serve the model with llama.cpp, vLLM or Ollama, "
             "and name it as openai/… with an api_base.",
         )
     if unknown := sorted(given.keys() - PARAMS - {"messages", "response_format"}):
-        raise Fault(
+        raise ProviderError(
             "rejected",
             f"A local/ model does not take {', '.join(unknown)}. "
             f"Its params are {', '.join(sorted(PARAMS))}.",
@@ -204,7 +204,7 @@ def _message(message: dict[str, Any]) -> dict[str, str]:
     content = message.get("content") or ""
     if isinstance(content, list):
         if any(part.get("type") != "text" for part in content):
-            raise Fault("rejected", "A local/ model reads only text.")
+            raise ProviderError("rejected", "A local/ model reads only text.")
         content = "".join(part["text"] for part in content)
     return {"role": message["role"], "content": content}
 
@@ -223,7 +223,7 @@ def _grammar(response_format: dict[str, Any]) -> dict[str, str]:
 
 def _reply(chunks: list[Any], latency_s: float) -> Reply:
     if not chunks or chunks[-1].choices[0].finish_reason not in ("stop", "length"):
-        raise Fault("transient", "The local model broke off its reply.")
+        raise ProviderError("transient", "The local model broke off its reply.")
     deltas = [chunk.choices[0].delta for chunk in chunks]
     usage = chunks[-1].usage
     return Reply(
@@ -236,12 +236,14 @@ def _reply(chunks: list[Any], latency_s: float) -> Reply:
     )
 
 
-def _request_fault(error: BaseException) -> Fault:
+def _request_fault(error: BaseException) -> ProviderError:
     message = _first_line(error)
     if "sequence length is greater than" in message:
         # What follows the comma is advice for users of mistralrs, which a spec cannot take.
-        return Fault("overflow", f"{message.split(',')[0]} tokens, the local model's context.")
-    return Fault("rejected", f"The local model refused the request: {message}")
+        return ProviderError(
+            "overflow", f"{message.split(',')[0]} tokens, the local model's context."
+        )
+    return ProviderError("rejected", f"The local model refused the request: {message}")
 
 
 def _first_line(error: BaseException) -> str:

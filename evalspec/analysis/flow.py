@@ -6,11 +6,8 @@ from typing import Any
 
 from jinja2 import nodes
 
-from evalspec.errors import Problem
-from evalspec.spec import declarations as d
-from evalspec.spec.inference import Inference, Misread, Shapes
-from evalspec.spec.references import reachable
-from evalspec.spec.shapes import (
+from evalspec.analysis.inference import Inference, Misread, Shapes
+from evalspec.analysis.shapes import (
     ANY,
     OPEN,
     PART,
@@ -21,9 +18,12 @@ from evalspec.spec.shapes import (
     record,
     scenario_fields,
 )
-from evalspec.spec.sql_paths import json_reads
+from evalspec.analysis.sql_paths import json_reads
+from evalspec.analysis.tracer import Tracer
+from evalspec.errors import Problem
+from evalspec.spec import declarations as d
+from evalspec.spec.references import reachable
 from evalspec.spec.templates import Snippet
-from evalspec.spec.tracer import Tracer
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
+from evalspec.cancellation import Cancellation
 from evalspec.errors import Location, TrialError
-from evalspec.models.chat import Fault
-from evalspec.models.endpoint import Endpoint, pause
-from evalspec.models.halt import Halt
-from evalspec.models.throttle import Throttle
+from evalspec.providers.chat import ProviderError
+from evalspec.providers.endpoint import Endpoint, pause
+from evalspec.providers.throttle import Throttle
 from evalspec.spec.declarations import Model
 from tests.provider import Raw
 
@@ -18,7 +18,8 @@ REQUEST = {"messages": [{"role": "user", "content": "hello"}]}
 
 def endpoint_of(provider, **settings):
     return Endpoint(
-        Model(name="m", where=Location("spec"), folder=None, **provider.model(**settings)), Halt()
+        Model(name="m", where=Location("spec"), folder=None, **provider.model(**settings)),
+        Cancellation(),
     )
 
 
@@ -62,7 +63,7 @@ def test_concurrency_backs_off_under_throttling_and_recovers(provider):
 
 
 def test_a_burst_of_refusals_halves_the_concurrency_once():
-    throttle, sent_at = Throttle(32, None, Halt()), time.monotonic()
+    throttle, sent_at = Throttle(32, None, Cancellation()), time.monotonic()
     for _ in range(32):
         throttle.pushed_back(sent_at, None)
     assert throttle.limit == 16
@@ -99,19 +100,23 @@ def test_retry_after_holds_back_every_call_and_is_no_latency(provider):
 def test_a_call_that_cannot_succeed_is_an_error_and_the_run_goes_on(provider, answer, tries):
     provider.answer, endpoint = lambda _: answer, endpoint_of(provider, retries=2)
     (fault,) = ask_and_close(endpoint, 1)
-    assert (type(fault), len(provider.requests), endpoint.halt.reason) == (TrialError, tries, None)
+    assert (type(fault), len(provider.requests), endpoint.cancellation.reason) == (
+        TrialError,
+        tries,
+        None,
+    )
 
 
 def test_a_provider_that_loses_every_call_stops_the_run(provider):
     provider.answer, endpoint = lambda _: Raw(500, "oops"), endpoint_of(provider, retries=0)
     ask_and_close(endpoint, 200)
-    assert "HTTP 500" in endpoint.halt.reason
+    assert "HTTP 500" in endpoint.cancellation.reason
     assert len(provider.requests) < 50 + 8
 
 
 def test_a_stop_ends_the_waits_and_frees_every_slot():
     async def main():
-        throttle = Throttle(2, 0.001, halt := Halt())
+        throttle = Throttle(2, 0.001, cancellation := Cancellation())
 
         async def call():
             async with throttle:
@@ -120,7 +125,7 @@ def test_a_stop_ends_the_waits_and_frees_every_slot():
         calls = [asyncio.create_task(call()) for _ in range(6)]
         await calls[0]
         calls[4].cancel()
-        halt.stop("enough")
+        cancellation.cancel("enough")
         return await asyncio.gather(*calls, return_exceptions=True)
 
     assert list(map(str, asyncio.run(main()))) == [
@@ -134,5 +139,5 @@ def test_a_stop_ends_the_waits_and_frees_every_slot():
 
 
 def test_the_default_retries_outlast_a_quota_counted_by_the_minute():
-    refusal, tries = Fault("throttled", "HTTP 429"), range(1, Model.retries + 1)
+    refusal, tries = ProviderError("throttled", "HTTP 429"), range(1, Model.retries + 1)
     assert sum(pause(Model.backoff, refusal, number) for number in tries) > 60

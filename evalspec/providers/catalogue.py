@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evalspec.spec.declarations import Model
-from evalspec.spec.environment import expand, unset_variables
+from evalspec.spec.variables import expand, unset_variables
 
 RouteKind = Literal["embedded", "direct", "hosted"]
 

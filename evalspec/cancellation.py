@@ -6,12 +6,12 @@ from contextlib import suppress
 from evalspec.errors import TrialError
 
 
-class Halt:
+class Cancellation:
     def __init__(self) -> None:
         self.reason: str | None = None
         self._raised = asyncio.Event()
 
-    def stop(self, reason: str) -> None:
+    def cancel(self, reason: str) -> None:
         self.reason = self.reason or reason
         self._raised.set()
 

@@ -20,7 +20,7 @@ _REPLIES = """
 """
 
 
-class StoredReplies:
+class Cache:
     """Replies by key, in a temporary SQLite file: quick to ask, and not held in memory."""
 
     def __init__(self) -> None:

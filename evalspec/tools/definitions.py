@@ -23,7 +23,7 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolDefinition:
     name: str
     description: str
     parameters: dict[str, Any]
@@ -49,7 +49,7 @@ class Offer:
             f'needs "{key}" under `with`' for key in missing
         ]
 
-    def definition(self) -> dict[str, Any]:
+    def to_wire(self) -> dict[str, Any]:
         declared, hidden = self.parameters.get("properties", {}), self.bound
         parameters = self.parameters | {
             "properties": {key: part for key, part in declared.items() if key not in hidden},
@@ -64,15 +64,17 @@ def provider_name(name: str) -> str:
     return re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:64]
 
 
-def agent_offer(tool: Tool) -> Offer:
+def agent_definition(tool: Tool) -> ToolDefinition:
     task = {"type": "string", "description": "What to do, with all that is needed to do it."}
     properties: dict[str, Any] = {"task": task} | {key: {} for key in tool.bind.parts}
     parameters = {"type": "object", "properties": properties, "required": ["task"]}
-    return Offer(tool.name, tool.description or "", parameters, tool)
+    return ToolDefinition(tool.name, tool.description or "", parameters, tool)
 
 
-def python_offer(tool: Tool, function: Callable[..., Any]) -> tuple[Offer, Callable[..., Any]]:
-    """The offer, and the function wrapped to check its arguments against its annotations."""
+def python_definition(
+    tool: Tool, function: Callable[..., Any]
+) -> tuple[ToolDefinition, Callable[..., Any]]:
+    """The definition, and the function wrapped to check its arguments against its annotations."""
     from pydantic import TypeAdapter, validate_call
 
     try:
@@ -82,13 +84,15 @@ def python_offer(tool: Tool, function: Callable[..., Any]) -> tuple[Offer, Calla
         reason = describe(error).splitlines()[0]
         raise EvalspecError(f"its arguments have no JSON Schema: {reason}") from None
     description = tool.description or inspect.getdoc(function) or ""
-    offer = Offer(tool.name, description, parameters, tool)
-    check_bind(tool, [offer])
-    return offer, checked
+    definition = ToolDefinition(tool.name, description, parameters, tool)
+    check_bind(tool, [definition])
+    return definition, checked
 
 
-def check_bind(tool: Tool, offers: list[Offer]) -> None:
-    taken = {key for offer in offers for key in offer.parameters.get("properties", {})}
+def check_bind(tool: Tool, definitions: list[ToolDefinition]) -> None:
+    taken = {
+        key for definition in definitions for key in definition.parameters.get("properties", {})
+    }
     for key in tool.bind.parts:
         if key not in taken:
             raise EvalspecError(f'it takes no "{key}" to bind. {suggest(key, taken)}')

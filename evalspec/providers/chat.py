@@ -1,6 +1,6 @@
 """What every model route takes, gives and raises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 Request = dict[str, Any]
@@ -19,9 +19,11 @@ class Reply:
     tool_calls: tuple[dict[str, Any], ...] = ()
     reasoning: str | None = None
     cost_usd: float | None = None
+    cached_tokens: int | None = None  # of the input tokens
+    provider_state: dict[str, Any] = field(default_factory=dict)  # see trace.Message
 
 
-FaultKind = Literal[
+ErrorKind = Literal[
     "throttled",  # wait, slow down and try again
     "transient",  # try again
     "unreachable",  # try again, but not for long if the endpoint has never answered
@@ -31,10 +33,10 @@ FaultKind = Literal[
 ]
 
 
-class Fault(Exception):
+class ProviderError(Exception):
     """A request that brought no reply."""
 
-    def __init__(self, kind: FaultKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, kind: ErrorKind, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after

@@ -10,7 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from evalspec.spec import filters
-from evalspec.spec.environment import expand
+from evalspec.spec.variables import expand
 from evalspec.values import digest
 
 MAX_REPEATED = 1_000_000

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from evalspec.analysis.samples import Sampler
 from evalspec.spec.outputs import OutputSchema
-from evalspec.spec.samples import Sampler
 
 TREE = {"type": "object", "properties": {"below": {"type": "array", "items": {"$ref": "#"}}}}
 SCHEMAS = [

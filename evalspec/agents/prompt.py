@@ -6,12 +6,12 @@ from typing import Any
 from evalspec.agents.frame import Frame, gravest, render
 from evalspec.agents.tool_use import answer_tool_call, read_arguments
 from evalspec.errors import TrialError, TrialFailed
-from evalspec.models.chat import Reply, Request
-from evalspec.models.endpoint import OVERFLOW
-from evalspec.models.wire import schema_format, schema_instruction, with_instruction
+from evalspec.providers.chat import Reply, Request
+from evalspec.providers.endpoint import OVERFLOW
+from evalspec.providers.wire import schema_format, schema_instruction, with_instruction
 from evalspec.spec.declarations import PromptAgent
 from evalspec.spec.templates import Scope, Template
-from evalspec.tools.offers import provider_name
+from evalspec.tools.definitions import provider_name
 from evalspec.values import shorten, to_text
 
 _UNUSABLE = {
@@ -75,9 +75,11 @@ class _Conversation:
         return reply
 
     async def use_tools(self) -> Reply:
-        offers = {o.spoken_name: o for o in self.frame.runtime.toolbox.offers(self.agent.tools)}
-        if offers:
-            self.options["tools"] = [offer.definition() for offer in offers.values()]
+        definitions = {
+            o.spoken_name: o for o in self.frame.runtime.toolbox.definitions(self.agent.tools)
+        }
+        if definitions:
+            self.options["tools"] = [definition.to_wire() for definition in definitions.values()]
         if self.agent.output:  # as `response_format` it would leave no room for tool calls
             instruction = schema_instruction(self.agent.output.schema)
             self.messages = with_instruction(self.messages, instruction)
@@ -88,7 +90,7 @@ class _Conversation:
                 self.options.pop("tool_choice", None)
             calls = reply.tool_calls
             results = await self.frame.moved(turn=self.turn).side_by_side(
-                [partial(answer_tool_call, offers, call, n) for n, call in enumerate(calls, 1)]
+                [partial(answer_tool_call, definitions, call, n) for n, call in enumerate(calls, 1)]
             )
             if fault := gravest(results):
                 raise fault

@@ -2,11 +2,8 @@
 
 from dataclasses import replace
 
-from evalspec.errors import Problem, SpecError
-from evalspec.spec import declarations as d
-from evalspec.spec.inference import Inference, Shapes
-from evalspec.spec.references import choices
-from evalspec.spec.shapes import (
+from evalspec.analysis.inference import Inference, Shapes
+from evalspec.analysis.shapes import (
     ANY,
     NUMBER,
     OPEN,
@@ -18,6 +15,9 @@ from evalspec.spec.shapes import (
     of_value,
     record,
 )
+from evalspec.errors import Problem, SpecError
+from evalspec.spec import declarations as d
+from evalspec.spec.references import choices
 from evalspec.spec.templates import Template
 
 _MAX_VISITS = 100_000

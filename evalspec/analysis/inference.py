@@ -9,10 +9,10 @@ from typing import Any
 
 from jinja2 import nodes
 
+from evalspec.analysis.filter_shapes import attribute_of, element_of, entries, filtered
+from evalspec.analysis.shapes import ANY, Shape, derived, list_of, merge, of_value
 from evalspec.errors import Location, Problem, suggest
-from evalspec.spec.filter_shapes import attribute_of, element_of, entries, filtered
-from evalspec.spec.sandbox import GUARDS, SANDBOX
-from evalspec.spec.shapes import ANY, Shape, derived, list_of, merge, of_value
+from evalspec.spec.jinja import GUARDS, SANDBOX
 from evalspec.spec.templates import Snippet, Template
 
 Shapes = Mapping[str, Shape]

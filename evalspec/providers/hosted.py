@@ -14,9 +14,9 @@ from itertools import islice
 from typing import Any
 
 from evalspec.errors import EvalspecError, describe
-from evalspec.models.catalogue import is_own_server
-from evalspec.models.chat import Fault, Reply, Request
-from evalspec.models.wire import fault_for, read_completion, schema_in_prompt
+from evalspec.providers.catalogue import is_own_server
+from evalspec.providers.chat import ProviderError, Reply, Request
+from evalspec.providers.wire import fault_for, read_completion, schema_in_prompt
 from evalspec.values import shorten, to_bytes
 
 _NO_KEY = re.compile(r"api.?key.{0,40}must be set|missing.{0,30}(api.?key|credentials)", re.I)
@@ -99,23 +99,23 @@ def _require_key(model: str) -> None:
         )
 
 
-def _fault(error: BaseException) -> Fault:
+def _fault(error: BaseException) -> ProviderError:
     """litellm gives status 500 to faults that no server sent; the chain of causes tells."""
     message = re.sub(r"litellm\.\w+: ", "", str(error))
     chain = list(islice(_chain(error), 20))
     causes = [type(cause).__name__ for cause in chain]
     if "ContextWindowExceededError" in causes:
-        return Fault("overflow", shorten(message, 300))
+        return ProviderError("overflow", shorten(message, 300))
     if "ConnectError" in causes or "ClientConnectorError" in causes:
-        return Fault("unreachable", shorten(message, 300))
+        return ProviderError("unreachable", shorten(message, 300))
     if "LLM Provider NOT provided" in message:
         advice = "write it as PROVIDER/NAME; for a server of your own, openai/NAME with an api_base"
-        return Fault("fatal", f"litellm knows no provider for this id: {advice}")
+        return ProviderError("fatal", f"litellm knows no provider for this id: {advice}")
     if "UnsupportedParamsError" in causes or _NO_KEY.search(message):
-        return Fault("fatal", shorten(message, 300))
+        return ProviderError("fatal", shorten(message, 300))
     status = getattr(error, "status_code", None)
     if not isinstance(status, int) or status < 300:
-        return Fault("transient", shorten(describe(error), 300))
+        return ProviderError("transient", shorten(describe(error), 300))
     headers = getattr(error, "litellm_response_headers", None) or {}
     # The provider's own code, such as insufficient_quota, survives only in a cause.
     codes = {str(getattr(cause, "code", None)) for cause in chain} - {"None", str(status)}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from evalspec.models.chat import Reply, Request
+from evalspec.providers.chat import Reply, Request
 
 
 @dataclass(frozen=True, slots=True)

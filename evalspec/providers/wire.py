@@ -5,7 +5,7 @@ import time
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from evalspec.models.chat import Fault, FaultKind, Reply, Request
+from evalspec.providers.chat import ErrorKind, ProviderError, Reply, Request
 from evalspec.values import clean, shorten, to_json, to_number, to_text
 
 _OVERFLOW = re.compile(
@@ -66,8 +66,8 @@ def _tokens(usage: Any) -> tuple[int, int] | tuple[None, None]:
     return (sent, back) if 0 < sent < _MOST_TOKENS and 0 <= back < _MOST_TOKENS else (None, None)
 
 
-def unusable(body: str) -> Fault:
-    return Fault("transient", f"the reply is no chat completion: {shorten(body, 200)}")
+def unusable(body: str) -> ProviderError:
+    return ProviderError("transient", f"the reply is no chat completion: {shorten(body, 200)}")
 
 
 def _tool_call(number: int, call: dict[str, Any]) -> dict[str, Any]:
@@ -76,8 +76,8 @@ def _tool_call(number: int, call: dict[str, Any]) -> dict[str, Any]:
     return {"id": str(call.get("id") or f"call_{number}"), "type": "function", "function": asked}
 
 
-def fault_for(status: int, body: str, retry_after: str | None) -> Fault:
-    kind: FaultKind = "rejected"
+def fault_for(status: int, body: str, retry_after: str | None) -> ProviderError:
+    kind: ErrorKind = "rejected"
     if status in (401, 402, 403, 404) or (status in (400, 429) and _SPENT.search(body[:2000])):
         kind = "fatal"
     elif status in (429, 529):
@@ -86,7 +86,7 @@ def fault_for(status: int, body: str, retry_after: str | None) -> Fault:
         kind = "overflow"
     elif status >= 500 or status in (408, 409, 425):
         kind = "transient"
-    return Fault(kind, f"HTTP {status}: {shorten(body, 300)}", seconds_until(retry_after))
+    return ProviderError(kind, f"HTTP {status}: {shorten(body, 300)}", seconds_until(retry_after))
 
 
 def seconds_until(retry_after: str | None) -> float | None:

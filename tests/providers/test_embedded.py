@@ -12,17 +12,17 @@ from typing import Any
 
 import pytest
 
-from evalspec.models.chat import Fault, Reply, Request
-from evalspec.models.embedded import EmbeddedRoute
-from evalspec.models.weights import find_weights
+from evalspec.providers.chat import ProviderError, Reply, Request
+from evalspec.providers.embedded import EmbeddedRoute
+from evalspec.providers.weights import find_weights
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 PRELUDE = f"""
 import asyncio, sys
 from pathlib import Path
-from evalspec.models.chat import Fault
-from evalspec.models.embedded import EmbeddedRoute
+from evalspec.providers.chat import ProviderError
+from evalspec.providers.embedded import EmbeddedRoute
 
 def send(name={MODEL!r}, **params):
     messages = [{{"role": "user", "content": "Tell a long story."}}]
@@ -42,8 +42,8 @@ def send(route: EmbeddedRoute, request: Request) -> Reply:
     return asyncio.run(route.send(request))
 
 
-def fault_of(route: EmbeddedRoute, request: Request) -> Fault:
-    with pytest.raises(Fault) as caught:
+def fault_of(route: EmbeddedRoute, request: Request) -> ProviderError:
+    with pytest.raises(ProviderError) as caught:
         send(route, request)
     return caught.value
 
@@ -99,7 +99,7 @@ class EmptyHub(ThreadingHTTPServer):
         return snapshot
 
     def find(self) -> subprocess.CompletedProcess[str]:
-        script = "from evalspec.models.weights import find_weights\n"
+        script = "from evalspec.providers.weights import find_weights\n"
         return python(script + "print(find_weights('acme/tiny', Path()))", **self.env)
 
 
@@ -157,7 +157,7 @@ def test_a_folder_is_absolute_or_relative_to_the_spec(tmp_path: Path) -> None:
 
 
 def test_a_missing_folder_is_not_looked_for_on_the_hub(tmp_path: Path) -> None:
-    with pytest.raises(Fault) as caught:
+    with pytest.raises(ProviderError) as caught:
         find_weights("./tiny", tmp_path)
     assert str(caught.value) == f"there is no folder {tmp_path / 'tiny'}."
 
@@ -166,7 +166,7 @@ def test_a_missing_shard_is_named(tmp_path: Path) -> None:
     folder = model_folder(tmp_path / "tiny", [*FILES[:-1], "model-1.safetensors"])
     shards = {"a": "model-1.safetensors", "b": "model-2.safetensors"}
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
-    with pytest.raises(Fault, match=r"lacks model-2\.safetensors\."):
+    with pytest.raises(ProviderError, match=r"lacks model-2\.safetensors\."):
         find_weights("tiny", tmp_path)
 
 
@@ -195,7 +195,7 @@ def test_an_interrupted_download_is_taken_up_again(hub: EmptyHub) -> None:
 def test_an_unknown_model_is_fatal_and_says_what_to_check(hub: EmptyHub) -> None:
     pytest.importorskip("mistralrs")
     done = python(
-        "try: asyncio.run(send('acme/tiny'))\nexcept Fault as fault: print(fault.kind, fault)",
+        "try: asyncio.run(send('acme/tiny'))\nexcept ProviderError as e: print(e.kind, e)",
         **hub.env,
     )
     assert done.stdout.startswith("fatal Cannot load local/acme/tiny")

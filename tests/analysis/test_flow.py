@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
+from evalspec.analysis.flow import trace_flow
 from evalspec.spec.declarations import Overrides
-from evalspec.spec.flow import trace_flow
 from evalspec.spec.loader import load
 
 SPEC = """

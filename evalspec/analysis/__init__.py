@@ -1,0 +1,1 @@
+"""What templates read and produce, worked out before anything runs."""
