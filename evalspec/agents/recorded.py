@@ -38,7 +38,7 @@ def read_recorded(spec: Spec, agent: RecordedAgent) -> Recording:
     templates = [*agent.map.values(), *(t for m in spec.metrics.values() for t in m.templates)]
     snippets = [snippet for template in templates for snippet in template.snippets]
     names = {"id", *spellings(snippets, "reply"), *spellings(snippets, "output")}
-    rows = list(read_rows(agent.file.path, agent.file.encoding, names))
+    rows = list(read_rows(agent.file, names))
     blank = dict.fromkeys(name for _, row in rows for name in row)  # as in scenario files
     for number, (line, row) in enumerate(rows, 1):
         scope = {"reply": blank | row, "vars": spec.vars}

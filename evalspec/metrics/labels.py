@@ -31,7 +31,7 @@ class Label:
 
 def read_labels(spec: Spec, file: DataFile, bounds: tuple[float, float]) -> list[Label]:
     labels, problems = [], []
-    for line, row in read_rows(file.path, file.encoding, _FIELDS):
+    for line, row in read_rows(file, _FIELDS):
         try:
             labels.append(_label(spec, row, bounds))
         except ValueError as fault:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from evalspec.errors import Location
 from evalspec.plugins import Better
+from evalspec.spec.data_file import DataFile as DataFile
 from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.scenarios import Scenarios
 from evalspec.spec.templates import Template
@@ -130,12 +131,6 @@ class HttpAgent(LiveAgent):
     headers: Template
     retries: int
     poll: Poll | None
-
-
-@dataclass(frozen=True)
-class DataFile:
-    path: Path
-    encoding: str
 
 
 @dataclass(frozen=True, kw_only=True)

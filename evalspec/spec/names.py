@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from evalspec.errors import MAX_PROBLEMS_SHOWN, Location, Problem, SpecError, suggest
-from evalspec.spec.declarations import DataFile, Model, Overrides
+from evalspec.spec.data_file import data_file as data_file
+from evalspec.spec.declarations import Model, Overrides
 from evalspec.spec.documents import Node, read_text, read_yaml
 from evalspec.spec.includes import Merged
 from evalspec.spec.models import default_name, model_mistakes, overridden, param_mistakes
@@ -21,10 +22,6 @@ _UNKNOWN = "{{ range }}"  # stands in for a broken template: nothing follows fro
 def declared(node: Node) -> dict[str, Any]:
     """The fields that every declaration has."""
     return {"name": node.path[-1], "where": node.where, "folder": node.folder.resolve()}
-
-
-def data_file(node: Node) -> DataFile:
-    return DataFile(node.folder / node.get("file", node.value), node.get("encoding", "utf-8"))
 
 
 class Names:

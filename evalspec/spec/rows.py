@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalspec.errors import Location, SpecError
+from evalspec.spec.data_file import DataFile
 from evalspec.spec.delimited import read_delimited
 from evalspec.spec.documents import REMOVE_FENCE, check_file, parse_yaml, read_text
 from evalspec.values import MAX_DEPTH, Row, clean
@@ -20,14 +21,13 @@ FORMATS = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv", ".txt"
 _VISIBLE = re.compile(r"[^\s\ufeff]")  # joined files keep their byte-order marks
 
 
-def read_rows(
-    path: Path, encoding: str = "utf-8", spellings: Iterable[str] = ()
-) -> Iterator[tuple[int, Row]]:
+def read_rows(file: DataFile, spellings: Iterable[str] = ()) -> Iterator[tuple[int, Row]]:
     """Each row with its line number.
 
     A field whose name differs from one of `spellings` only in letter case, spaces or hyphens
     takes that spelling, so that a column headed "Task ID" is the spec's `task_id`.
     """
+    path, encoding = file.path, file.encoding
     exact = set(spellings)
     wanted = {_loosely(name): name for name in sorted(exact)}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
+from evalspec.spec.data_file import data_file
 from evalspec.spec.documents import Node
 from evalspec.spec.rows import read_rows
 from evalspec.values import Row, to_text
@@ -31,9 +32,9 @@ def load_scenarios(node: Node, spellings: Iterable[str]) -> Scenarios:
     if isinstance(node.value, list):
         file, lines = node.file, [(row.where.line, dict(row.value)) for row in node]
     else:
-        path = node.folder / node.get("file", node.value)
+        source = data_file(node)
         names = [*spellings, id_field, *expected]
-        file, lines = str(path), list(read_rows(path, node.get("encoding", "utf-8"), names))
+        file, lines = str(source), list(read_rows(source, names))
     if not lines:
         raise SpecError.at(Location(file), "there are no scenarios")
     blank = dict.fromkeys(name for _, row in lines for name in row)

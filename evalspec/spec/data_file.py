@@ -1,0 +1,33 @@
+"""A file of rows as a spec names it, with the options that say how to read it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalspec.spec.documents import Node
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: Path
+    encoding: str = "utf-8"
+    sheet: str | None = None  # of a workbook
+    columns: tuple[str, ...] = ()  # names for a table that has no header
+    rows: str | None = None  # the key that holds the list, with dots between nested keys
+    url: str | None = None  # set for a file on the Hugging Face hub; `path` is then only its name
+
+    def __str__(self) -> str:
+        return self.url or str(self.path)
+
+
+def data_file(node: Node) -> DataFile:
+    """From a path, or a mapping of `file` and its options."""
+    name, sheet = node.get("file", node.value), node.get("sheet")
+    url = name if name.startswith("hf://") else None
+    return DataFile(
+        path=Path(url) if url else node.folder / name,
+        encoding=node.get("encoding", "utf-8"),
+        sheet=None if sheet is None else str(sheet),
+        columns=tuple(node.get("columns", ())),
+        rows=node.get("rows"),
+        url=url,
+    )
