@@ -42,11 +42,19 @@ def price_of(model: Model) -> dict[str, float] | None:
         entry = _list_prices().get(bare)
     if not entry or not entry.get("input_cost_per_token"):
         return None
-    return {side: entry.get(f"{side}_cost_per_token", 0) * 1e6 for side in ("input", "output")}
+    price = {side: entry.get(f"{side}_cost_per_token", 0) * 1e6 for side in ("input", "output")}
+    if cached := entry.get("cache_read_input_token_cost"):
+        price["cached_input"] = cached * 1e6
+    return price
 
 
-def cost(price: dict[str, float], input_tokens: float, output_tokens: float) -> float:
-    return (input_tokens * price["input"] + output_tokens * price["output"]) / 1e6
+def cost(
+    price: dict[str, float], input_tokens: float, output_tokens: float, cached_tokens: float = 0
+) -> float:
+    """USD. `cached_tokens` are those of the input that the provider read from its own cache."""
+    cached = cached_tokens * price.get("cached_input", price["input"])
+    fresh = (input_tokens - cached_tokens) * price["input"]
+    return (fresh + cached + output_tokens * price["output"]) / 1e6
 
 
 @cache

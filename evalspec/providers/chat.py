@@ -6,6 +6,18 @@ from typing import Any, Literal, Protocol
 Request = dict[str, Any]
 """An OpenAI chat request without `model`: `messages`, parameters, `response_format`, `tools`."""
 
+OVERFLOW = "context_overflow"
+FLAGGED = "input_flagged"
+FAILURES = {
+    "length": "the reply was truncated at the token limit",
+    "content_filter": "the provider's content filter stopped the reply",
+    "refusal": "the model refused",
+    "malformed_tool_call": "the model made a tool call that the provider could not accept",
+    FLAGGED: "the provider's content filter blocked the request",
+    OVERFLOW: "the conversation overflowed the model's context",
+}
+"""Each `finish_reason` that makes a trial `failed`, and the reason that is given for it."""
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -21,6 +33,12 @@ class Reply:
     cost_usd: float | None = None
     cached_tokens: int | None = None  # of the input tokens
     provider_state: dict[str, Any] = field(default_factory=dict)  # see trace.Message
+    list_cost_usd: float | None = None  # as the provider or litellm reckoned it, whatever `price`
+
+    @property
+    def reusable(self) -> bool:
+        """A request that was turned away cost nothing, and contexts and filters can change."""
+        return self.finish_reason not in (OVERFLOW, FLAGGED)
 
 
 ErrorKind = Literal[

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError
-from evalspec.providers.catalogue import cost, model_id, route_kind
+from evalspec.providers.catalogue import cost, model_id, price_of, route_kind
+from evalspec.providers.chat import OVERFLOW as OVERFLOW
 from evalspec.providers.chat import ProviderError, Reply, Request, Route
 from evalspec.providers.throttle import Throttle
 from evalspec.providers.wire import schema_in_prompt
@@ -17,7 +18,6 @@ from evalspec.spec.declarations import Model
 from evalspec.spec.variables import expand_secret, expand_url, unset_variables
 from evalspec.values import clean, shorten
 
-OVERFLOW = "context_overflow"
 MAX_RETRY_AFTER = 600
 _TRIES_TO_CONNECT = 3
 _CALLS_LOST_IN_A_ROW = 50
@@ -63,10 +63,18 @@ class Endpoint:
     def _received(self, reply: Reply) -> Reply:
         self._has_answered, self._lost = True, 0
         self.throttle.succeeded()
-        price = self.model.price
-        if price is None or reply.input_tokens is None or reply.output_tokens is None:
-            return reply
-        return replace(reply, cost_usd=cost(price, reply.input_tokens, reply.output_tokens))
+        return self.priced(reply)
+
+    def priced(self, reply: Reply) -> Reply:
+        """The reply at today's price, whether it is new or comes from the cache."""
+        sent, back = reply.input_tokens, reply.output_tokens
+        if sent is None or back is None:
+            return replace(reply, cost_usd=None)
+        if reply.list_cost_usd is not None and not self.model.price:
+            return replace(reply, cost_usd=reply.list_cost_usd)
+        price = price_of(self.model)
+        paid = cost(price, sent, back, reply.cached_tokens or 0) if price else None
+        return replace(reply, cost_usd=paid)
 
     def _react(self, fault: ProviderError, tries: int, sent_at: float) -> None:
         """Return if the request is worth another try. Stop the run if no request is."""

@@ -75,7 +75,7 @@ class HostedRoute:
         reply = read_completion(response.model_dump(warnings=False), latency_s)
         if self._own_server or reply.input_tokens is None:
             return reply
-        return replace(reply, cost_usd=response._hidden_params.get("response_cost") or None)
+        return replace(reply, list_cost_usd=response._hidden_params.get("response_cost") or None)
 
     def _takes(self, response_format: dict[str, Any]) -> bool:
         if self._own_server or "json_schema" not in response_format:

@@ -68,10 +68,10 @@ $defs:
       params: {type: object, description: "Request parameters, such as `temperature` and `max_tokens`."}
       price:
         type: object
-        description: "`{input, output}` in USD per million tokens. Default: litellm's list price, if any."
+        description: "`{input, output}` in USD per million tokens, and `cached_input` if the provider's cache makes input cheaper. Default: litellm's list price, if any."
         additionalProperties: false
         required: [input, output]
-        properties: {input: {type: number, minimum: 0}, output: {type: number, minimum: 0}}
+        properties: {input: {type: number, minimum: 0}, output: {type: number, minimum: 0}, cached_input: {type: number, minimum: 0}}
       concurrency: {type: integer, minimum: 1, maximum: 10000, default: 8, description: The most calls in flight.}
       rpm: {type: number, exclusiveMinimum: 0, description: "The most requests a minute, evenly spaced, retries included."}
       timeout: {$ref: "#/$defs/seconds", default: 300, description: Seconds for one request.}

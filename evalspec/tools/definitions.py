@@ -28,6 +28,7 @@ class ToolDefinition:
     description: str
     parameters: dict[str, Any]
     tool: Tool
+    instructions: str = ""  # an MCP server's advice to the model on all its tools
 
     @property
     def spoken_name(self) -> str:
