@@ -124,7 +124,8 @@ class Store:
         try:
             self._refuse_if_open_here()
             db.execute(f"attach {literal(self.file)} as stored (read_only)")
-            if (version := schema.version_of(db, "stored")) in (0, schema.current_version()):
+            version = schema.version_of(db, "stored")
+            if not version or not schema.missing(db, "stored"):
                 return version > 0
             db.execute("detach stored")
         except duckdb.Error as error:

@@ -9,8 +9,7 @@ from evalspec.spec.documents import read_yaml
 
 Connection = duckdb.DuckDBPyConnection
 
-MIGRATIONS: list[str] = []
-"""SQL that takes the tables of version N to N + 1, at index N − 1. Views are made anew."""
+VERSION = 2
 
 LAYOUT = read_yaml(Path(__file__).with_name("tables.yaml")).value
 TABLES: dict[str, dict[str, str]] = {
@@ -25,10 +24,6 @@ TRACE_TABLES = ("runs", "scenarios", "sources", *TRIAL_TABLES)
 
 class StoreError(EvalspecError):
     """Results cannot be read or written."""
-
-
-def current_version() -> int:
-    return len(MIGRATIONS) + 1
 
 
 def literal(text: object) -> str:
@@ -54,26 +49,34 @@ def version_of(db: Connection, catalog: str) -> int:
         version = int(db.execute(f"select version from {catalog}.store_version").fetchall()[0][0])
     except duckdb.CatalogException:
         return 0
-    if version > current_version():
+    if version > VERSION:
         raise StoreError(f"this store is in format {version}, from a newer evalspec. Upgrade")
     return version
 
 
+def missing(db: Connection, catalog: str) -> list[tuple[str, str]]:
+    """The tables and columns of `tables.yaml` that the catalog lacks."""
+    query = "select table_name, column_name from duckdb_columns() where database_name = ?"
+    held = set(db.execute(query, [catalog]).fetchall())
+    return [(t, c) for t, columns in TABLES.items() for c in columns if (t, c) not in held]
+
+
 def upgrade(db: Connection, catalog: str) -> None:
-    """Bring a writable catalog, the one in use, to the current version in one transaction."""
-    version = version_of(db, catalog)
-    if version == current_version():
+    """Give a writable catalog, the one in use, all that it lacks, in one transaction."""
+    version, lacking = version_of(db, catalog), missing(db, catalog)
+    if version == VERSION and not lacking:
         return
     db.begin()
     if version:
-        for migration in MIGRATIONS[version - 1 :]:
-            db.execute(migration)
+        for table, column in lacking:
+            declared = f"{column} {TABLES[table][column]}"
+            db.execute(f"create table if not exists {table} ({declared})")
+            db.execute(f"alter table {table} add column if not exists {declared}")
     else:
         create_tables(db)
-        db.execute("create table store_version as select 0 as version")
         db.execute("create table imports (journal VARCHAR)")
     create_views(db)
-    db.execute("update store_version set version = ?", [current_version()])
+    db.execute(f"create or replace table store_version as select {VERSION} as version")
     db.commit()
 
 

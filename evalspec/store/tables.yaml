@@ -1,4 +1,5 @@
 # Each column is "TYPE description". An entry with `view` is derived from the tables above it.
+# Every table has `run_id`. A table or column added here is added to older stores too, empty.
 runs:
   about: One row per run.
   columns:
@@ -17,6 +18,9 @@ runs:
     resumed_from: VARCHAR
     fresh_since: TIMESTAMP calls of runs before this were not reused
     version: VARCHAR of evalspec
+    tools_hash: VARCHAR of the tools' definitions; `--resume` needs the same
+    git_commit: VARCHAR checked out in the spec's folder
+    tags: JSON the list given with `--tag`
 scenarios:
   about: The scenarios as they were run.
   columns: {run_id: VARCHAR, scenario_id: VARCHAR, data: JSON}
@@ -47,6 +51,9 @@ call_log:
     latency_s: DOUBLE without queueing or back-off
     reused: BOOLEAN
     key: VARCHAR what reuse matches on
+    cached_tokens: BIGINT the input tokens that the provider read from its own cache
+    span_id: &span VARCHAR unique within the trial
+    parent_id: &parent VARCHAR the `span_id` of what this is part of; NULL at the top
 steps:
   about: One row per step, item and round.
   columns:
@@ -67,6 +74,8 @@ steps:
     problems: JSON those left in the attempt that was kept
     start_s: *start
     latency_s: DOUBLE
+    span_id: *span
+    parent_id: *parent
 attempts:
   about: One row per attempt of a step with `retry`.
   columns:
@@ -84,6 +93,8 @@ attempts:
     kept: BOOLEAN
     start_s: *start
     latency_s: DOUBLE
+    span_id: *span
+    parent_id: *parent
 tool_calls:
   about: One row per tool call, by a model or by a `tool` step.
   columns:
@@ -102,6 +113,9 @@ tool_calls:
     latency_s: DOUBLE
     reused: BOOLEAN
     key: VARCHAR
+    tool_call_id: VARCHAR the id that the model gave the call
+    span_id: *span
+    parent_id: *parent
 exchanges:
   about: One row per request to an outside agent.
   columns:
@@ -117,6 +131,8 @@ exchanges:
     cost_usd: DOUBLE
     start_s: *start
     latency_s: DOUBLE
+    span_id: *span
+    parent_id: *parent
 trials:
   about: One row per agent, scenario and repeat.
   columns:
@@ -133,6 +149,9 @@ trials:
     tokens: BIGINT the agent's own; NULL if any call's are unknown
     cost_usd: DOUBLE likewise
     latency_s: DOUBLE the critical path
+    messages: JSON the agent's conversation, as metrics read it
+    state: JSON each environment's state at the end
+    observed: JSON what could be seen of the agent's work; the rest is unknown, not empty
 scenario_changes:
   about: Scenarios whose data in a rescoring differed from the run's.
   columns: {scoring_id: VARCHAR, run_id: VARCHAR, scenario_id: VARCHAR, data: JSON}

@@ -99,17 +99,17 @@ def test_an_older_store_is_read_through_a_copy_and_migrated_by_the_next_import(
 ):
     journal.close()
     store.import_journals()
-    migration = "alter table trials add column mood varchar default 'calm'"
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, migration])
+    monkeypatch.setitem(schema.TABLES["trials"], "mood", "VARCHAR")
+    monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
     moods = "select distinct mood from trials"
     before = store.path.read_bytes()
-    assert evalspec.query(moods, db=store.path) == [{"mood": "calm"}]
+    assert evalspec.query(moods, db=store.path) == [{"mood": None}]
     assert store.path.read_bytes() == before
 
     store.begin("r2").close()
     store.import_journals()
     with duckdb.connect(store.path, read_only=True) as db:
-        assert db.execute(moods).fetchall() == [("calm",)]
+        assert db.execute(moods).fetchall() == [(None,)]
 
     monkeypatch.undo()
     with pytest.raises(evalspec.EvalspecError, match="from a newer evalspec"):
