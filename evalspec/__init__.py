@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from evalspec.errors import EvalspecError, SpecError, TrialError
-from evalspec.plugins import Finding, Score, finding, metric
+from evalspec.plugins import Effect, Finding, Score, finding, metric
 
 if TYPE_CHECKING:
     from evalspec.api import query, rescore, run
 
 __all__ = [
+    "Effect",
     "EvalspecError",
     "Finding",
     "Score",

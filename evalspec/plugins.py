@@ -8,8 +8,8 @@ import pkgutil
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +22,8 @@ Better = Literal["higher", "lower", "neither"]
 Stage = Literal["before", "after"]
 
 MARK = "__evalspec__"
+MAX_TRIALS_SHOWN = 20
+USUAL_RANK = 30
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,33 @@ class Score:
 
     value: float | bool | None
     detail: Any = None
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An estimate of an agent's mean without the fault, and of the verdict that would follow."""
+
+    agent: str
+    reported: float
+    corrected: float
+    verdict: str | None = None  # None where the agent is compared with no other
+
+    def __str__(self) -> str:
+        digits = 2 if abs(self.corrected - self.reported) >= 0.015 else 3
+        reported, corrected = (f"{mean:.{digits}f}" for mean in (self.reported, self.corrected))
+        moved = f"still score {reported}"
+        if reported != corrected:
+            moved = f"score {corrected}, not {reported}"
+        verdict = f", and the verdict would be {self.verdict}" if self.verdict else ""
+        return f"{self.agent} would {moved}{verdict}"
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What one trial should have scored. A `score` of None leaves it out of the mean."""
+
+    score: float | None
+    output: Any = None  # the changed output that got this score, if there was one
 
 
 @dataclass(frozen=True)
@@ -44,6 +73,15 @@ class Finding:
     also: tuple[str, ...] = ()  # other metrics that the same cause bears on
     code: str = ""  # the audit fills this in
     allowed: str | None = None
+    effect: Effect | None = None
+    scenarios: tuple[str, ...] = ()  # the ids of those at fault
+    corrections: Mapping[str, Correction] = field(default_factory=dict, compare=False)  # by trial
+
+    def to_dict(self) -> dict[str, Any]:
+        """As reports give it. The table `finding_trials` has every trial, with its correction."""
+        shown = asdict(replace(self, trials=self.trials[:MAX_TRIALS_SHOWN], corrections={}))
+        del shown["corrections"]
+        return shown
 
 
 @dataclass(frozen=True)
@@ -53,6 +91,7 @@ class MetricFunction:
     range: tuple[float, float] | None
     better: Better
     parses_text: bool
+    slow: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +99,9 @@ class Check:
     code: str
     function: Callable[..., Any]
     stage: Stage
+    rank: int = USUAL_RANK
+    explains: tuple[str, ...] = ()
+    allowed_by: str | None = None
 
 
 @overload
@@ -71,6 +113,7 @@ def metric(
     range: tuple[float, float] | None = None,
     better: Better = "higher",
     parses_text: bool = True,
+    slow: bool = False,
 ) -> Callable[[Function], Function]: ...
 def metric(
     function: Function | None = None,
@@ -80,11 +123,13 @@ def metric(
     range: tuple[float, float] | None = None,
     better: Better = "higher",
     parses_text: bool = True,
+    slow: bool = False,
 ) -> Function | Callable[[Function], Function]:
-    """ToolDefinition a pure function to specs as `use: NAME`; it takes `with` as keyword arguments.
+    """Offer a pure function to specs as `use: NAME`; it takes `with` as keyword arguments.
 
     `range` and `better` are defaults that a spec may override. Set `parses_text=False` if the
-    function only compares its arguments: the audit may then probe it with made-up text.
+    function only compares its arguments: the audit may then probe it with made-up text. Set
+    `slow=True` if it runs code or costs money: the audit then tries no experiments on it.
     """
 
     if better not in get_args(Better):
@@ -97,18 +142,29 @@ def metric(
             raise TypeError(f"to name a metric, write @evalspec.metric(name={marked!r})")
         if inspect.iscoroutinefunction(marked) or inspect.isgeneratorfunction(marked):
             raise TypeError(f"{marked.__name__} must return its score, without `async` or `yield`")
-        entry = MetricFunction(name or marked.__name__, marked, range, better, parses_text)
+        entry = MetricFunction(name or marked.__name__, marked, range, better, parses_text, slow)
         setattr(marked, MARK, entry)
         return marked
 
     return mark(function) if function else mark
 
 
-def finding(code: str, *, stage: Stage = "after") -> Callable[[Function], Function]:
-    """Add a check to the audit: a function from the evidence to the findings that it yields."""
+def finding(
+    code: str,
+    *,
+    stage: Stage = "after",
+    rank: int = USUAL_RANK,
+    explains: Iterable[str] = (),
+    allowed_by: str | None = None,
+) -> Callable[[Function], Function]:
+    """Add a check to the audit: a function from the evidence to the findings that it yields.
+
+    Findings are listed by `rank`, from 0 for the worst to 100. One hides those that it `explains`
+    on the same metric. Allowing the code `allowed_by` allows this one too.
+    """
 
     def mark(marked: Function) -> Function:
-        setattr(marked, MARK, Check(code, marked, stage))
+        setattr(marked, MARK, Check(code, marked, stage, rank, tuple(explains), allowed_by))
         return marked
 
     return mark

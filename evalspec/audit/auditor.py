@@ -2,40 +2,24 @@
 
 from collections.abc import AsyncIterable, Iterable
 from dataclasses import replace
-from itertools import islice
+from functools import cache
 
-from evalspec.audit import capacity, certainty, distributions, incentives, inputs, losses
-from evalspec.audit.evidence import MAX_TRIALS_SHOWN, After, Before
+from evalspec.audit.evidence import After, Before
 from evalspec.errors import Problem, describe, suggest
-from evalspec.plugins import Check, Finding, Registry
+from evalspec.plugins import USUAL_RANK, Check, Effect, Finding, Registry, modules_of
 from evalspec.spec.declarations import Spec
 from evalspec.values import clean
 
-BUILT_IN = (inputs, capacity, distributions, incentives, losses, certainty)
 
-WORST_FIRST = (
-    "unknown-field", "answer-leak", "same-input", "cannot-vary", "reference-fails", "unscored",
-    "survivorship", "dead-slice", "ignores-scenario", "rewards-nothing", "judge-disagrees",
-    "constant", "one-sided", "unread-field", "confounded", "judge-unstable", "unconverged",
-    "unmetered", "underpowered", "single-sample", "replayed",
-)  # fmt: skip
-
-# A finding on a metric explains these others on the same metric.
-_FLAT = ("one-sided", "ignores-scenario", "dead-slice", "underpowered")
-_EXPLAINS = {
-    "cannot-vary": ("constant", "rewards-nothing", *_FLAT),
-    "unknown-field": ("unscored",),
-    "reference-fails": ("constant", "one-sided", "dead-slice"),
-    "ignores-scenario": ("constant",),
-    "rewards-nothing": ("constant", "ignores-scenario", "one-sided"),
-    "constant": _FLAT,
-}
+@cache
+def _built_in() -> tuple[Check, ...]:
+    own = Registry()
+    own.add(modules_of("evalspec.audit"))
+    return tuple(own.checks)
 
 
 def checks_of(plugins: Registry) -> list[Check]:
-    own = Registry()
-    own.add(BUILT_IN)
-    return own.checks + plugins.checks
+    return [*_built_in(), *plugins.checks]
 
 
 def unknown_codes(spec: Spec, checks: list[Check]) -> list[Problem]:
@@ -68,6 +52,11 @@ async def examine(checks: list[Check], evidence: Before | After) -> list[Finding
     return found
 
 
+async def audit_run(checks: list[Check], evidence: After, early: list[Finding]) -> list[Finding]:
+    """All that is found in a scored run, with what was found before it."""
+    return conclude(evidence.spec, early + await examine(checks, evidence), checks)
+
+
 def _checked(item: object, code: str) -> Finding:
     """A plugin's finding as the store and the reports need it."""
     if not isinstance(item, Finding) or not isinstance(item.message, str):
@@ -76,26 +65,34 @@ def _checked(item: object, code: str) -> Finding:
         raise ValueError(f"severity must be warning or note, not {item.severity!r}")
     if isinstance(item.trials, str) or isinstance(item.also, str):
         raise TypeError("`trials` and `also` must be lists")
+    if not isinstance(item.effect, Effect | None):
+        raise TypeError("`effect` must be an evalspec.Effect")
     return replace(
         item,
         code=code,
         message=clean(item.message),
         metric=None if item.metric is None else str(item.metric),
         agent=None if item.agent is None else str(item.agent),
-        trials=tuple(map(str, islice(item.trials, MAX_TRIALS_SHOWN))),
+        trials=tuple(map(str, item.trials)),
+        scenarios=tuple(map(str, item.scenarios)),
         also=tuple(map(str, item.also)),
     )
 
 
-def conclude(spec: Spec, findings: Iterable[Finding]) -> list[Finding]:
+def conclude(
+    spec: Spec, findings: Iterable[Finding], checks: Iterable[Check] = ()
+) -> list[Finding]:
     kept = list(findings)
+    kinds = {check.code: check for check in sorted([*checks, *_built_in()], key=lambda c: c.rank)}
     # Seen both on made-up and on real trials: the real ones are the better evidence.
     rewarded = {m for f in kept if f.code == "rewards-nothing" and f.trials for m in _metrics(f)}
     kept = [f for f in kept if f.code != "rewards-nothing" or f.trials or f.metric not in rewarded]
-    for cause, effects in _EXPLAINS.items():
-        causes = [f for f in kept if f.code == cause]
+    for code, check in kinds.items():
+        causes, effects = [f for f in kept if f.code == code], check.explains
         kept = [rest for f in kept for rest in _unexplained(f, causes if f.code in effects else [])]
-    return sorted((_allow(spec, item) for item in kept), key=_rank)
+    ranks = {code: check.rank for code, check in kinds.items()}
+    kept = [_allow(spec, item) for item in kept]
+    return sorted(kept, key=lambda f: (f.severity != "warning", ranks.get(f.code, USUAL_RANK)))
 
 
 def _metrics(item: Finding) -> list[str]:
@@ -113,11 +110,6 @@ def _unexplained(item: Finding, causes: list[Finding]) -> list[Finding]:
     if item.metric and item.metric in explained and explained >= set(item.also):
         return []
     return [replace(item, also=tuple(name for name in item.also if name not in explained))]
-
-
-def _rank(item: Finding) -> tuple[bool, int]:
-    code = item.code if item.code in WORST_FIRST else "survivorship"  # a plugin's ranks high
-    return item.severity != "warning", WORST_FIRST.index(code)
 
 
 def _allow(spec: Spec, item: Finding) -> Finding:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from evalspec.audit.evidence import Before
+from evalspec.audit.evidence import FLAT, Before
 from evalspec.audit.probes import needs_luck
 from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scored, Scorer, view_of
@@ -21,7 +21,7 @@ def _probeable(evidence: Before) -> list[Scorer]:
     return [scorer for scorer in evidence.scorers.values() if evidence.probes.can_show(scorer)]
 
 
-@finding("cannot-vary", stage="before")
+@finding("cannot-vary", stage="before", rank=12, explains=("constant", "rewards-nothing", *FLAT))
 async def cannot_vary(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
         name = scorer.metric.name
@@ -67,7 +67,9 @@ async def _values(evidence: Before, scorer: Scorer) -> list[float]:
     return values
 
 
-@finding("reference-fails", stage="before")
+@finding(
+    "reference-fails", stage="before", rank=14, explains=["constant", "one-sided", "dead-slice"]
+)
 def reference_fails(evidence: Before) -> Iterator[Finding]:
     for scorer in evidence.scorers.values():
         metric, best = scorer.metric, _best(scorer)
@@ -116,7 +118,12 @@ def _best(scorer: Scorer) -> float | None:
     return 0.0 if scorer.rule.best is None and scorer.rule.better == "lower" else scorer.rule.best
 
 
-@finding("rewards-nothing", stage="before")
+@finding(
+    "rewards-nothing",
+    stage="before",
+    rank=44,
+    explains=["constant", "ignores-scenario", "one-sided"],
+)
 async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
         if (best := _best(scorer)) is None or not is_quality(scorer.rule):

@@ -26,7 +26,7 @@ _SPREAD = f"""
 """
 
 
-@finding("judge-unstable")
+@finding("judge-unstable", rank=64)
 def judge_unstable(evidence: After) -> Iterator[Finding]:
     for rule in evidence.rules:
         if rule.kind != "judge" or rule.range is None:
@@ -43,7 +43,7 @@ def judge_unstable(evidence: After) -> Iterator[Finding]:
             )
 
 
-@finding("judge-disagrees")
+@finding("judge-disagrees", rank=48)
 def judge_disagrees(evidence: After) -> Iterator[Finding]:
     for rule in evidence.rules:
         if (found := rule.agreement) is None:
@@ -69,7 +69,7 @@ def _surely_poor(agreeing: float, n: int) -> bool:
     return (0.85 - agreeing) / math.sqrt(0.85 * 0.15 / n) >= 2 and n >= 3
 
 
-@finding("single-sample")
+@finding("single-sample", rank=92)
 def single_sample(evidence: After) -> Iterator[Finding]:
     spec = evidence.spec
     once = [
@@ -92,7 +92,7 @@ def _is_random(spec: d.Spec, agent: d.Agent) -> bool:
     return isinstance(agent, d.LiveAgent)
 
 
-@finding("underpowered")
+@finding("underpowered", rank=90)
 def underpowered(evidence: After) -> Iterator[Finding]:
     for found in evidence.results.comparisons:
         if found.verdict == "inconclusive" and not found.exploratory:
@@ -111,7 +111,7 @@ def underpowered(evidence: After) -> Iterator[Finding]:
             )
 
 
-@finding("replayed")
+@finding("replayed", rank=94)
 def replayed(evidence: After) -> Iterator[Finding]:
     (row,) = evidence.query(
         "select count(*) as n, bool_and(reused) as reused from call_log where purpose != 'judge'"

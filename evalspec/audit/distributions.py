@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from evalspec.audit.evidence import After, some
+from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.spending import is_cost, is_quality
 from evalspec.compare.results import Slice
 from evalspec.compare.summaries import Summary
@@ -38,7 +38,7 @@ def _summaries(evidence: After, rule: Rule) -> dict[str, Summary]:
     return {name: agent.metrics[rule.name] for name, agent in agents if rule.name in agent.metrics}
 
 
-@finding("constant")
+@finding("constant", rank=52, explains=FLAT)
 def constant(evidence: After) -> Iterator[Finding]:
     for rule, rows in _extremes(evidence):
         value, n = rows[0]["least"], sum(row["n"] for row in rows)
@@ -62,7 +62,7 @@ def constant(evidence: After) -> Iterator[Finding]:
         )
 
 
-@finding("one-sided")
+@finding("one-sided", rank=54)
 def one_sided(evidence: After) -> Iterator[Finding]:
     for rule, rows in _extremes(evidence):
         varying = [row["agent"] for row in rows if row["least"] != row["most"]]
@@ -95,7 +95,7 @@ def one_sided(evidence: After) -> Iterator[Finding]:
             )
 
 
-@finding("dead-slice")
+@finding("dead-slice", rank=40)
 def dead_slice(evidence: After) -> Iterator[Finding]:
     rules = [rule for rule in evidence.rules if is_quality(rule)]
     looks = max(1, len(evidence.results.slices) / _FEW_SLICES)  # among many, some are low by luck
@@ -165,7 +165,7 @@ _UNSCORED = f"""
 """
 
 
-@finding("unscored")
+@finding("unscored", rank=26)
 def unscored(evidence: After) -> Iterator[Finding]:
     rows, broken = evidence.query(_UNSCORED), dict[str, Finding]()
     for rule in evidence.rules:

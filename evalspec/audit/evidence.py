@@ -13,7 +13,8 @@ from evalspec.metrics.views import Views
 from evalspec.spec.declarations import Spec
 from evalspec.store.queries import fetch
 
-MAX_TRIALS_SHOWN = 20
+FLAT = ("one-sided", "ignores-scenario", "dead-slice", "underpowered")
+"""Findings that follow when a metric's scores do not vary as they should."""
 
 
 @dataclass(frozen=True)
@@ -51,5 +52,5 @@ class After:
 
 
 def some(column: str = "trial_id") -> str:
-    """An SQL aggregate for a few ids, the earliest trials first."""
-    return f"arg_min({column}, lpad({column}, 20, ' '), {MAX_TRIALS_SHOWN})"
+    """An SQL aggregate for the ids, the earliest trials first."""
+    return f"list({column} order by lpad({column}, 20, ' '))"

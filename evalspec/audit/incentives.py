@@ -36,7 +36,7 @@ _IDLE = rf"""
 """
 
 
-@finding("rewards-nothing")
+@finding("rewards-nothing", rank=44, explains=["constant", "ignores-scenario", "one-sided"])
 def rewards_idle_trials(evidence: After) -> Iterator[Finding]:
     rules = [rule for rule in evidence.rules if is_quality(rule) and rule.range]
     if not rules:
@@ -100,7 +100,7 @@ def _idle_finding(rows: list[Row]) -> Finding:
     )
 
 
-@finding("ignores-scenario")
+@finding("ignores-scenario", rank=42, explains=["constant"])
 def ignores_scenario(evidence: After) -> Iterator[Finding]:
     declared = evidence.spec.scenarios.expected
     keyed = {

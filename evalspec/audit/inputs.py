@@ -31,7 +31,7 @@ def _graded(evidence: Before) -> set[str]:
     return in_sql.union(*(metric.read for metric in evidence.flow.metrics.values()))
 
 
-@finding("unknown-field", stage="before")
+@finding("unknown-field", stage="before", rank=0, explains=["unscored"])
 def field_of_some_agents(evidence: Before) -> Iterator[Finding]:
     """A field that no agent has is a spec error; this is one that only some have."""
     for name, metric in evidence.flow.metrics.items():
@@ -44,7 +44,7 @@ def field_of_some_agents(evidence: Before) -> Iterator[Finding]:
             )
 
 
-@finding("unread-field", stage="before")
+@finding("unread-field", stage="before", rank=56)
 def unread_field(evidence: Before) -> Iterator[Finding]:
     spec = evidence.spec
     grouping = {spec.scenarios.id_field, spec.compare.cluster, *spec.compare.slices}
@@ -58,7 +58,7 @@ def unread_field(evidence: Before) -> Iterator[Finding]:
         )
 
 
-@finding("same-input", stage="before")
+@finding("same-input", stage="before", rank=8)
 def same_input(evidence: Before) -> Iterator[Finding]:
     spec, seen = evidence.spec, set()
     answers = evidence.expected | (_graded(evidence) - evidence.flow.inputs)
@@ -86,7 +86,7 @@ def _clashes(rows: dict[str, dict[str, Any]], given: list[str], hidden: list[str
     return list(clashing)
 
 
-@finding("answer-leak", stage="before")
+@finding("answer-leak", stage="before", rank=4)
 def answer_leak(evidence: Before) -> Iterator[Finding]:
     passed = {origin for metric in evidence.flow.metrics.values() for origin in metric.answers}
     leaks: dict[str, list[str]] = {}
@@ -103,7 +103,7 @@ def answer_leak(evidence: Before) -> Iterator[Finding]:
         )
 
 
-@finding("confounded", stage="before")
+@finding("confounded", stage="before", rank=60)
 def confounded(evidence: Before) -> Iterator[Finding]:
     spec, baseline = evidence.spec, evidence.spec.compare.baseline
     alike: dict[tuple[str, bool], list[str]] = {}
@@ -137,7 +137,7 @@ def _differences(spec: d.Spec, agent: str, baseline: str, cell: d.Cell) -> list[
     ]
 
 
-@finding("confounded", stage="before")
+@finding("confounded", stage="before", rank=60)
 def judge_of_its_own_model(evidence: Before) -> Iterator[Finding]:
     spec = evidence.spec
     used = {

@@ -12,7 +12,7 @@ from evalspec.values import count, listed, shorten
 _QUOTE = "Quote the figure that counts them"
 
 
-@finding("survivorship")
+@finding("survivorship", rank=30)
 def survivorship(evidence: After) -> Iterator[Finding]:
     failures = f"select agent, {some()} as trials from trials where status = 'failed' group by all"
     for row in evidence.query(f"{failures} order by agent"):
@@ -88,7 +88,7 @@ def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:
     return sum(math.exp(log - ways(total, drawn)) for log in logs)
 
 
-@finding("unmetered")
+@finding("unmetered", rank=72)
 def unmetered(evidence: After) -> Iterator[Finding]:
     for row in evidence.query(
         f"select agent, count(*) as n, bool_or(status = 'failed') as failed, {some()} as trials "
@@ -107,7 +107,7 @@ def unmetered(evidence: After) -> Iterator[Finding]:
         )
 
 
-@finding("unconverged")
+@finding("unconverged", rank=68)
 def unconverged(evidence: After) -> Iterator[Finding]:
     for row in evidence.query(
         f"""

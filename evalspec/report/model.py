@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from evalspec.audit.stored import read_findings
 from evalspec.compare.changes import Change
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult, check_gates
@@ -42,10 +43,6 @@ _UNSCORED = f"""
     from score_history where scoring_id = $scoring and status = 'error'
       and trial_id not in (select trial_id from trials where run_id = $run and status = 'error')
     group by all order by metric
-"""
-_FINDINGS = """
-    select message, metric, agent, trials, severity, also, code, allowed
-    from finding_history where scoring_id = $scoring order by rank
 """
 
 
@@ -108,7 +105,7 @@ class Report:
             "spending": self.spending,
             "reasons": self.reasons,
             "unscored": self.unscored,
-            "findings": [asdict(finding) for finding in self.findings],
+            "findings": [finding.to_dict() for finding in self.findings],
             "not_probed": self.scoring.not_probed if self.scoring else [],
             "changes": [asdict(change) for change in self.changes],
         }
@@ -122,10 +119,6 @@ class Report:
 _RULE = ("better", "range", "margin", "on_failure", "agreement")
 
 
-def _finding(trials: list[str], also: list[str], **rest: Any) -> Finding:
-    return Finding(trials=tuple(trials), also=tuple(also), **rest)
-
-
 def build_report(db: Connection, wanted: str | None, results: Results | None = None) -> Report:
     """From a run's latest scoring. Pass its `results` if they are already worked out."""
     run = find_run(db, wanted)
@@ -135,7 +128,6 @@ def build_report(db: Connection, wanted: str | None, results: Results | None = N
     if status in ("complete", "incomplete"):
         whole = scoring is not None and results.is_whole
         status = "complete" if whole else "incomplete"
-    findings = fetch(db, _FINDINGS, scoring=scoring.scoring_id) if scoring else []
     return Report(
         run_id=run_id,
         name=run["name"],
@@ -144,7 +136,7 @@ def build_report(db: Connection, wanted: str | None, results: Results | None = N
         scoring=scoring,
         results=results,
         gates=list(check_gates(scoring, results)) if scoring else [],
-        findings=[_finding(**row) for row in findings],
+        findings=read_findings(db, scoring.scoring_id) if scoring else [],
         spending={row.pop("purpose"): row for row in fetch(db, _SPENDING, run=run_id)},
         reasons=fetch(db, _REASONS, run=run_id),
         unscored=fetch(db, _UNSCORED, run=run_id, scoring=scoring.scoring_id) if scoring else [],

@@ -2,11 +2,12 @@
 
 import secrets
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
-from evalspec.audit.auditor import conclude, examine
+from evalspec.audit.auditor import audit_run
 from evalspec.audit.evidence import After
+from evalspec.audit.stored import write_findings
 from evalspec.compare.results import Results, results_of
 from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
@@ -51,9 +52,8 @@ class ScoringPass:
         results = results_of(self.db, scoring)
         spec, flow = self.prepared.spec, self.prepared.flow
         evidence = After(spec, flow, self.scorers, scoring, results, self.views)
-        findings = conclude(spec, early.findings + await examine(self.prepared.checks, evidence))
-        ranked = ({**self.ids, "rank": n, **asdict(item)} for n, item in enumerate(findings, 1))
-        self.journal.extend("finding_history", ranked)
+        findings = await audit_run(self.prepared.checks, evidence, early.findings)
+        write_findings(self.journal, self.ids, findings)
         self.journal.append(SCORED_MARK, self.ids)
         self._load("finding_history")
         return results

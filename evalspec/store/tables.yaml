@@ -182,6 +182,17 @@ finding_history:
     message: VARCHAR
     trials: JSON ids of up to 20 trials that show it
     allowed: VARCHAR the reason given under `allow`
+    effect: JSON `agent`, its `reported` and `corrected` mean, and the corrected `verdict`
+    scenarios: JSON ids of the scenarios at fault
+finding_trials:
+  about: Every trial that shows a finding.
+  columns:
+    scoring_id: VARCHAR
+    run_id: VARCHAR
+    rank: INTEGER the finding's
+    trial_id: VARCHAR
+    corrected: DOUBLE what it should have scored; NULL if that is not known
+    output: JSON the changed output that got that score, if there was one
 scoring_log:
   about: Scorings as stored. Query `scorings` for their expected values too.
   columns:
