@@ -47,6 +47,7 @@ db = click.option(
 strict = click.option("--strict", is_flag=True, help="Exit 1 if the audit has a warning.")
 reporting = together(
     formats(*SUFFIXES.values()),
+    click.option("--full", is_flag=True, help="Print every table and note, not one screen."),
     click.option(
         "--save",
         type=FILE,
@@ -105,7 +106,7 @@ def finish(report: "Report", store: "Store", given: dict[str, Any]) -> None:
     """Print and save the report, and exit as it says."""
     from evalspec.report.formats import render
 
-    click.echo(render(report, given["kind"], store, given["strict"]))
+    click.echo(render(report, given["kind"], store, given["strict"], given["full"]))
     for path in given["save"]:
         text = render(report, SUFFIXES[path.suffix.lower()], store, given["strict"])
         try:

@@ -75,8 +75,8 @@ def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Chan
         before, after = (sample.mean if sample else None for sample in sides)
         rows, comparison = moved.get((metric, agent), []), None
         if row := paired.get((metric, agent)):
-            guarded, primary = new.compare.interval == "guarded", metric == new.compare.primary
-            comparison = compare(row | {"baseline": old.run_id}, rule, guarded, primary)
+            primary = metric == new.compare.primary
+            comparison = compare(row | {"baseline": old.run_id}, rule, new.compare, primary)
             if comparison.n:
                 before, after = comparison.baseline_mean, comparison.mean
         if before is not None or after is not None or rows:

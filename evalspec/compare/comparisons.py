@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalspec.compare.samples import mostly_unobserved
+from evalspec.compare.signs import is_free
 from evalspec.metrics.rules import Rule
+from evalspec.spec.declarations import Compare
 from evalspec.stats.intervals import (
     Sample,
     Verdict,
@@ -11,6 +14,7 @@ from evalspec.stats.intervals import (
     scenarios_needed,
     verdict,
 )
+from evalspec.stats.sign import sign_p
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +38,10 @@ class Comparison(Difference):
     wins: int  # scenarios; under `better: neither`, those where the agent is higher
     ties: int
     losses: int
+    sign_p: float | None  # of the two counts below
+    sign_wins: int  # of clusters, where set
+    sign_losses: int
+    unobserved: int  # scenarios on which what the metric reads could not be seen
     lost: int  # scenarios without a pair because of errors
     finished: Difference  # with failed trials left out
     scenarios_needed: int | None
@@ -43,8 +51,12 @@ class Comparison(Difference):
         return self.wins + self.ties + self.losses
 
 
-def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Comparison:
+def compare(row: dict[str, Any], rule: Rule, settings: Compare, primary: bool) -> Comparison:
+    free = row["counted"] and is_free(rule, row["counted"])
+    guarded = settings.interval == "guarded" and not free
     lost_share = row["lost"] / (row["lost"] + row["paired"] or 1)
+    if mostly_unobserved(row["unobserved"], row["observed"]):
+        lost_share = 1
 
     def difference(sample: Sample | None, ending: str = "") -> Difference:
         interval = difference_interval(sample, rule.range, guarded) if sample else None
@@ -64,9 +76,8 @@ def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Co
         needed = scenarios_needed(row["counted"], rule.range, rule.margin, guarded)
     if needed:
         needed = round(needed * row["paired"] / counted.n)  # from clusters to scenarios
-    wins, losses = row["above"], row["below"]
-    if rule.better == "lower":
-        wins, losses = losses, wins
+    up, down = ("below", "above") if rule.better == "lower" else ("above", "below")
+    wins, losses, signs = row[up], row[down], (row[f"units_{up}"], row[f"units_{down}"])
     return Comparison(
         **vars(counted),
         agent=row["agent"],
@@ -76,6 +87,10 @@ def compare(row: dict[str, Any], rule: Rule, guarded: bool, primary: bool) -> Co
         wins=wins,
         ties=row["paired"] - wins - losses,
         losses=losses,
+        sign_p=sign_p(*signs) if counted.n and lost_share < 1 else None,
+        sign_wins=signs[0],
+        sign_losses=signs[1],
+        unobserved=row["unobserved"],
         lost=row["lost"],
         finished=difference(row["finished"], "_finished"),
         scenarios_needed=needed,

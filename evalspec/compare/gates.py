@@ -1,15 +1,17 @@
 """Conditions for CI. A gate passes only on evidence, so missing data fails it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring
+from evalspec.compare.signs import reads
 from evalspec.metrics.rules import Rule
 from evalspec.spec.declarations import Gate, agent_of
 from evalspec.values import count
+
+_UNSEEN = "what the metric reads could not be observed"
 
 
 @dataclass(frozen=True)
@@ -17,21 +19,20 @@ class GateResult:
     metric: str
     agent: str
     condition: str
-    limit: float
+    limit: float | None  # None for `no_regression`
     passed: bool
     reason: str
 
 
 def check_gates(scoring: Scoring, results: Results) -> Iterator[GateResult]:
     for gate in scoring.gates:
-        for agent in _agents(gate, scoring):
-            for condition in ("min", "max", "not_worse_by"):
-                if (limit := getattr(gate, condition)) is not None:
-                    passed, reason = _check(scoring, results, gate.metric, agent, condition, limit)
-                    yield GateResult(gate.metric, agent, condition, limit, passed, reason)
+        for agent in agents_of(gate, scoring):
+            for condition, limit in gate.conditions.items():
+                passed, reason = _check(scoring, results, gate.metric, agent, condition, limit)
+                yield GateResult(gate.metric, agent, condition, limit, passed, reason)
 
 
-def _agents(gate: Gate, scoring: Scoring) -> list[str]:
+def agents_of(gate: Gate, scoring: Scoring) -> list[str]:
     if gate.agent is not None:
         named = [a for a in scoring.baselines if gate.agent in (a, agent_of(a))]
         return named or [gate.agent]
@@ -41,17 +42,21 @@ def _agents(gate: Gate, scoring: Scoring) -> list[str]:
 
 
 def _check(
-    scoring: Scoring, results: Results, metric: str, agent: str, condition: str, limit: float
+    scoring: Scoring, results: Results, metric: str, agent: str, condition: str, limit: float | None
 ) -> tuple[bool, str]:
     if lacking := _missing(scoring, results, metric, agent):
         return False, lacking
-    if condition == "not_worse_by":
+    if limit is None or condition == "not_worse_by":
         baseline = scoring.baselines[agent]
         if baseline == agent:
             return False, f"this run has no baseline for {agent} but itself"
         if lacking := _missing(scoring, results, metric, baseline):
             return False, lacking
-        return _not_worse(results.comparison(agent, metric), scoring.rules[metric], limit)
+        found = results.comparison(agent, metric)
+        if found is None or found.low is None:
+            return False, "there are too few pairs with the baseline for an interval"
+        rule = scoring.rules[metric]
+        return _no_regression(found, rule) if limit is None else _not_worse(found, rule, limit)
     summary = results.agents[agent].metrics[metric]
     mean = round(summary.mean or 0.0, 12)
     passed = mean >= limit if condition == "min" else mean <= limit
@@ -61,16 +66,30 @@ def _check(
     return passed, reason
 
 
-def _not_worse(found: Comparison | None, rule: Rule, limit: float) -> tuple[bool, str]:
-    if found is None or found.low is None or found.high is None:
-        return False, "there are too few pairs with the baseline for an interval"
-    sign = 1 if rule.better == "lower" else -1
-    least, most = sorted([sign * found.low, sign * found.high])
+def loss(low: float | None, high: float | None, rule: Rule) -> tuple[float, float]:
+    """The least and the greatest loss that this interval of a difference allows."""
+    assert low is not None and high is not None
+    return (low, high) if rule.better == "lower" else (-high, -low)
+
+
+def _no_regression(found: Comparison, rule: Rule) -> tuple[bool, str]:
+    least, most = loss(found.low, found.high, rule)
+    if found.verdict == "invalid":
+        return False, "there is no verdict"
+    if found.verdict == "worse":
+        return False, f"it is worse than {found.baseline}, by {least:,.3g} to {most:,.3g}"
+    if most <= 0:
+        return True, "any loss is ruled out"
+    return True, f"the verdict is {found.verdict}; a loss of up to {most:,.3g} is not ruled out"
+
+
+def _not_worse(found: Comparison, rule: Rule, limit: float) -> tuple[bool, str]:
+    least, most = loss(found.low, found.high, rule)
     if most <= limit:
         return True, "any loss is ruled out" if most <= 0 else f"the loss is {most:,.3g} at most"
     if least > 0:
         return False, f"it is worse than {found.baseline}, by {least:,.3g} to {most:,.3g}"
-    seen = sign * (found.diff or 0)
+    seen, _ = loss(found.diff, found.diff, rule)
     advice = f"the loss seen is {seen:,.3g}" if seen >= limit and seen > 0 else "add scenarios"
     return False, f"{count(found.n, 'pair')} cannot rule out a loss of {most:,.3g}; {advice}"
 
@@ -78,7 +97,7 @@ def _not_worse(found: Comparison | None, rule: Rule, limit: float) -> tuple[bool
 def _missing(scoring: Scoring, results: Results, metric: str, agent: str) -> str | None:
     summary = results.agents[agent].metrics.get(metric) if agent in results.agents else None
     if summary is None or summary.mean is None:
-        return f"{agent} has no scores"
+        return f"{agent} has no scores" + (f": {_UNSEEN}" if summary and summary.unobserved else "")
     if summary.errors:
         return f"{summary.errors} of {agent}'s {summary.trials} scores are missing through errors"
     if summary.skipped and scoring.rules[metric].definition.get("on_failure") != "skip":
@@ -88,12 +107,8 @@ def _missing(scoring: Scoring, results: Results, metric: str, agent: str) -> str
     if summary.not_applicable:  # which is what a metric makes of unknown spending
         spent = results.agents[agent]
         for column, unknown in (("tokens", spent.unmetered), ("cost_usd", spent.unpriced)):
-            if unknown and _reads(scoring.rules[metric], column):
+            if unknown and reads(scoring.rules[metric], column):
                 return f"{unknown:,} of {agent}'s {spent.trials:,} trials have unknown {column}"
+    if summary.unobserved:
+        return f"on {summary.unobserved:,} of {agent}'s {summary.trials:,} trials, {_UNSEEN}"
     return None
-
-
-def _reads(rule: Rule, column: str) -> bool:
-    if rule.kind == "sql":
-        return re.search(rf"(\b|put_){column}\b", rule.definition["sql"], re.I) is not None
-    return f"trial.{column}" in str([rule.definition.get("value"), rule.definition.get("with")])

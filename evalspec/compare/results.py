@@ -6,6 +6,7 @@ from typing import Any
 
 from evalspec.compare import samples
 from evalspec.compare.comparisons import Comparison, compare
+from evalspec.compare.leaderboard import Frontier, Place, frontier, leaderboard
 from evalspec.compare.scoring import Scoring
 from evalspec.compare.summaries import AgentResult, Summary, reliability, summarise, totals
 from evalspec.store.schema import Connection
@@ -20,20 +21,12 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class Frontier:
-    """The agents that no other beats on both the primary metric and `cost`."""
-
-    cost: str  # cost_per_trial, or tokens_per_trial where a price is unknown
-    agents: list[str]
-    unplaced: list[str]  # for want of a score or a cost
-
-
-@dataclass(frozen=True)
 class Results:
     agents: dict[str, AgentResult]
     comparisons: list[Comparison] = field(default_factory=list)
     slices: list[Slice] = field(default_factory=list)
     frontier: Frontier | None = None
+    leaderboard: list[Place] = field(default_factory=list)
 
     @property
     def is_whole(self) -> bool:
@@ -70,13 +63,14 @@ def results_of(db: Connection, scoring: Scoring) -> Results:
         key, rule = (row["field"], row["slice"]), scoring.rules[row["metric"]]
         if all(_applies(scoring, rule.name, row[side]) for side in ("agent", "baseline")):
             decides = rule.name == primary and key == samples.WHOLE
-            slices[key].comparisons.append(compare(row, rule, guarded, decides))
+            slices[key].comparisons.append(compare(row, rule, scoring.compare, decides))
     whole, spent = slices.pop(samples.WHOLE), totals(db, scoring.run_id)
     agents = {
         name: replace(spent.get(name, AgentResult()), metrics=whole.agents.get(name, {}))
         for name in scoring.baselines
     }
-    return Results(agents, whole.comparisons, list(slices.values()), _frontier(agents, scoring))
+    best, ranked = frontier(agents, scoring), leaderboard(db, agents, scoring)
+    return Results(agents, whole.comparisons, list(slices.values()), best, ranked)
 
 
 def _applies(scoring: Scoring, metric: str, agent: str) -> bool:
@@ -95,26 +89,3 @@ def _in_order(rows: list[dict[str, Any]], scoring: Scoring) -> list[dict[str, An
         return fields.index(row["field"]), padded, metrics[row["metric"]], agents[row["agent"]]
 
     return sorted(rows, key=place)
-
-
-def _frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | None:
-    rule = scoring.rules.get(scoring.compare.primary or "")
-    if rule is None or rule.better == "neither":
-        return None
-    costs = [None if agent.unpriced else agent.cost_per_trial for agent in agents.values()]
-    priced = None not in costs and any(costs)
-    cost = "cost_per_trial" if priced else "tokens_per_trial"
-    sign = 1 if rule.better == "lower" else -1  # so that less is better on both axes
-    points = {}
-    for name, agent in agents.items():
-        spent, summary = getattr(agent, cost), agent.metrics.get(rule.name)
-        unknown = spent is None or (spent == 0 and agent.unmetered)
-        if summary and summary.mean is not None and not unknown:
-            points[name] = (round(spent, 12), round(sign * summary.mean, 12))
-
-    def beaten(point: tuple[float, float]) -> bool:
-        return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())
-
-    best = [name for name, point in points.items() if not beaten(point)]
-    unplaced = [name for name in agents if name not in points]
-    return Frontier(cost, best, unplaced) if len(points) > 1 else None

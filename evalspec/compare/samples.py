@@ -7,7 +7,7 @@ twice: with failed trials as `on_failure` scored them, and over finished trials 
 from typing import Any
 
 from evalspec.compare.scoring import Scoring
-from evalspec.stats.intervals import Sample
+from evalspec.stats.intervals import MAX_LOST_SHARE, Sample
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row
@@ -15,15 +15,26 @@ from evalspec.values import Row
 WHOLE = ("", "")
 """The slice, as field and value, that holds every scenario."""
 
-_PER_SCENARIO = """
+UNOBSERVED = "if(status = 'not_applicable', (detail->>'unknown') is not null, false)"
+"""A score that needed tool calls, messages or tokens which could not be seen."""
+
+_PER_SCENARIO = f"""
     select metric, $prefix || agent as agent, scenario_id,
       avg(value) as x, avg(value) filter (status = 'ok') as finished, max(abs(value)) as scale,
       count(*)::int as trials, count(value)::int as scored,
       count(*) filter (status = 'error')::int as errors,
       count(*) filter (status = 'failed')::int as failed,
       count(*) filter (status = 'not_applicable')::int as not_applicable,
-      count(*) filter (status = 'failed' and value is null)::int as skipped
+      count(*) filter (status = 'failed' and value is null)::int as skipped,
+      count(*) filter ({UNOBSERVED})::int as unobserved
     from score_history where scoring_id = $scoring group by all
+"""
+# Where no finished trial could be scored, the failed ones alone would make the mean.
+_ONLY_FAILURES = """
+    update per_scenario set x = null, scored = 0, skipped = failed from (
+      select metric, agent from per_scenario group by all
+      having sum(unobserved) > 0 and count(finished) = 0
+    ) as unseen where per_scenario.metric = unseen.metric and per_scenario.agent = unseen.agent
 """
 _GROUPS = """
     create temp table scenario_groups as
@@ -58,6 +69,7 @@ def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> 
     if earlier:
         insert = f"insert into per_scenario {_PER_SCENARIO}"
         db.execute(insert, {"scoring": earlier.scoring_id, "prefix": "-"})
+    db.execute(_ONLY_FAILURES)
     fields, cluster = ["", *dict.fromkeys(scoring.compare.slices)], scoring.compare.cluster
     parameters = {
         "fields": fields,
@@ -71,7 +83,7 @@ def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> 
 
 def of_agents(db: Connection) -> list[Row]:
     """A row per slice, metric and agent."""
-    sums = _sums("trials", "scored", "errors", "failed", "not_applicable", "skipped")
+    sums = _sums("trials", "scored", "errors", "failed", "not_applicable", "skipped", "unobserved")
     return _samples(
         db,
         f"""
@@ -83,12 +95,12 @@ def of_agents(db: Connection) -> list[Row]:
     )
 
 
-def of_pairs(db: Connection, pairs: list[tuple[str, str]]) -> list[Row]:
+def of_pairs(db: Connection, pairs: list[tuple[str, str]], metric: str | None = None) -> list[Row]:
     """A row per slice, metric and pair: agent minus baseline."""
     if not pairs:
         return []
     sides = ", ".join(f"avg({side}) as {side}" for side in _SIDES)
-    sums = f"{_sums('paired', 'lost', 'above', 'below')}, {sides}"
+    sums = f"{_sums('paired', 'lost', 'above', 'below', 'unobserved', 'observed')}, {sides}"
     return _samples(
         db,
         f"""
@@ -100,20 +112,33 @@ def of_pairs(db: Connection, pairs: list[tuple[str, str]]) -> list[Row]:
             if(a.finished is null, null, b.finished) as baseline_mean_finished,
             (a.x - b.x is not null)::int as paired,
             ((a.x is null and a.errors > 0) or (b.x is null and b.errors > 0))::int as lost,
+            (a.unobserved + b.unobserved > 0)::int as unobserved,
+            (a.unobserved + b.unobserved = 0 and a.finished - b.finished is not null)::int
+              as observed,
             (round(a.x - b.x, 12) > 0)::int as above, (round(a.x - b.x, 12) < 0)::int as below
           from per_scenario as a
           join (select unnest($agents) as agent, unnest($baselines) as baseline) using (agent)
           join per_scenario as b
             on b.agent = baseline and b.metric = a.metric and b.scenario_id = a.scenario_id
+          where a.metric = coalesce($metric, a.metric)
         )
-        select field, slice, metric, agent, baseline, {_SAMPLES}, {sums} from (
+        select field, slice, metric, agent, baseline, {_SAMPLES}, {sums},
+          count(*) filter (round(x, 12) > 0) as units_above,
+          count(*) filter (round(x, 12) < 0) as units_below
+        from (
           select field, slice, metric, agent, baseline, unit, {_UNITS}, {sums}
           from differences join scenario_groups using (scenario_id) group by all
         ) group by all
         """,
         agents=[agent for agent, _ in pairs],
         baselines=[baseline for _, baseline in pairs],
+        metric=metric,
     )
+
+
+def mostly_unobserved(unobserved: int, observed: int) -> bool:
+    """Whether so much could not be seen that the rest can neither win nor lose."""
+    return unobserved > MAX_LOST_SHARE * (unobserved + max(observed, 0))
 
 
 def _denoised(mean: float, scale: float) -> float:

@@ -1,12 +1,12 @@
 """One agent on its own: what it spent, and its mean and reliability on each metric."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from statistics import stdev
 from typing import Any
 
 from evalspec.compare.scoring import Scoring
+from evalspec.compare.signs import is_free, never_negative
 from evalspec.metrics.rules import Rule
 from evalspec.stats.intervals import mean_interval
 from evalspec.stats.repeats import pass_all, pass_at
@@ -14,15 +14,6 @@ from evalspec.store.queries import TOTAL_COST, fetch
 from evalspec.store.schema import Connection
 
 MAX_K = 10
-
-_COUNTING = ("set_missing", "set_extra", "distinct_pairs")
-_SIZE = re.compile(
-    r"\{\{\s*(trial\.(tokens|cost_usd|latency_s)"
-    r"|[\w.]+(\s*\|\s*\w+(\([^()]*\))?)*\s*\|\s*(length|count))\s*\}\}"
-)
-_SQL_COUNT = re.compile(
-    r"select\s+trial_id\s*,\s*count\([^()]*\)(\s*filter\s*\([^()]*\))?\s+as\s+value\b", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -39,6 +30,7 @@ class Summary:
     skipped: int  # failed trials that are not in the mean
     errors: int
     not_applicable: int
+    unobserved: int  # of those, for want of tool calls, messages or tokens
     repeat_means: list[float] = field(default_factory=list)
     repeat_sd: float | None = None
     pass_at_k: dict[str, float] = field(default_factory=dict)
@@ -70,7 +62,7 @@ _TOTALS = f"""
       count(*) filter ({UNMETERED}) as unmetered,
       count(*) filter (status != 'error' and cost_usd is null) as unpriced,
       avg(tokens) filter (status != 'error') as tokens_per_trial,
-      avg(cost_usd) filter (status != 'error') as cost_per_trial,
+      if(({TOTAL_COST}) is null, null, avg(cost_usd) filter (status != 'error')) as cost_per_trial,
       avg(latency_s) filter (status != 'error') as latency_s
     from trials where run_id = $run group by agent order by agent
 """
@@ -82,10 +74,11 @@ def totals(db: Connection, run_id: str) -> dict[str, AgentResult]:
 
 def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any) -> Summary:
     sample, finished = row["counted"], row["finished"]
+    guarded = guarded and not (sample and is_free(rule, sample))
     interval = mean_interval(sample, rule.range, guarded) if sample else None
-    if interval and interval.low < 0 <= sample.least and _never_negative(rule):
+    if interval and interval.low < 0 <= sample.least and (never_negative(rule) or not sample.scale):
         interval = replace(interval, low=0.0)
-    counts = ("trials", "scored", "failed", "skipped", "errors", "not_applicable")
+    counts = ("trials", "scored", "failed", "skipped", "errors", "not_applicable", "unobserved")
     return Summary(
         mean=sample.mean if sample else None,
         low=interval.low if interval else None,
@@ -96,12 +89,6 @@ def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any
         **{key: row[key] for key in counts},
         **reliability,
     )
-
-
-def _never_negative(rule: Rule) -> bool:
-    """Whether its definition shows it to be a count or a cost. Scores alone cannot show that."""
-    use, value, sql = (str(rule.definition.get(key, "")).strip() for key in ("use", "value", "sql"))
-    return use in _COUNTING or bool(_SIZE.fullmatch(value) or _SQL_COUNT.match(sql))
 
 
 def reliability(db: Connection, scoring: Scoring) -> dict[tuple[str, str], dict[str, Any]]:

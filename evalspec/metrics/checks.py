@@ -44,7 +44,7 @@ def build_scorers(
             problems.append(Problem(metric.where, f"metrics.{name}: {error}"))
     for gate in spec.gates:
         rule = scorers[gate.metric].rule if gate.metric in scorers else None
-        if gate.not_worse_by is not None and rule and rule.better == "neither":
+        if gate.needs_baseline and rule and rule.better == "neither":
             message = f'gates: "{gate.metric}" has `better: neither`, so nothing is worse'
             problems.append(Problem(spec.place("gates"), message))
     return scorers, problems

@@ -1,5 +1,7 @@
 """Numbers as a report writes them."""
 
+import math
+
 UNKNOWN = "unknown"
 
 
@@ -37,7 +39,8 @@ def money(usd: float | None) -> str:
         return UNKNOWN
     if usd >= 0.1 or not usd:
         return f"${usd:,.2f}"
-    return f"${usd:.4f}" if usd >= 1e-4 else "<$0.0001"
+    decimals = max(4, 1 - math.floor(math.log10(abs(usd))))  # two digits, however small
+    return f"${usd:.{min(decimals, 12)}f}"
 
 
 def seconds(value: float | None) -> str:

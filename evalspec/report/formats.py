@@ -4,11 +4,13 @@ from evalspec.report.junit import render_junit
 from evalspec.report.markdown import render_markdown
 from evalspec.report.model import Report
 from evalspec.report.rows import as_json
+from evalspec.report.screen import render_screen
 from evalspec.report.text import render_text
 from evalspec.store.database import Store
 
 
-def render(report: Report, kind: str, store: Store, strict: bool = False) -> str:
+def render(report: Report, kind: str, store: Store, strict: bool = False, full: bool = True) -> str:
+    """Without `full`, text is one screen."""
     if kind == "json":
         return as_json(report.to_dict())
     if kind == "html":
@@ -18,4 +20,6 @@ def render(report: Report, kind: str, store: Store, strict: bool = False) -> str
             return render_html(db, report)
     if kind == "junit":
         return render_junit(report, strict)
-    return render_markdown(report) if kind == "markdown" else render_text(report)
+    if kind == "markdown":
+        return render_markdown(report)
+    return render_text(report) if full else render_screen(report)

@@ -4,7 +4,8 @@ import re
 
 from evalspec.report import sentences
 from evalspec.report.model import Report
-from evalspec.report.tables import Table, change_tables, tables
+from evalspec.report.section import Table
+from evalspec.report.tables import change_tables, tables
 from evalspec.report.text import MOVED_SHOWN
 from evalspec.values import printable
 

@@ -1,6 +1,6 @@
 """All that a report says of one run."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from evalspec.audit.stored import read_findings
@@ -10,7 +10,8 @@ from evalspec.compare.gates import GateResult, check_gates
 from evalspec.compare.results import Results, results_of
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.compare.summaries import totals
-from evalspec.plugins import Finding
+from evalspec.plugins import Finding, modules_of
+from evalspec.report.section import Section
 from evalspec.spec.declarations import agent_of
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
@@ -61,6 +62,7 @@ class Report:
     unscored: list[dict[str, Any]] = field(default_factory=list)  # metrics' own errors
     changes: list[Change] = field(default_factory=list)  # after a rescoring
     judge_calls: int | None = None  # that the rescoring made
+    sections: list[Section] = field(default_factory=list)  # from the files of sections/
 
     @property
     def warnings(self) -> list[Finding]:
@@ -99,6 +101,7 @@ class Report:
             },
             "slices": [asdict(part) for part in self.results.slices],
             "frontier": self.results.frontier and asdict(self.results.frontier),
+            "leaderboard": [asdict(place) for place in self.results.leaderboard],
             "gates": [asdict(gate) for gate in self.gates],
             "calls": sum(spent["calls"] for spent in self.spending.values()),
             "reused_calls": sum(spent["reused"] for spent in self.spending.values()),
@@ -108,7 +111,7 @@ class Report:
             "findings": [finding.to_dict() for finding in self.findings],
             "not_probed": self.scoring.not_probed if self.scoring else [],
             "changes": [asdict(change) for change in self.changes],
-        }
+        } | {name: value for part in self.sections for name, value in part.json.items()}
 
     def _comparison(self, found: Comparison) -> dict[str, Any]:
         named = {"agent": found.agent, "baseline": found.baseline, "metric": found.metric}
@@ -128,7 +131,7 @@ def build_report(db: Connection, wanted: str | None, results: Results | None = N
     if status in ("complete", "incomplete"):
         whole = scoring is not None and results.is_whole
         status = "complete" if whole else "incomplete"
-    return Report(
+    report = Report(
         run_id=run_id,
         name=run["name"],
         status=status,
@@ -141,3 +144,5 @@ def build_report(db: Connection, wanted: str | None, results: Results | None = N
         reasons=fetch(db, _REASONS, run=run_id),
         unscored=fetch(db, _UNSCORED, run=run_id, scoring=scoring.scoring_id) if scoring else [],
     )
+    makers = modules_of("evalspec.report.sections") if scoring else ()
+    return replace(report, sections=[*filter(None, (each.section(db, report) for each in makers))])

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import duckdb
 
 from evalspec.errors import EvalspecError
-from evalspec.report.tables import Table
+from evalspec.report.section import Table
 from evalspec.report.text import lay_out
 from evalspec.store.queries import column_names, stream
 from evalspec.store.schema import TABLES, Connection, literal

@@ -6,109 +6,25 @@ from collections.abc import Iterator
 from evalspec.compare.changes import Diff
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult
+from evalspec.compare.leaderboard import Frontier
 from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
+from evalspec.report.headline import (
+    MAX_HEADLINES,
+    decisive_comparisons,
+    difference_figures,
+    rule_of,
+    unit,
+    verdicts,
+)
 from evalspec.report.model import Report
-from evalspec.spec.declarations import agent_of
-from evalspec.stats.intervals import Verdict
-from evalspec.values import count, listed, shorten
-
-MAX_HEADLINES = 3
-
-_VERDICTS: dict[Verdict, str] = {
-    "better": "{agent} beats {baseline} on {metric}",
-    "worse": "{agent} loses to {baseline} on {metric}",
-    "differs": "{agent} differs from {baseline} on {metric}",
-    "equivalent": "{agent} and {baseline} are equivalent on {metric}",
-    "inconclusive": "Inconclusive: {agent} neither clearly beats nor trails {baseline} on {metric}",
-    "invalid": "No verdict on {agent} against {baseline} on {metric}",
-}
+from evalspec.values import Row, count, listed, shorten
 
 
 def headlines(report: Report) -> list[str]:
-    """A sentence for each comparison on the primary metric, or else for each agent."""
-    if report.scoring is None:
-        done = sum(agent.trials - agent.errors for agent in report.results.agents.values())
-        advice = "It is scored when it ends" if report.status == "running" else "It is not scored"
-        return [f"{done:,} of {count(report.run['planned'], 'trial')} have finished. {advice}."]
-    primary = report.scoring.compare.primary
-    if primary is None:
-        return ["The spec has no metrics. Add some, then `evalspec rescore` it."]
-    decisive = decisive_comparisons(report)
-    if len(decisive) > MAX_HEADLINES:
-        return [_tally(report, decisive)]
-    return [_verdict(report, found) for found in decisive] or list(_means(report, primary))
-
-
-def decisive_comparisons(report: Report) -> list[Comparison]:
-    return [found for found in report.results.comparisons if not found.exploratory]
-
-
-def warned(codes: list[str]) -> str:
-    return f" (warning: {', '.join(codes)})" if codes else ""
-
-
-def _tally(report: Report, decisive: list[Comparison]) -> str:
-    """Many comparisons in one sentence. The tables have their figures."""
-    groups = defaultdict(list)
-    for found in decisive:
-        groups[found.verdict].append(found.agent)
-    baselines = listed(list(dict.fromkeys(agent_of(c.baseline) for c in decisive)))
-    sides = (side for found in decisive for side in (found.agent, found.baseline))
-    doubts = warned(report.doubts(decisive[0].metric, *sides))
-    parts = (f"{word} for {listed(groups[word], 6)}" for word in _VERDICTS if word in groups)
-    return f"Against {baselines} on {decisive[0].metric}{doubts}: {'; '.join(parts)}."
-
-
-def _verdict(report: Report, found: Comparison) -> str:
-    rule = _rule(report, found)
-    doubts = warned(report.doubts(found.metric, found.agent, found.baseline))
-    opening = _VERDICTS[found.verdict].format(**vars(found)) + doubts
-    if found.verdict == "invalid":
-        if found.lost:
-            total = count(found.lost + found.pairs, "pair")
-            return f"{opening}: errors took {found.lost:,} of {total}."
-        return f"{opening}: an interval needs two {_unit(report)}s that both have a score on."
-    if found.verdict == "equivalent":
-        opening += f", within ±{rule.margin:g}"
-    if rule.better == "lower":
-        opening += ", where lower is better"
-    agents = report.results.agents
-    ratio = report.results.ratios(found.agent, found.baseline)["token_ratio"]
-    rough = "about " if agents[found.agent].unmetered or agents[found.baseline].unmetered else ""
-    cost = f", at {rough}{f.multiple(ratio)} the tokens" if ratio else ""
-    within = f" in {count(found.n, 'cluster')}" if _unit(report) == "cluster" else ""
-    return f"{opening}: {_figures(found)} over {count(found.pairs, 'scenario')}{within}{cost}."
-
-
-def _figures(found: Comparison) -> str:
-    return (
-        f"{f.number(found.mean)} against {f.number(found.baseline_mean)}, a difference of "
-        f"{f.number(found.diff, True)} (95% interval {f.number(found.low, True)} to "
-        f"{f.number(found.high, True)}, {f.p_value(found.p)})"
-    )
-
-
-def _rule(report: Report, found: Comparison) -> Rule:
-    assert report.scoring is not None
-    return report.scoring.rules[found.metric]
-
-
-def _unit(report: Report) -> str:
-    return "cluster" if report.scoring and report.scoring.compare.cluster else "scenario"
-
-
-def _means(report: Report, metric: str) -> Iterator[str]:
-    for name, agent in report.results.agents.items():
-        summary, doubts = agent.metrics.get(metric), warned(report.doubts(metric, name))
-        if summary and summary.mean is None:
-            yield f"{name} has no score on {metric}{doubts}."
-        elif summary:
-            sure = f" (95% interval {f.number(summary.low)} to {f.number(summary.high)})"
-            yield (
-                f"{name} scores {f.number(summary.mean)} on {metric}{doubts}"
-                f"{'' if summary.low is None else sure} over {count(summary.n, _unit(report))}."
-            )
+    """The answer. The first section that has one of its own gives it."""
+    own = (section.headlines for section in report.sections if section.headlines)
+    return next(own, None) or verdicts(report)
 
 
 def alerts(report: Report) -> Iterator[str]:
@@ -122,13 +38,15 @@ def alerts(report: Report) -> Iterator[str]:
         why = f": errors keep {' and '.join(lost)} out of these figures" if lost else ""
         yield f"The run is {report.status}{why}."
     for found in decisive_comparisons(report):
-        if found.finished.verdict == found.verdict:
+        if found.verdict in (found.finished.verdict, "invalid"):
             continue
         if found.finished.verdict == "invalid":
-            both = count(found.finished.n, _unit(report))
+            both = count(found.finished.n, unit(report))
             yield f"Failures decide this: {found.agent} and {found.baseline} both finished {both}."
         else:
             yield f"Failures decide this. {_both_ways(report, found)}"
+    for section in report.sections:
+        yield from section.alerts
 
 
 def _both_ways(report: Report, found: Comparison) -> str:
@@ -138,7 +56,7 @@ def _both_ways(report: Report, found: Comparison) -> str:
     without = found.finished
     return (
         f"With the {failures} left out, {found.metric} would read {theirs} for {found.baseline} "
-        f"against {ours} for {found.agent}, and the {count(without.n, _unit(report))} that both "
+        f"against {ours} for {found.agent}, and the {count(without.n, unit(report))} that both "
         f"finished would give the verdict {without.verdict}, "
         f"{f.with_interval(without.diff, without.low, without.high, True)}. "
         f"With them counted, it is {found.verdict}."
@@ -147,7 +65,8 @@ def _both_ways(report: Report, found: Comparison) -> str:
 
 def qualifiers(report: Report) -> Iterator[str]:
     """What else a reader must know before quoting the headline."""
-    yield from _losses(report)
+    yield from map(_loss, report.reasons)
+    yield from map(_unscored, report.unscored)
     if report.scoring is None:
         return
     if any(agent.failed for agent in report.results.agents.values()):
@@ -162,27 +81,49 @@ def qualifiers(report: Report) -> Iterator[str]:
         for found in valid:
             yield from _details(report, found)
     yield from _about_metrics(report, report.scoring.rules)
-    if valid and (frontier := report.results.frontier):
-        cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"
-        unknown = f" Unknown: {listed(frontier.unplaced, 9)}." if frontier.unplaced else ""
-        axes = f"mean {report.scoring.compare.primary} against {cost}"
-        yield f"On the frontier of {axes}: {listed(frontier.agents, 9)}.{unknown}"
+    if (valid or report.results.leaderboard) and (frontier := report.results.frontier):
+        yield _frontier(frontier, report.scoring.compare.primary)
+    for section in report.sections:
+        yield from section.notes
 
 
-def _losses(report: Report) -> Iterator[str]:
+def _frontier(frontier: Frontier, metric: str | None) -> str:
+    cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"
+    said = f"On the frontier of mean {metric} against {cost}: {listed(frontier.agents, 9)}."
+    if frontier.estimated:
+        said += f" Estimated, since some replies gave no usage: {listed(frontier.estimated, 9)}."
+    if frontier.unplaced:
+        said += f" Left out, with unknown {cost} or score: {listed(frontier.unplaced, 9)}."
+    return said
+
+
+def causes(report: Report) -> Iterator[str]:
+    """Why trials failed or have no score, with one sentence for a reason that agents share."""
+    alike = defaultdict(list)
     for row in report.reasons:
-        many = row["trials"] > 1
-        what = "failed" if row["status"] == "failed" else "ended in an error"
-        share = "" if row["alike"] == row["trials"] else f", {row['alike']:,} of them with"
-        yield (
-            f"{count(row['trials'], 'trial')} of {row['agent']} {what}{share}: "
-            f"{shorten(row['reason'] or '', 140)} ({'such as ' if many else ''}{row['first']})"
-        )
-    for row in report.unscored:
-        yield (
-            f"{row['metric']} could not score {count(row['trials'], 'trial')}: "
-            f"{shorten(row['reason'] or '', 140)} (first: {row['first']})"
-        )
+        if not (report.run["reason"] and report.run["reason"] in (row["reason"] or "")):
+            alike[row["status"], row["reason"]].append(row)  # the footer says why a run stopped
+    for rows in alike.values():
+        totals = {key: sum(row[key] for row in rows) for key in ("trials", "alike")}
+        yield _loss(rows[0] | totals | {"agent": listed(row["agent"] for row in rows)})
+    yield from map(_unscored, report.unscored)
+
+
+def _loss(row: Row) -> str:
+    many = row["trials"] > 1
+    what = "failed" if row["status"] == "failed" else "ended in an error"
+    share = "" if row["alike"] == row["trials"] else f", {row['alike']:,} of them with"
+    return (
+        f"{count(row['trials'], 'trial')} of {row['agent']} {what}{share}: "
+        f"{shorten(row['reason'] or '', 140)} ({'such as ' if many else ''}{row['first']})"
+    )
+
+
+def _unscored(row: Row) -> str:
+    return (
+        f"{row['metric']} could not score {count(row['trials'], 'trial')}: "
+        f"{shorten(row['reason'] or '', 140)} (first: {row['first']})"
+    )
 
 
 def _failure_rules(rules: list[Rule]) -> str:
@@ -204,9 +145,11 @@ def _details(report: Report, found: Comparison) -> Iterator[str]:
     if differs and without.verdict == found.verdict:
         yield _both_ways(report, found)
     ratios = report.results.ratios(found.agent, found.baseline)
-    others = [(ratios[f"{name}_ratio"], name) for name in ("cost", "latency")]
+    others = [(ratios["latency_ratio"], "latency")]
+    if ratios["cost_ratio"] is not None:  # which the headline gives, in place of the tokens
+        others.insert(0, (ratios["token_ratio"], "tokens"))
     spent = " and ".join(f"{f.multiple(ratio)} the {name}" for ratio, name in others if ratio)
-    neutral = _rule(report, found).better == "neither"
+    neutral = rule_of(report, found).better == "neither"
     up, down = ("is higher on", "is lower on") if neutral else ("wins", "loses")
     yield (
         f"{found.agent} {up} {count(found.wins, 'scenario')}, ties {found.ties:,} and {down} "
@@ -246,6 +189,16 @@ def footer(report: Report) -> Iterator[str]:
         yield "To go on, give the same `evalspec run` command again with --resume."
 
 
+def what_next(report: Report) -> str:
+    """The commands that say more, for a report that leaves something out."""
+    whole = f"`evalspec report {report.run_id} --full`"
+    if report.warnings:
+        return f"Next: `evalspec audit {report.run_id}` for the fixes, or {whole}."
+    needed = [c.scenarios_needed for c in decisive_comparisons(report) if c.scenarios_needed]
+    advice = f"About {min(needed):,} scenarios would settle it. " if len(needed) == 1 else ""
+    return f"{advice}Next: `evalspec view`, or {whole}."
+
+
 def _spent(tokens: int | None, usd: float | None) -> str:
     return f"{f.whole(tokens)} tokens, {'cost unknown' if usd is None else f.money(usd)}"
 
@@ -260,11 +213,23 @@ def moves(diff: Diff) -> Iterator[str]:
                 yield f"No verdict on {found.agent}: too few scenarios are scored in both runs."
             else:
                 yield (
-                    f"{found.agent} {wording[found.verdict]} on {found.metric}: {_figures(found)} "
-                    f"over {count(found.pairs, 'scenario')}."
+                    f"{found.agent} {wording[found.verdict]} on {found.metric}: "
+                    f"{difference_figures(found)} over {count(found.pairs, 'scenario')}."
                 )
 
 
+def rescored(report: Report) -> str:
+    made = count(report.judge_calls, "model call") if report.judge_calls else "no model call"
+    still = "" if any(change.moved for change in report.changes) else " No score moved."
+    missing = "".join(
+        f" {row['metric']} has no score for {count(row['trials'], 'trial')}."
+        for row in report.unscored
+    )
+    return f"Rescored run {report.run_id} with {made}.{missing or still}"
+
+
 def gate_name(gate: GateResult) -> str:
+    if gate.limit is None:
+        return f"{gate.metric} of {gate.agent} does not regress"
     wording = {"min": "at least", "max": "at most", "not_worse_by": "not worse by"}
     return f"{gate.metric} of {gate.agent} {wording[gate.condition]} {gate.limit:g}"

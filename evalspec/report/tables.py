@@ -1,41 +1,35 @@
 """The report's tables, as cells of plain text for any format to lay out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from evalspec.compare.changes import Change
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.summaries import Summary
 from evalspec.report import figures as f
+from evalspec.report.headline import MAX_HEADLINES, decisive_comparisons, warned
 from evalspec.report.model import Report
-from evalspec.report.sentences import MAX_HEADLINES, decisive_comparisons, warned
+from evalspec.report.scorecard import scorecard, total_cost, total_tokens
+from evalspec.report.section import Table
 from evalspec.values import shorten, to_text
 
 MAX_SLICE_ROWS = 40
 DETAIL = "new in its detail"
 
 
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-    right: frozenset[int] = frozenset()  # columns of figures
-
-    def without_empty_columns(self) -> "Table":
-        kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
-        right = frozenset(new for new, old in enumerate(kept) if old in self.right)
-        return Table(
-            [self.header[i] for i in kept], [[r[i] for i in kept] for r in self.rows], right
-        )
-
-
 def tables(report: Report, narrow: bool = False) -> Iterator[Table]:
     """`narrow` marks a warning without its code, and puts a count of scores under its mean."""
-    makers = (_agents, _records, _repeats, _slices)
-    for table in (_metrics(report, narrow), *(make(report) for make in makers)):
+    makers = (_ranking, _agents, _records, _repeats, _slices)
+    added = (table for section in report.sections for table in section.tables)
+    for table in (_metrics(report, narrow), *added, *(make(report) for make in makers)):
         if table.rows:
             yield table.without_empty_columns()
+
+
+def _ranking(report: Report) -> Table:
+    """Score and cost together, where there are many agents."""
+    places = report.results.leaderboard
+    return scorecard(report, len(report.results.agents), columns=0) if places else Table([], [])
 
 
 def _agents(report: Report) -> Table:
@@ -43,8 +37,8 @@ def _agents(report: Report) -> Table:
         [
             name,
             *(f.whole(n) for n in (agent.trials, agent.failed, agent.errors)),
-            ("≥ " if agent.unmetered and agent.tokens else "") + f.whole(agent.tokens),
-            ("≥ " if agent.unpriced and agent.cost_usd else "") + f.money(agent.cost_usd),
+            total_tokens(agent),
+            total_cost(agent),
             f.seconds(agent.latency_s),
         ]
         for name, agent in report.results.agents.items()

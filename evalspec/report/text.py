@@ -1,52 +1,42 @@
-"""The report for a terminal or a log."""
+"""The whole report as text, for `--full` or a log."""
 
-import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import starmap
 from unicodedata import combining, east_asian_width
 
 from evalspec.compare.changes import Diff
+from evalspec.compare.gates import GateResult
 from evalspec.plugins import Finding
 from evalspec.report import sentences
+from evalspec.report.findings import by_code
 from evalspec.report.model import Report
-from evalspec.report.tables import DETAIL, Table, change_tables, tables
-from evalspec.values import count, printable
+from evalspec.report.section import Table
+from evalspec.report.tables import DETAIL, change_tables, tables
+from evalspec.values import printable
 
 WIDTH = 100
 MOVED_SHOWN = 8
-ALIKE_SHOWN = 3
 
 _BREAKS = str.maketrans({"\n": "\\n", "\t": "\\t", "\u2028": "\\u2028", "\u2029": "\\u2029"})
 
 
 def render_text(report: Report) -> str:
     blocks = [*map(paragraph, [*sentences.headlines(report), *sentences.alerts(report)])]
-    blocks.append("\n".join(_gates(report)))
+    blocks.append("\n".join(map(gate_line, report.gates)))
     if report.judge_calls is not None:
-        moved = map(_with_details, change_tables(report.changes, MOVED_SHOWN))
-        blocks = [paragraph(_rescored(report)), *moved, *blocks]
+        moved = map(with_details, change_tables(report.changes, MOVED_SHOWN))
+        blocks = [paragraph(sentences.rescored(report)), *moved, *blocks]
     for wide, narrow in zip(tables(report), tables(report, narrow=True), strict=True):
         laid = lay_out(wide)
         blocks.append(laid if max(map(len, laid.splitlines())) <= WIDTH else lay_out(narrow))
     blocks.append("\n".join(paragraph(line, "- ") for line in sentences.qualifiers(report)))
-    blocks.append("\n".join(brief(report.findings)))
+    blocks.append("\n".join(_findings(report)))
     blocks.append("\n".join(map(paragraph, sentences.footer(report))))
     return "\n\n".join(filter(None, blocks))
 
 
-def _rescored(report: Report) -> str:
-    made = count(report.judge_calls, "model call") if report.judge_calls else "no model call"
-    still = "" if any(change.moved for change in report.changes) else " No score moved."
-    missing = "".join(
-        f" {row['metric']} has no score for {count(row['trials'], 'trial')}."
-        for row in report.unscored
-    )
-    return f"Rescored run {report.run_id} with {made}.{missing or still}"
-
-
-def _with_details(table: Table) -> str:
+def with_details(table: Table) -> str:
     """Details go under their rows, since they are too long to stand beside them."""
     if table.header[-1] != DETAIL:
         return lay_out(table)
@@ -94,26 +84,16 @@ def _columns(text: str) -> int:
     return sum(2 if east_asian_width(c) in "WF" else 1 for c in text if not combining(c))
 
 
-def _gates(report: Report) -> Iterator[str]:
-    for gate in report.gates:
-        outcome = "passed" if gate.passed else "FAILED"
-        yield paragraph(f"{sentences.gate_name(gate)}: {gate.reason}.", f"gate {outcome}: ")
+def gate_line(gate: GateResult) -> str:
+    outcome = "passed" if gate.passed else "FAILED"
+    return paragraph(f"{sentences.gate_name(gate)}: {gate.reason}.", f"gate {outcome}: ")
 
 
-def brief(findings: list[Finding]) -> Iterator[str]:
-    """What was seen, in a sentence each and a paragraph for each code; the audit has the rest."""
-    groups = defaultdict(list)
-    for finding in findings:
-        seen = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)[0]
-        if finding.code == "underpowered":
-            seen = finding.message
-        allowed = f" Allowed: {finding.allowed}" if finding.allowed else ""
-        groups[f"{finding.severity} {finding.code}: "].append(seen + allowed)
-    for title, said in groups.items():
-        more = [f"And {len(said) - ALIKE_SHOWN} more."] if len(said) > ALIKE_SHOWN else []
-        yield paragraph(" ".join(said[:ALIKE_SHOWN] + more), title)
-    if any(finding.severity == "warning" for finding in findings):
-        yield "`evalspec audit` gives the trials, the likely cause and the mend for each."
+def _findings(report: Report) -> Iterator[str]:
+    for title, said in by_code(report.findings).items():
+        yield paragraph(said, f"{title}: ")
+    if report.warnings:
+        yield "`evalspec audit` gives the trials, the likely cause and the fix for each."
 
 
 def render_findings(findings: list[Finding], not_probed: Iterable[str]) -> str:

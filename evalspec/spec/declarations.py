@@ -229,6 +229,18 @@ class Gate:
     min: float | None = None
     max: float | None = None
     not_worse_by: float | None = None
+    no_regression: bool = False
+
+    @property
+    def conditions(self) -> dict[str, float | None]:
+        """Each with its limit; `no_regression` has none."""
+        limits = {"min": self.min, "max": self.max, "not_worse_by": self.not_worse_by}
+        given = {name: limit for name, limit in limits.items() if limit is not None}
+        return {**given, "no_regression": None} if self.no_regression else {**given}
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.no_regression or self.not_worse_by is not None
 
 
 @dataclass(frozen=True)

@@ -176,8 +176,9 @@ def _gate(names: Names, node: Node, compare: d.Compare) -> d.Gate:
     if agent and compare.agents and d.agent_of(agent) not in compare.agents:
         hint = suggest(agent, compare.agents)
         names.complain(node["agent"], f'{node.name}: "{agent}" is not compared. {hint}')
-    if "not_worse_by" in node and (agent == compare.baseline or len(compare.agents) == 1):
-        names.complain(node, f"{node.name}: `not_worse_by` needs an agent besides the baseline")
+    for key in ("not_worse_by", "no_regression"):
+        if key in node and (agent == compare.baseline or len(compare.agents) == 1):
+            names.complain(node, f"{node.name}: `{key}` needs an agent besides the baseline")
     if node.get("min", -math.inf) > node.get("max", math.inf):
         names.complain(node, f"{node.name}: `min` is above `max`, so it can never pass")
     return d.Gate(**node.value)

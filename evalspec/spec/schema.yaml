@@ -309,17 +309,18 @@ $defs:
       cluster: {type: string, description: A scenario field whose groups count as one observation each.}
       interval: {enum: [guarded, t], default: guarded, description: "`t` leaves out the two pseudo-observations."}
   gate:
-    description: A `metric` and at least one of `min`, `max` and `not_worse_by`. It fails on missing data.
+    description: A `metric` and at least one of `min`, `max`, `not_worse_by` and `no_regression`. It fails on missing data.
     type: object
     additionalProperties: false
     required: [metric]
-    anyOf: [{required: [min]}, {required: [max]}, {required: [not_worse_by]}]
+    anyOf: [{required: [min]}, {required: [max]}, {required: [not_worse_by]}, {required: [no_regression]}]
     properties:
       metric: {type: string, description: The metric's name.}
       agent: {type: string, description: "Default: every agent but the baseline, or the only one."}
       min: {type: number, description: The least mean.}
       max: {type: number, description: The greatest mean.}
       not_worse_by: {type: number, minimum: 0, description: The interval of the difference must rule out a loss greater than this.}
+      no_regression: {enum: [true], description: "Fail only on the verdict `worse` or `invalid`, or on missing scores."}
   limits:
     description: Caps.
     type: object

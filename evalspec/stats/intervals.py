@@ -44,8 +44,8 @@ class Sample:
 class Interval:
     low: float
     high: float
-    p: float
-    error: float
+    p: float | None = None
+    error: float | None = None
 
 
 def mean_interval(sample: Sample, bounds: Range, guarded: bool = True) -> Interval | None:

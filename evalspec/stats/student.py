@@ -8,7 +8,7 @@ def two_sided_p(t: float, df: int) -> float:
     """The chance of a value at least this far from 0."""
     if math.isinf(t):
         return 0.0
-    return _incomplete_beta(df / (df + t * t), t * t / (df + t * t), df / 2, 0.5)
+    return incomplete_beta(df / (df + t * t), t * t / (df + t * t), df / 2, 0.5)
 
 
 @cache
@@ -20,12 +20,12 @@ def critical_t(df: int, alpha: float = 0.05) -> float:
     return high
 
 
-def _incomplete_beta(x: float, rest: float, a: float, b: float) -> float:
+def incomplete_beta(x: float, rest: float, a: float, b: float) -> float:
     """The regularised incomplete beta function; `rest` is 1 − x, without its rounding error."""
     if x == 0 or rest == 0:
         return 0.0 if x == 0 else 1.0
     if x > (a + 1) / (a + b + 2):  # the continued fraction converges quickly on the other side
-        return 1 - _incomplete_beta(rest, x, b, a)
+        return 1 - incomplete_beta(rest, x, b, a)
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     front = math.exp(a * math.log(x) + b * math.log(rest) - log_beta) / a
     fraction, upper, lower = 1.0, 1.0, 0.0

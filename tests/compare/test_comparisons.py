@@ -92,7 +92,7 @@ def spending(score, tokens, cost_usd=None):
     return [{"score": score, "tokens": tokens, "cost_usd": cost_usd, "latency_s": tokens}] * 3
 
 
-def test_ratios_and_the_frontier_go_by_price_where_every_agent_has_one(project):
+def test_ratios_and_the_frontier_go_by_price(project):
     scores = {
         "base": spending(0.5, 100, 0.02),
         "dear": spending(0.9, 400, 0.1),
@@ -109,9 +109,10 @@ def test_ratios_and_the_frontier_go_by_price_where_every_agent_has_one(project):
     report = project.run()
     assert report["comparisons"][2]["token_ratio"] is None
     assert report["frontier"] == {
-        "cost": "tokens_per_trial",
-        "agents": ["dear", "beaten"],
+        "cost": "cost_per_trial",
+        "agents": ["base", "dear"],
         "unplaced": ["free"],
+        "estimated": [],
     }
 
 

@@ -3,13 +3,13 @@
 import pytest
 
 from evalspec.report import figures
-from evalspec.report.tables import Table
+from evalspec.report.section import Table
 from evalspec.report.text import lay_out
 from tests.recordings import FAILS, SCORE, flat, record
 
 
 def printed(project, exit_code=0):
-    result = project.cli("run", "spec.yaml")
+    result = project.cli("run", "spec.yaml", "--full")
     assert result.exit_code == exit_code, result.output
     assert max(map(len, result.stdout.splitlines())) <= 100
     return result.stdout
@@ -34,7 +34,7 @@ def test_a_verdict_that_turns_on_failures_says_so_right_under_the_headline(proje
     record(project, scores, metrics={"verification": {"value": "{{ output.score * 0 }}"}})
     text = printed(project)
     headline, alert, *_ = paragraphs(text)
-    assert headline.startswith("Inconclusive")
+    assert headline.startswith("supervisor loses 24 scenarios and wins 6")
     assert "0.620 against 0.720" in headline
     assert "6 failed trials left out, score would read 0.900 for react against 0.620" in alert
     assert "the verdict worse" in alert
@@ -85,7 +85,7 @@ def test_a_rescoring_shows_under_each_trial_what_is_new_in_its_detail(project):
     record(project, {"a": [1]}, missing("a", "old"))
     project.run()
     record(project, {"a": [1]}, missing("a", "old", "new"))
-    lines = project.cli("rescore", "spec.yaml").stdout.splitlines()
+    lines = project.cli("rescore", "spec.yaml", "--full").stdout.splitlines()
     assert lines[0].endswith("with no model call.")
     assert [line for line in lines if line.startswith("    ")] == ["    missing: new"]
 

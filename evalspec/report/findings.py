@@ -1,0 +1,34 @@
+"""The audit's findings in a few words. `evalspec audit` has the rest."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from evalspec.plugins import Finding
+from evalspec.report.model import Report
+
+ALIKE_SHOWN = 3
+
+
+def gist(finding: Finding) -> str:
+    """What was seen, without the cause and the fix."""
+    seen = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)[0]
+    if finding.code == "underpowered":
+        seen = finding.message
+    return seen + (f" Allowed: {finding.allowed}" if finding.allowed else "")
+
+
+def by_code(findings: Iterable[Finding], alike: int = ALIKE_SHOWN) -> dict[str, str]:
+    """A paragraph for each severity and code, which names at most `alike` findings."""
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[f"{finding.severity} {finding.code}"].append(gist(finding))
+    return {
+        title: " ".join(said[:alike]) + f" And {len(said) - alike} more." * (len(said) > alike)
+        for title, said in groups.items()
+    }
+
+
+def all_clear(report: Report) -> str:
+    """What stands in place of the warnings when there is none."""
+    return "The audit has no warnings." if report.scoring else ""

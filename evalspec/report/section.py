@@ -1,0 +1,29 @@
+"""What a feature adds to a report, as plain text that every format lays out in its own way."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    right: frozenset[int] = frozenset()  # columns of figures
+
+    def without_empty_columns(self) -> "Table":
+        kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
+        right = frozenset(new for new, old in enumerate(kept) if old in self.right)
+        return Table(
+            [self.header[i] for i in kept], [[r[i] for i in kept] for r in self.rows], right
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """The terminal's one screen shows `headlines` and `alerts`. Other formats show it all."""
+
+    headlines: list[str] = field(default_factory=list)  # in place of the usual ones
+    alerts: list[str] = field(default_factory=list)  # right under the headline
+    notes: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    json: dict[str, Any] = field(default_factory=dict)  # top-level fields of the JSON report
