@@ -69,7 +69,8 @@ def _tally(report: Report, decisive: list[Comparison]) -> str:
     """Many comparisons in one sentence, the best agents first. The tables have their figures."""
     ranks = {place.agent: place.rank for place in report.results.leaderboard}
     groups = defaultdict(list)
-    for found in sorted(decisive, key=lambda found: ranks.get(found.agent, len(ranks) + 1)):
+    decisive = sorted(decisive, key=lambda found: ranks.get(found.agent, len(ranks) + 1))
+    for found in decisive:
         groups[found.verdict].append(found.agent)
     baselines = listed(list(dict.fromkeys(agent_of(c.baseline) for c in decisive)))
     sides = (side for found in decisive for side in (found.agent, found.baseline))

@@ -8,7 +8,7 @@ from typing import Any
 from evalspec.plan import Calls
 from evalspec.plugins import Finding
 from evalspec.report import figures as f
-from evalspec.report.tables import Table
+from evalspec.report.section import Table
 from evalspec.report.text import lay_out, paragraph, render_findings
 from evalspec.values import count, printable
 

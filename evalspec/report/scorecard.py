@@ -31,7 +31,7 @@ def _by_metric(report: Report, most: int) -> Table:
     agents, metrics = report.results.agents, _metrics(report)
     compared = {found.metric: found for found in report.results.comparisons}
     shown, more = _cut(metrics, most)
-    rows = []
+    rows: list[list[str]] = []
     for metric in shown:
         found = compared.get(metric)
         if compared and len(rows) == 1:
@@ -92,9 +92,9 @@ def _cut(names: list[str], most: int) -> tuple[list[str], int]:
 def _mean(agent: AgentResult, metric: str, interval: bool) -> str:
     if (summary := agent.metrics.get(metric)) is None:
         return ""
-    if interval:
-        return f.with_interval(summary.mean, summary.low, summary.high)
-    return f.number(summary.mean)
+    mean = f.with_interval(summary.mean, summary.low if interval else None, summary.high)
+    partly = 0 < summary.scored < summary.trials
+    return f"{mean} ({summary.scored:,} of {summary.trials:,})" if partly else mean
 
 
 def _difference(found: Comparison | None) -> str:
@@ -103,7 +103,7 @@ def _difference(found: Comparison | None) -> str:
 
 def _verdict(report: Report, metric: str, found: Comparison | None, *agents: str) -> str:
     doubts = report.doubts(metric, *((found.agent, found.baseline) if found else agents))
-    verdict = found.verdict if found else ""
+    verdict: str = found.verdict if found else ""
     if verdict == "invalid" and found and found.lost and report.run["reason"]:
         verdict = "partial"
     return f"{verdict} (warning)".strip() if doubts else verdict

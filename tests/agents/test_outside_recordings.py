@@ -58,7 +58,7 @@ def test_every_format_gives_the_same_trials(project, kind):
 def test_a_scenario_with_no_row_is_left_out_and_counted(project):
     project.write("rows.csv", "id,said,tokens,error\n007,x,5,\n")
     write_spec(project, "rows.csv")
-    result = project.cli("run", "spec.yaml")
+    result = project.cli("run", "spec.yaml", "--full")
     assert result.exit_code == 3
     assert "old scores 1.000" in result.stdout
     assert "1 of 2 scored" in result.stdout

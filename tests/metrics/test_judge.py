@@ -189,7 +189,7 @@ def test_labels_of_outputs_and_of_trials_give_the_agreement(project):
     found = project.run()["metrics"]["good"]["agreement"]
     assert (found["labels"], found["n"], found["agreeing"]) == (5, 4, 0.75)
     assert found["mean_error"] == pytest.approx((0.1 + 0.7 + 0.2) / 4)
-    again = project.cli("rescore", "spec.yaml")
+    again = project.cli("rescore", "spec.yaml", "--full")
     assert "75% of 4 known scores" in " ".join(again.stdout.split())
     assert len(judged(project)) == 3
 

@@ -55,7 +55,7 @@ def test_a_metric_that_raises_or_gives_nan_says_how_few_were_scored(project):
     )
     metrics = {"m": {"use": "fussy", "with": {"text": "{{ output }}"}}}
     project.spec(AGENTS, scenarios=says(*"abcd"), metrics=metrics, plugins="mine.py")
-    result = project.cli("run", "spec.yaml")
+    result = project.cli("run", "spec.yaml", "--full")
     assert result.exit_code == 3
     assert "1 of 4 scored" in result.stdout
     rows = project.sql("select detail->>'error' as error from scores order by scenario_id")
