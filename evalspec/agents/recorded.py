@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from evalspec.agents.replies import Misfit, Outcome, read_reply
-from evalspec.errors import EvalspecError, Location, SpecError, suggest
+from evalspec.errors import EvalspecError, Location, Problem, SpecError, suggest
 from evalspec.spec.declarations import RecordedAgent, RunAgent, Spec
 from evalspec.spec.loader import spellings
 from evalspec.spec.references import callees
-from evalspec.spec.rows import read_rows
+from evalspec.spec.rows import missing_header, read_rows
 from evalspec.spec.scenarios import scenario_id
 from evalspec.spec.templates import TemplateFault
 from evalspec.spec.variables import expand
@@ -53,11 +52,11 @@ def read_recorded(spec: Spec, agent: RecordedAgent) -> Recording:
                 raise ValueError(f'scenario "{key}" already has a row for repeat {repeat}')
             outcomes[key][repeat] = read_reply(agent, scope)
         except (Misfit, TemplateFault, ValueError) as fault:
-            where = Location(str(agent.file.path), line)
-            raise SpecError.at(where, f"agents.{agent.name}: {fault}") from None
+            problem = Problem(Location(str(agent.file), line), f"agents.{agent.name}: {fault}")
+            raise SpecError([problem, *missing_header(agent.file, blank, names)]) from None
     if not outcomes:
         seen = f'its first is for "{unmatched[0]}"' if unmatched else "it is empty"
-        message = f"no row of {agent.file.path} is for one of the scenarios; {seen}"
+        message = f"no row of {agent.file} is for one of the scenarios; {seen}"
         raise SpecError.at(agent.where, f"agents.{agent.name}: {message}")
     return Recording(dict(outcomes), unmatched)
 
@@ -75,7 +74,7 @@ def _scenario_of(spec: Spec, agent: RecordedAgent, scope: dict[str, Any], number
     for name in ("id", spec.scenarios.id_field):
         if scope["reply"].get(name) is not None:
             return scenario_id(scope["reply"][name])
-    if agent.file.path.resolve() == Path(spec.scenarios.file).resolve():
+    if agent.file.has_rows_of(spec.scenarios.source):
         return str(number)
     raise ValueError('this row has no "id"; say which field names its scenario in `map.scenario`')
 

@@ -82,6 +82,7 @@ def trace_flow(spec: d.Spec) -> Flow:
         inference = Inference()
         inference.shape(source.origin, {key: common[key] for key in ("scenario", "vars")})
         flow.problems += [m.problem(f"sources.{source.name}") for m in inference.misreads]
+    flow.problems += spec.scenarios.hints if flow.problems else ()
     return flow
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec.declarations import DataFile, Spec, agent_of
-from evalspec.spec.rows import read_rows
+from evalspec.spec.rows import missing_header, read_rows
 from evalspec.spec.scenarios import scenario_id
 from evalspec.values import to_number, to_text
 
@@ -31,15 +31,16 @@ class Label:
 
 def read_labels(spec: Spec, file: DataFile, bounds: tuple[float, float]) -> list[Label]:
     labels, problems = [], []
-    for line, row in read_rows(file, _FIELDS):
+    rows = list(read_rows(file, _FIELDS))
+    for line, row in rows:
         try:
             labels.append(_label(spec, row, bounds))
         except ValueError as fault:
-            problems.append(Problem(Location(str(file.path), line), f"a label: {fault}"))
+            problems.append(Problem(Location(str(file), line), f"a label: {fault}"))
     if problems:
-        raise SpecError(problems[:_MOST_PROBLEMS])
+        raise SpecError(problems[:_MOST_PROBLEMS] + missing_header(file, rows[0][1], ["score"]))
     if not labels:
-        raise SpecError.at(Location(str(file.path)), "there are no labels in this file")
+        raise SpecError.at(Location(str(file)), "there are no labels in this file")
     return labels
 
 

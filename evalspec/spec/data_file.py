@@ -5,6 +5,8 @@ from pathlib import Path
 
 from evalspec.spec.documents import Node
 
+MAX_DATA_BYTES = 1_000_000_000
+
 
 @dataclass(frozen=True)
 class DataFile:
@@ -17,6 +19,20 @@ class DataFile:
 
     def __str__(self) -> str:
         return self.url or str(self.path)
+
+    @property
+    def compressed(self) -> bool:
+        return self.path.suffix.lower() == ".gz"
+
+    @property
+    def format(self) -> str:
+        """The ending that tells how to read it: ".csv" for cases.csv.gz."""
+        return (Path(self.path.stem) if self.compressed else self.path).suffix.lower()
+
+    def has_rows_of(self, other: "DataFile | None") -> bool:
+        if other is None or (self.sheet, self.rows) != (other.sheet, other.rows):
+            return False
+        return self.path.resolve() == other.path.resolve()
 
 
 def data_file(node: Node) -> DataFile:

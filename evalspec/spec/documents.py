@@ -35,6 +35,7 @@ _HINTS = {
     "\u00a0": "replace the no-break space with a plain one",
     r"\t": "indent with spaces, not tabs",
 }
+_LFS_POINTER = b"version https://git-lfs."
 _BLOCK = -1  # in `lines`, under a `|` text: the line that its text starts on
 
 
@@ -44,22 +45,31 @@ def check_file(path: Path, limit: int) -> None:
         raise SpecError.at(where, "there is no such file")
     if path.stat().st_size > limit:
         raise SpecError.at(where, f"is over the limit of {limit // 10**6:,} MB")
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                raise SpecError.at(where, "is a Git LFS pointer, not the data; run `git lfs pull`")
+    except OSError as error:
+        raise SpecError.at(where, f"cannot be read: {error}") from None
 
 
 def read_text(path: Path, limit: int = MAX_SPEC_BYTES, encoding: str = "utf-8") -> str:
     """A user's file as text, with line ends as saved."""
     check_file(path, limit)
+    return decode(path.read_bytes(), str(path), encoding)
+
+
+def decode(data: bytes, file: str, encoding: str) -> str:
     try:
-        return path.read_bytes().decode(encoding).removeprefix("\ufeff")
+        return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        where = Location(str(path), error.object.count(b"\n", 0, error.start) + 1)
         raise SpecError.at(
-            where,
+            Location(file, error.object.count(b"\n", 0, error.start) + 1),
             f"is not {encoding} text. Save it as UTF-8; a data file can instead name its "
             "`encoding`, such as cp1252 or utf-16",
         ) from None
-    except (OSError, LookupError, ValueError) as error:
-        raise SpecError.at(Location(str(path)), f"cannot be read: {error}") from None
+    except (LookupError, ValueError) as error:
+        raise SpecError.at(Location(file), f"cannot be read: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -152,7 +162,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> SpecErro
     suspects = "\n".join(source[line][:1000] for line in marks if line < len(source))
     hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, suspects)]
     if "mapping values" in str(error.problem):
-        hints.append('quote text that holds ": ", or mend the indentation')
+        hints.append('quote text that holds ": ", or fix the indentation')
     if "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
         hints.insert(0, "put text with backslashes in single quotes")
     if len(set(marks)) > 1:

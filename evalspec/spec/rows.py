@@ -1,151 +1,137 @@
-"""Rows from a data file: JSONL, JSON, YAML, CSV, TSV or Parquet."""
+"""The one reader of data files: scenarios, recorded results, labels and `data`."""
 
 import glob
+import gzip
 import json
 import re
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
-from evalspec.errors import Location, SpecError
-from evalspec.spec.data_file import DataFile
+from evalspec.errors import Location, Problem, SpecError
+from evalspec.spec.data_file import MAX_DATA_BYTES, DataFile
 from evalspec.spec.delimited import read_delimited
-from evalspec.spec.documents import REMOVE_FENCE, check_file, parse_yaml, read_text
-from evalspec.values import MAX_DEPTH, Row, clean
+from evalspec.spec.documents import REMOVE_FENCE, Node, check_file, decode, parse_yaml, read_text
+from evalspec.spec.headings import NAME_THE_COLUMNS, loosely
+from evalspec.spec.hub import download
+from evalspec.spec.json_rows import key_of_rows, read_json
+from evalspec.spec.workbook import read_sheet
+from evalspec.values import Row, clean, listed
 
-MAX_DATA_BYTES = 1_000_000_000
-FORMATS = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".csv", ".tsv", ".txt", ".parquet")
-
-_VISIBLE = re.compile(r"[^\s\ufeff]")  # joined files keep their byte-order marks
+_DELIMITED = (".csv", ".tsv", ".txt")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_NESTED = (".jsonl", ".ndjson", ".json", ".yaml", ".yml")
+_TAKEN_BY = {"sheet": _WORKBOOKS, "columns": _DELIMITED + _WORKBOOKS, "rows": _NESTED}
+FORMATS = (*_NESTED, *_DELIMITED, *_WORKBOOKS, ".parquet")
 
 
 def read_rows(file: DataFile, spellings: Iterable[str] = ()) -> Iterator[tuple[int, Row]]:
-    """Each row with its line number.
+    """Each row with its line number. `spellings` are the fields that the spec names.
 
-    A field whose name differs from one of `spellings` only in letter case, spaces or hyphens
-    takes that spelling, so that a column headed "Task ID" is the spec's `task_id`.
+    A field whose name differs from one of them only in letter case, spaces or hyphens takes that
+    spelling, so that a column headed "Task ID" is the spec's `task_id`.
     """
-    path, encoding = file.path, file.encoding
     exact = set(spellings)
-    wanted = {_loosely(name): name for name in sorted(exact)}
+    wanted = {loosely(name): name for name in sorted(exact)}
 
     @lru_cache(maxsize=1000)
     def respelt(names: tuple[str, ...]) -> list[str]:
-        alike = Counter(map(_loosely, names))
-        free = {name for name in names if name not in exact and alike[_loosely(name)] == 1}
-        return [wanted.get(_loosely(name), name) if name in free else name for name in names]
+        alike = Counter(map(loosely, names))
+        free = {name for name in names if name not in exact and alike[loosely(name)] == 1}
+        return [wanted.get(loosely(name), name) if name in free else name for name in names]
 
-    for line, row in _read(path, encoding):
+    for line, row in _read(file, exact):
         if not isinstance(row, dict):
-            raise SpecError.at(Location(str(path), line), "a row must be a mapping of fields")
+            raise SpecError.at(Location(str(file), line), "a row must be a mapping of fields")
         try:
             row = clean(row)
         except ValueError as error:
-            raise SpecError.at(Location(str(path), line), str(error)) from None
+            raise SpecError.at(Location(str(file), line), str(error)) from None
         yield line, dict(zip(respelt(tuple(row)), row.values(), strict=True))
 
 
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+def missing_header(file: DataFile, fields: Collection[str], wanted: Iterable[str]) -> list[Problem]:
+    """To add to an error about absent fields, if the table's first row resembles none of them."""
+    names = sorted(wanted)
+    if file.columns or file.format not in _TAKEN_BY["columns"]:
+        return []
+    if any(get_close_matches(name, fields) for name in names):
+        return []
+    looked_for = listed(f'"{name}"' for name in [n for n in names if n != "id"] or names)
+    message = f"the first row has no heading like {looked_for}. {NAME_THE_COLUMNS}"
+    return [Problem(Location(str(file), 1), message)]
 
 
-def _read(path: Path, encoding: str) -> Iterable[tuple[int, Any]]:
-    kind, file = path.suffix.lower(), str(path)
+def _read(file: DataFile, wanted: set[str]) -> Iterable[tuple[int, Any]]:
+    _check_format(file)
+    path = download(file.url) if file.url else file.path
+    check_file(path, MAX_DATA_BYTES)
+    if file.format == ".parquet":
+        return enumerate(_parquet(file, path), 1)
+    if file.format in _WORKBOOKS:
+        return read_sheet(file, path, wanted)
+    text = _text(file, path)
+    if file.format in _DELIMITED:
+        return read_delimited(text, str(file), tabs=file.format != ".csv", columns=file.columns)
+    if file.format in (".yaml", ".yml"):
+        return _yaml(file, parse_yaml(text, str(file)), wanted)
+    return read_json(text, file, wanted)
+
+
+def _check_format(file: DataFile) -> None:
+    kind, where = file.format, Location(str(file))
     if kind not in FORMATS:
         message = f"cannot read {kind or 'such'} files; save it as one of {', '.join(FORMATS)}"
-        raise SpecError.at(Location(file), message)
-    if kind == ".parquet":
-        return enumerate(_parquet(path), 1)
-    text = read_text(path, MAX_DATA_BYTES, encoding)
+        raise SpecError.at(where, message)
+    if file.compressed and kind not in _NESTED + _DELIMITED:
+        raise SpecError.at(where, f"a {kind} file is compressed already; unpack it with gunzip")
+    for option, formats in _TAKEN_BY.items():
+        if getattr(file, option) and kind not in formats:
+            raise SpecError.at(where, f"`{option}` is only for {listed(formats, most=9)} files")
+
+
+def _text(file: DataFile, path: Path) -> str:
+    if file.compressed:
+        text = decode(_gunzip(file, path), str(file), file.encoding)
+    else:
+        text = read_text(path, MAX_DATA_BYTES, file.encoding)
     if "\0" in text[:4]:
         message = "looks like UTF-16. Save it as UTF-8, or name its `encoding`"
-        raise SpecError.at(Location(file, 1), message)
-    if text.startswith("```"):
-        raise SpecError.at(Location(file, 1), REMOVE_FENCE)
-    if kind in (".csv", ".tsv", ".txt"):
-        return read_delimited(text, file, tabs=kind != ".csv")
-    if kind in (".yaml", ".yml"):
-        document = parse_yaml(text, file)
-        if not isinstance(document.value, list | None):
-            raise SpecError.at(Location(file, 1), "expected a list of rows")
-        return ((row.where.line, row.value) for row in document)
-    return _json_rows(text, file) if kind == ".json" else _json_values(text, file)
+    elif text.startswith("```"):
+        message = REMOVE_FENCE
+    elif re.match(r"\s*<(!doctype )?html[\s>]", text[:100], re.IGNORECASE):
+        message = "is a web page; download the raw file, not the page that shows it"
+    else:
+        return text
+    raise SpecError.at(Location(str(file), 1), message)
 
 
-def _json_rows(text: str, file: str) -> list[tuple[int, Any]]:
-    """As JSONL, but `{"data": [rows]}` must not pass for a single row."""
-    rows = list(_json_values(text, file))
-    if len(rows) == 1 and text.lstrip().startswith("{"):
-        for name, held in rows[0][1].items():
-            if isinstance(held, list) and held and isinstance(held[0], dict):
-                message = (
-                    f'the rows seem to be under "{name}"; make the file a list: [{{…}}, {{…}}]'
-                )
-                raise SpecError.at(Location(file, 1), message)
-    return rows
+def _gunzip(file: DataFile, path: Path) -> bytes:
+    try:
+        with gzip.open(path) as unpacked:
+            if unpacked.seek(MAX_DATA_BYTES + 1) <= MAX_DATA_BYTES:  # seeking keeps none of it
+                unpacked.seek(0)
+                return unpacked.read()
+    except (OSError, EOFError, zlib.error) as error:
+        raise SpecError.at(Location(str(file)), f"cannot be unpacked: {error}") from None
+    message = f"unpacks to over the limit of {MAX_DATA_BYTES // 10**6:,} MB"
+    raise SpecError.at(Location(str(file)), message)
 
 
-def _json_values(text: str, file: str) -> Iterator[tuple[int, Any]]:
-    """Arrays of rows, or rows one after another, however they are laid out."""
-    decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode
-    at = _skip_space(text, 0)
-    line, counted = 1, 0  # the line of the last value, and where that began
-    in_array = False
-    while at < len(text) or in_array:
-        line += text.count("\n", counted, at)
-        counted = at
-        if not in_array and text[at] == "[":
-            at = _skip_space(text, at + 1)
-            in_array = not text.startswith("]", at)
-            at = at if in_array else _skip_space(text, at + 1)
-            continue
-        try:
-            value, at = decode(text, at)
-            at = _skip_space(text, at)
-            if in_array:
-                if not text.startswith((",", "]"), at):
-                    raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-                in_array, at = text[at] == ",", _skip_space(text, at + 1)
-        except json.JSONDecodeError as error:
-            where = Location(file, error.lineno if in_array else line)
-            raise SpecError.at(where, f"not valid JSON: {_json_fault(error)}") from None
-        except ValueError as error:
-            raise SpecError.at(Location(file, line), str(error)) from None
-        except RecursionError:
-            raise SpecError.at(Location(file, line), f"nested more than {MAX_DEPTH} deep") from None
-        yield line, value
+def _yaml(file: DataFile, document: Node, wanted: set[str]) -> Iterator[tuple[int, Any]]:
+    rows = reduce(Node.__getitem__, key_of_rows(document.value, file, wanted), document)
+    if not isinstance(rows.value, list | None):
+        raise SpecError.at(Location(str(file), 1), "expected a list of rows")
+    return ((row.where.line, row.value) for row in rows)
 
 
-def _skip_space(text: str, at: int) -> int:
-    found = _VISIBLE.search(text, at)
-    return found.start() if found else len(text)
-
-
-def _json_fault(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos : error.pos + 2]
-    if after.startswith(("#", "//", "/*")):
-        return "JSON has no comments"
-    if after.startswith(",") or (before == "," and after.startswith(("]", "}"))):
-        return "remove the extra comma"
-    if after.startswith(("'", "“", "”")):
-        return 'text goes in straight double quotes (")'
-    return error.msg.removesuffix(" at").removesuffix(" starting")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Row:
-    row = dict(pairs)
-    if len(row) < len(pairs):
-        ((name, _),) = Counter(name for name, _ in pairs).most_common(1)
-        raise ValueError(f'the key "{name}" is given twice')
-    return row
-
-
-def _parquet(path: Path) -> Iterator[Row]:
+def _parquet(file: DataFile, path: Path) -> Iterator[Row]:
     import duckdb
 
-    check_file(path, MAX_DATA_BYTES)
     # The alias is one that no column has, and DuckDB would take the path for a pattern.
     query = 'select to_json(" row") from read_parquet(?, hive_partitioning = false) " row"'
     pattern = glob.escape(str(path.resolve()))
@@ -156,4 +142,4 @@ def _parquet(path: Path) -> Iterator[Row]:
                 yield from (json.loads(row) for (row,) in batch)
     except duckdb.Error as error:
         reason = str(error).splitlines()[0]
-        raise SpecError.at(Location(str(path)), f"cannot be read as Parquet: {reason}") from None
+        raise SpecError.at(Location(str(file)), f"cannot be read as Parquet: {reason}") from None

@@ -1,14 +1,16 @@
 """A spec's scenarios: rows with distinct ids and one set of fields."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
-from evalspec.spec.data_file import data_file
+from evalspec.spec.data_file import DataFile, data_file
 from evalspec.spec.documents import Node
-from evalspec.spec.rows import read_rows
+from evalspec.spec.rows import missing_header, read_rows
 from evalspec.values import Row, to_text
+
+_REPEATED = ". If the file has a row for each trial, add `repeated: true`"
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Scenarios:
     id_field: str = "id"
     expected: frozenset[str] = frozenset()
     file: str = ""
+    source: DataFile | None = None  # None for a list in place
+    hints: tuple[Problem, ...] = ()  # why a template may read fields that are not there
 
 
 def scenario_id(value: Any) -> str:
@@ -29,32 +33,42 @@ def scenario_id(value: Any) -> str:
 
 def load_scenarios(node: Node, spellings: Iterable[str]) -> Scenarios:
     id_field, expected = node.get("id", "id"), [name.value for name in node["expected"]]
+    wanted = [*spellings, id_field, *expected]
     if isinstance(node.value, list):
-        file, lines = node.file, [(row.where.line, dict(row.value)) for row in node]
+        source, file, lines = None, node.file, [(row.where.line, dict(row.value)) for row in node]
     else:
         source = data_file(node)
-        names = [*spellings, id_field, *expected]
-        file, lines = str(source), list(read_rows(source, names))
+        file, lines = str(source), list(read_rows(source, wanted))
     if not lines:
         raise SpecError.at(Location(file), "there are no scenarios")
     blank = dict.fromkeys(name for _, row in lines for name in row)
-    named = [*node["expected"], *node["id"]]
-    if unknown := [name for name in named if name.value not in blank]:
-        raise SpecError(
-            Problem(name.where, f'no scenario has "{name.value}". {suggest(name.value, blank)}')
-            for name in unknown
-        )
+    hints = missing_header(source, blank, wanted) if source else []
+    _check_fields(node, blank, hints)
     rows: dict[str, Row] = {}
-    problems = []
+    problems: list[Problem] = []
     for number, (line, row) in enumerate(lines, 1):
         key = scenario_id(row.get(id_field)) if id_field in blank else str(number)
-        if not key or key in rows:
+        if not key or (key in rows and not node.get("repeated")):
             fault = f'the {id_field} "{key}" is already taken' if key else f"has no {id_field}"
-            problems.append(Problem(Location(file, line), f"scenario {number}: {fault}"))
-        rows[key] = row if len(row) == len(blank) else blank | row
+            hint = _REPEATED if key and source and not problems else ""
+            problems.append(Problem(Location(file, line), f"scenario {number}: {fault}{hint}"))
+        rows.setdefault(key, row if len(row) == len(blank) else blank | row)
         if id_field not in blank:
             rows[key][id_field] = key
     if problems:
         raise SpecError(problems[:20])
     fields = tuple({**blank, id_field: None})
-    return Scenarios(rows, fields, id_field, frozenset(expected), file)
+    return Scenarios(rows, fields, id_field, frozenset(expected), file, source, tuple(hints))
+
+
+def _check_fields(node: Node, fields: Collection[str], hints: list[Problem]) -> None:
+    problems = [
+        Problem(name.where, f'no scenario has "{name.value}". {suggest(name.value, fields)}')
+        for name in (*node["expected"], *node["id"])
+        if name.value not in fields
+    ]
+    if node.get("repeated") and "id" not in node and "id" not in fields:
+        message = "`repeated` needs `id`, the field that the rows of one scenario share"
+        problems.append(Problem(node["repeated"].where, message))
+    if problems:
+        raise SpecError(problems + hints)

@@ -51,10 +51,16 @@ $defs:
   function: {type: string, pattern: "^[^:]+:[\\w.]+$", title: "module:function"}
   allow: {type: object, additionalProperties: {type: string, pattern: "\\S", title: a reason}}
   data:
+    description: A path, or a mapping of these keys. For `recorded`, `labels` and `data`.
     type: [string, object]
     additionalProperties: false
     required: [file]
-    properties: {file: {type: string}, encoding: {type: string}}
+    properties:
+      file: &file {type: string, description: "A path, or `hf://datasets/OWNER/NAME@REV/PATH`."}
+      encoding: &encoding {type: string, default: utf-8, description: The file's text encoding.}
+      sheet: &sheet {type: [string, integer], description: "The name of a workbook's sheet. Default: the only one with the spec's fields."}
+      columns: &columns {type: array, minItems: 1, uniqueItems: true, items: {type: string, minLength: 1}, description: Names for the columns of a table that has no header.}
+      rows: &rows {type: string, minLength: 1, description: "The key that holds the list of rows, with dots between nested keys. Default: the only list of objects."}
   model:
     description: A model id, or a mapping of these keys. `${VAR}` is expanded in the first three, and from `concurrency` to `backoff`.
     type: [string, object]
@@ -80,16 +86,20 @@ $defs:
       transport: {enum: [litellm, http], description: "`litellm` sends `openai/…` with an `api_base` through litellm."}
       structured_output: {type: boolean, default: true, description: "`false` puts output schemas in the prompt, for servers that refuse `response_format`."}
   scenarios:
-    description: A list in place, a path (JSONL, JSON, YAML, CSV, TSV, Parquet), or a mapping of these keys.
+    description: A list in place, a path (JSONL, JSON, YAML, CSV, TSV, Excel, Parquet), or a mapping of these keys.
     type: [array, string, object]
     items: {type: object}
     additionalProperties: false
     required: [file]
     properties:
-      file: {type: string, description: The data file.}
+      file: *file
       id: {type: string, default: id, description: "The id field. Without one, the row number from 1."}
       expected: {$ref: "#/$defs/names", description: Fields that hold answers. One passed to a metric as `expected` counts too.}
-      encoding: {type: string, default: utf-8, description: The file's text encoding.}
+      repeated: {type: boolean, default: false, description: "The file has several rows for an id, as recorded results do; the first is the scenario."}
+      encoding: *encoding
+      sheet: *sheet
+      columns: *columns
+      rows: *rows
   agent:
     description: Exactly one of `prompt`, `steps`, `python`, `command`, `http`, `recorded` and `run`.
     type: object
@@ -120,7 +130,7 @@ $defs:
       python: {$ref: "#/$defs/function", description: "`module:function`, sync or async, looked for beside the spec first."}
       command: {$ref: "#/$defs/argv", description: "A program and its arguments, run without a shell in the spec's folder."}
       http: {$ref: "#/$defs/http", description: A service to POST to.}
-      recorded: {$ref: "#/$defs/data", description: "A file of results, one row per trial: a path or `{file, encoding}`."}
+      recorded: {$ref: "#/$defs/data", description: "A file of results, one row per trial: a path or `{file, …}`."}
       run: {$ref: "#/$defs/run", description: An agent's trials from an earlier run.}
       request: {description: "A template for all that an outside agent gets: keyword arguments, stdin or the JSON body."}
       map: {$ref: "#/$defs/map", description: Templates over an outside agent's `reply`.}

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -65,6 +66,12 @@ SAME = {
     "joined.jsonl": "\ufeff" + JSONL.replace("\n", "\r\n\r\n\ufeff"),
     "rows.json": json.dumps(ROWS, indent=2),
     "rows.yaml": YAML,
+    "rows.jsonl.gz": gzip.compress(JSONL.encode()),
+    "table.CSV.GZ": gzip.compress(CSV.encode()),
+    "comments.jsonl": "# canary GUID 26b5\n" + JSONL.replace("\n", "\n  // note\n"),
+    "wrapped.json": json.dumps({"canary": "x", "id": "set", "tags": [], "examples": ROWS}),
+    "nested.json": json.dumps({"data": {"count": 3, "items": ROWS}}, indent=1),
+    "wrapped.yaml": "version: 2\ncases:\n" + YAML,
 }
 
 
@@ -103,18 +110,17 @@ REFUSED = [
     ("s.jsonl", '{"id": 1}\n{"id": 2\n{"id": 3}', "s.jsonl:2: not valid JSON"),
     ("s.jsonl", '{"id": 1}\n{"id": 1.0}', 's.jsonl:2: scenario 2: the id "1" is already taken'),
     ("s.jsonl", '{"id": 1, "id": 2}', 's.jsonl:1: the key "id" is given twice'),
-    ("s.jsonl", '# note\n{"id": 1}', "s.jsonl:1: not valid JSON: JSON has no comments"),
+    ("s.json", '{\n# note\n"id": 1}', "s.json:2: not valid JSON: JSON has no comments"),
     ("s.jsonl", '{"id": 1}\n"text"', "s.jsonl:2: a row must be a mapping"),
     ("s.jsonl", '{"a":' * 101 + "[]" + "}" * 101, "s.jsonl:1: data is nested more than 100"),
     ("s.json", "[" * 100_000, "s.json:1: nested more than 100 deep"),
     ("s.json", '[\n{"id": 1},\n{"id": 1}\n]', "s.json:3: scenario 2"),
     ("s.json", '[\n{"id": 1},\n]', "s.json:3: not valid JSON: remove the extra comma"),
     ("s.json", '[\n{"id": 1}', "s.json:2: not valid JSON"),
-    ("s.json", '{"data": [{"id": 1}, {"id": 2}]}', 's.json:1: the rows seem to be under "data"'),
     ("s.json", "[ ]", "s.json: there are no scenarios"),
-    ("s.yaml", "cases: [{id: 1}]", "s.yaml:1: expected a list of rows"),
+    ("s.yaml", "cases: [1]", "s.yaml:1: expected a list of rows"),
     ("s.parquet", "not parquet", "s.parquet: cannot be read as Parquet"),
-    ("s.xlsx", "PK", "s.xlsx: cannot read .xlsx files"),
+    ("s.xls", "PK", "s.xls: cannot read .xls files"),
     ("gone.parquet", None, "gone.parquet: there is no such file"),
 ]
 

@@ -1,0 +1,97 @@
+"""A table's cells as rows of named fields: its title, its header and its row of totals."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from evalspec.errors import Location, SpecError
+
+NAME_THE_COLUMNS = "If the file has no header, name its columns: {file: …, columns: [a, b]}"
+
+_NAME = re.compile(r"[^\W\d][\w .()/#-]{0,63}")
+_TOTAL = re.compile(r"(?:((?:grand )?totals?)|sum|average):?", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+\d\s.,%$€£]*")
+
+Line = tuple[int, list[str]]
+"""A row that is not empty, with the line that it starts on."""
+
+
+def loosely(name: str) -> str:
+    """A field's name, whatever its case, spaces and hyphens."""
+    return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+def named_rows(
+    lines: list[Line], file: str, columns: tuple[str, ...], if_ragged: str
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """The first line is the header, unless `columns` are given. `if_ragged` is advice."""
+    if not lines:
+        return
+    if columns:
+        has_header = [loosely(cell) for cell in lines[0][1] if cell] == [*map(loosely, columns)]
+        where, names, rows = Location(file, lines[0][0]), list(columns), lines[has_header:]
+        named_by = "`columns`"
+    else:
+        (line, header), *rows = without_title(lines)
+        where = Location(file, line)
+        names, named_by = _column_names(header, where), f"the header on line {line}"
+        if not all(_NAME.fullmatch(name) for name in names if name):
+            if_ragged += f". {NAME_THE_COLUMNS}"
+    unnamed = [index for index, name in enumerate(names) if not name]
+    for number, cells in rows:
+        if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
+            message = f"this row has {len(cells)} cells, but {named_by} names {len(names)}"
+            raise SpecError.at(Location(file, number), f"{message}. {if_ragged}")
+        if filled := [index for index in unnamed if cells[index].strip()]:
+            message = f"column {filled[0] + 1} holds data but has no name; name or remove it"
+            raise SpecError.at(where, f"{message}. {NAME_THE_COLUMNS}")
+        yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+    if len(rows) > 1 and _ends_in_totals(rows, [i for i, name in enumerate(names) if name]):
+        message = "this looks like a row of totals; remove it, or move it up if it is data"
+        raise SpecError.at(Location(file, rows[-1][0]), message)
+
+
+def without_title(lines: list[Line]) -> list[Line]:
+    """Skip lone cells above what is plainly a header: a row of names over rows as wide."""
+    start = 0
+    while start < len(lines) and sum(1 for cell in lines[start][1] if cell.strip()) == 1:
+        start += 1
+    if not 0 < start < len(lines) - 1:
+        return lines
+    header = lines[start][1]
+    named = all(_NAME.fullmatch(cell) for cell in header if cell)
+    even = all(len(cells) == len(header) for _, cells in lines[start:])
+    # A lone word may be the header of one column, whose cells hold unquoted commas.
+    lone_name = len(lines[0][1]) == 1 and lines[0][1][0].strip().isidentifier()
+    return lines[start:] if named and even and not lone_name else lines
+
+
+def _column_names(header: list[str], where: Location) -> list[str]:
+    names = [name.strip() for name in header]
+    while not names[-1]:
+        names.pop()
+    name, times = Counter(filter(None, names)).most_common(1)[0]
+    if times > 1:
+        raise SpecError.at(where, f'two columns are named "{name}". {NAME_THE_COLUMNS}')
+    return names
+
+
+def _ends_in_totals(rows: list[Line], named: list[int]) -> bool:
+    """A label such as "sum" may be data, so the cells beside it must look like totals too."""
+    label, *rest = (rows[-1][1][index].strip() for index in named)
+    if not (found := _TOTAL.fullmatch(label)) or not all(map(_FIGURE.fullmatch, rest)):
+        return False
+    for index, last in zip(named[1:], rest, strict=True):
+        above = [cells[index].strip() for _, cells in rows[:-1]]
+        if (all(above) and not last) or (found[1] and _is_sum(last, above)):
+            return True
+    return False
+
+
+def _is_sum(total: str, parts: list[str]) -> bool:
+    try:
+        whole, *rest = (float(re.sub(r"[\s,%$€£]", "", cell)) for cell in (total, *parts))
+    except ValueError:
+        return False
+    return math.isclose(whole, sum(rest))
