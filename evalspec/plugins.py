@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import importlib.util
 import inspect
 import os
 import pkgutil
@@ -20,6 +21,8 @@ from evalspec.errors import describe
 Function = TypeVar("Function", bound=Callable[..., Any])
 Better = Literal["higher", "lower", "neither"]
 Stage = Literal["before", "after"]
+Requirement = Callable[[Mapping[str, Any]], str | None]
+"""From a metric's `with`, as written, to what is missing: "needs X; run Y". None if nothing is."""
 
 MARK = "__evalspec__"
 MAX_TRIALS_SHOWN = 20
@@ -92,6 +95,7 @@ class MetricFunction:
     better: Better
     parses_text: bool
     slow: bool = False
+    requires: Requirement | None = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,7 @@ def metric(
     better: Better = "higher",
     parses_text: bool = True,
     slow: bool = False,
+    requires: Requirement | None = None,
 ) -> Callable[[Function], Function]: ...
 def metric(
     function: Function | None = None,
@@ -124,12 +129,14 @@ def metric(
     better: Better = "higher",
     parses_text: bool = True,
     slow: bool = False,
+    requires: Requirement | None = None,
 ) -> Function | Callable[[Function], Function]:
     """Offer a pure function to specs as `use: NAME`; it takes `with` as keyword arguments.
 
     `range` and `better` are defaults that a spec may override. Set `parses_text=False` if the
     function only compares its arguments: the audit may then probe it with made-up text. Set
     `slow=True` if it runs code or costs money: the audit then tries no experiments on it.
+    `requires` is asked before a run for what is not installed; see `extra`.
     """
 
     if better not in get_args(Better):
@@ -142,11 +149,24 @@ def metric(
             raise TypeError(f"to name a metric, write @evalspec.metric(name={marked!r})")
         if inspect.iscoroutinefunction(marked) or inspect.isgeneratorfunction(marked):
             raise TypeError(f"{marked.__name__} must return its score, without `async` or `yield`")
-        entry = MetricFunction(name or marked.__name__, marked, range, better, parses_text, slow)
+        entry = MetricFunction(
+            name or marked.__name__, marked, range, better, parses_text, slow, requires
+        )
         setattr(marked, MARK, entry)
         return marked
 
     return mark(function) if function else mark
+
+
+def extra(name: str, *modules: str) -> Requirement:
+    """The requirement of one of evalspec's extras. Its modules are looked for, not imported."""
+
+    def missing(_: Mapping[str, Any]) -> str | None:
+        if all(importlib.util.find_spec(module) for module in modules):
+            return None
+        return f'needs an extra: in the evalspec clone, run pip install ".[{name}]"'
+
+    return missing
 
 
 def finding(
