@@ -30,6 +30,20 @@ members = st.lists(st.integers(0, 8) | st.sampled_from("abc"))
         ("9007199254740993", "9007199254740992", False),
         ("72", "48 + 24 = 72\n#### 72", True),
         ("no idea", 0, False),
+        (r"\boxed{\frac{3}{2}}", 2, False),
+        (r"\boxed{-\dfrac{3}{2}}", -1.5, True),
+        ("about 3/4", 4, False),
+        ("about 3/4", 0.75, True),
+        ("2 1/2 hours", 2.5, True),
+        ("1/0", 0, False),
+        ("on 1/2/2024", 2024, True),
+        (r"\sqrt{2}", 2, False),
+        ("10^3", 3, False),
+        (r"2\pi", 2, False),
+        (r"25 \text{ cm}^2", "25 m^2", True),
+        (r"90^\circ", r"$\boxed{90}$", True),
+        ("$5/hour", 5, True),
+        ("\uff14\uff12", 42, True),
         (None, 0, False),
     ],
 )
@@ -92,6 +106,61 @@ def test_token_f1_tells_a_minus_from_a_hyphen():
     assert text.token_f1("5", "-5") == 0
     assert text.token_f1("−7", -7) == 1
     assert text.token_f1("10-12", "10 12") == 1
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        r"\frac{1}{2}",
+        r"\frac12",
+        "x = 1/2",
+        "½",
+        "1½",
+        r"\sqrt{2}",
+        r"2\pi",
+        "2^{10}",
+        "(1, 2)",
+        "2+3i",
+        "5x",
+    ],
+)
+def test_an_expected_expression_is_left_to_math_match(expected):
+    with pytest.raises(ValueError, match="math_match"):
+        text.numeric_match(r"\frac{3}{2}", expected)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "f1"),
+    [
+        ("是北京。", "北京", 0.8),
+        ("東京です", "東京", 2 / 3),
+        ("GPT4模型", "gpt4 模型", 1),
+        ("ｶﾀｶﾅ \uff14\uff12", "カタカナ 42", 1),
+        ("서울 입니다", "서울", 2 / 3),
+        ("दिल्ली है।", "दिल्ली", 2 / 3),
+        ("दाल", "दिल", 0),
+    ],
+)
+def test_token_f1_takes_characters_where_a_script_has_no_spaces(actual, expected, f1):
+    assert text.token_f1(actual, expected) == pytest.approx(f1)
+
+
+@pytest.mark.parametrize("listed", [["NYC", "", "New York"], '["NYC", "New York"]', "New York"])
+def test_any_of_takes_the_best_of_the_acceptable_answers(listed):
+    for function in (text.exact_match, text.contains, text.token_f1):
+        assert function("New York", listed, any_of=True) == 1
+        assert function("Boston", listed, any_of=True) == function("", listed, any_of=True) == 0
+
+
+def test_any_of_works_on_numbers_and_patterns_and_needs_an_answer():
+    assert text.numeric_match("in 1066", [1065, "1066"], any_of=True).value
+    assert text.regex_match("yes", ["^no", "^y"], any_of=True)
+    assert not text.regex_match("maybe", ["^no", "^y"], any_of=True)
+    for nothing in ([], [None, " "], None):
+        with pytest.raises(ValueError, match="expected value is missing"):
+            text.exact_match("", nothing, any_of=True)
+    with pytest.raises(ValueError, match="any_of: true"):
+        text.contains("a", ["a"])
 
 
 def test_token_f1_counts_each_shared_word_once():
