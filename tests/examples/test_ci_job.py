@@ -18,20 +18,35 @@ def test_the_job_gates_a_change_on_a_run_of_its_base_commit(project):
     spec["scenarios"] = [{"id": n, "question": f"Q{n}", "fact": "30 days"} for n in range(28)]
     project.write("specs/support.yaml", yaml.safe_dump(spec))
     job = yaml.safe_load(Path(".github/workflows/evals.yml").read_text())["jobs"]["gate"]
-    base, change = (step["run"] for step in job["steps"] if "evalspec run" in step.get("run", ""))
+    steps = {step.get("name"): step.get("run") for step in job["steps"]}
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "GIT_CONFIG_GLOBAL": os.devnull,
-        "BASE": "HEAD",
+        "GITHUB_ENV": str(project.folder / "variables"),
         "BASELINE_DB": str(project.folder / "baseline" / "evalspec.duckdb"),
         "RUNNER_TEMP": str(project.folder / "temp"),
     }
 
-    def step(script):
-        return subprocess.run(["sh", "-ec", script], env=environment).returncode
+    def step(script, **variables):
+        return subprocess.run(["sh", "-ec", script], env=environment | variables).returncode
 
-    assert not step("git init -q; git add specs; git -c user.name=a -c user.email=a@b commit -qm a")
-    assert (step(base), step(change)) == (0, 0)
+    def base_commit(pull_request):
+        assert not step(steps["Find the base commit"], PR=pull_request)
+        return Path("variables").read_text().split("BASE=")[-1].strip()
+
+    # The main branch moves on after the change has forked from it.
+    assert not step("""
+        git init -qb main; git config user.name a; git config user.email a@b
+        git add specs; git commit -qm first; git branch change; git commit -qm later --allow-empty
+    """)
+    pushed = base_commit(pull_request="")
+    assert not step(steps["Run the base commit"], BASE=pushed)
+    assert not step("""
+        git checkout -q change; git commit -qm change --allow-empty
+        git checkout -q --detach main; git merge -q --no-ff -m merge change
+    """)
+    assert base_commit(pull_request="7") == pushed  # so the cache of that push serves it
+    assert step(steps["Run the change and check the gates"]) == 0
     project.write("specs/support_agent.py", "def answer(question): return 'Never.'")
-    assert step(change) == 1
+    assert step(steps["Run the change and check the gates"]) == 1
     assert "it is worse than base" in Path("results/report.md").read_text()
