@@ -28,7 +28,8 @@ def render_junit(report: Report, strict: bool = False) -> str:
     outcomes = [outcome for _, _, outcome, _ in cases]
     totals = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     counts = {"tests": str(len(cases))} | {k: str(outcomes.count(v)) for k, v in totals.items()}
-    root = ElementTree.Element("testsuites", counts)
+    # Jenkins' junit-10.xsd allows `skipped` on a suite, but not on the root.
+    root = ElementTree.Element("testsuites", {k: v for k, v in counts.items() if k != "skipped"})
     suite = ElementTree.SubElement(root, "testsuite", counts, name=_legal(report.name))
     seen = Counter[str]()
     for group, name, outcome, message in cases:

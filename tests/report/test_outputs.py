@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -65,6 +66,24 @@ def test_markdown_and_junit_carry_the_verdict_and_the_gates(hostile):
     assert cases["score of new at most 0.9"] == cases["complete"] == "system-out"
     assert [root.get(key) for key in ("tests", "failures", "errors")] == [str(len(cases)), "1", "0"]
     assert "<script>" in root.find("testsuite/system-out").text
+
+
+def test_junit_has_only_the_attributes_that_jenkins_allows(hostile):
+    """As in junit-10.xsd of jenkinsci/xunit-plugin."""
+    root = ElementTree.parse("out/report.xml").getroot()
+    totals = {"tests", "failures", "errors"}
+    assert set(root.attrib) == totals
+    assert set(root.find("testsuite").attrib) == totals | {"name", "skipped"}
+    assert all(set(case.attrib) == {"name", "classname"} for case in root.iter("testcase"))
+
+
+def test_piped_output_is_utf8_in_any_locale(project):
+    record(project, {"a": [1]})
+    project.run()
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    query = "select 'Zo' || chr(235) || chr(26085) as name"
+    process = project.start("sql", query, "--format", "csv", env=ascii_only, text=False)
+    assert process.communicate()[0].decode() == "name\nZoë日\n"
 
 
 def test_a_long_comment_is_cut_to_what_github_takes(project):
