@@ -11,9 +11,8 @@ from evalspec.providers.chat import ProviderError
 INSTALL = 'Local models need an extra: in the evalspec clone, run pip install ".[local]"'
 
 _REQUIRED = ["config.json", "tokenizer.json", "tokenizer_config.json"]
-_SETTINGS = [*_REQUIRED, "generation_config.json", "chat_template.jinja", "chat_template.json"]
+_OPTIONAL = ["generation_config.json", "chat_template.jinja", "chat_template.json"]
 _INDEX = "model.safetensors.index.json"
-_WEIGHTS = ["model.safetensors", "model-*.safetensors", _INDEX]
 
 
 def find_weights(name: str, folder: Path) -> Path:
@@ -35,10 +34,14 @@ def find_weights(name: str, folder: Path) -> Path:
 def _missing(path: Path) -> list[str]:
     weights = ["model.safetensors"]
     if (path / _INDEX).is_file():
-        weights = sorted(set(json.loads((path / _INDEX).read_bytes())["weight_map"].values()))
+        weights = _shards(path / _INDEX)
     elif any(path.glob("model-*.safetensors")):
         weights = [_INDEX]
     return [file for file in _REQUIRED + weights if not (path / file).is_file()]
+
+
+def _shards(index: Path) -> list[str]:
+    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
 
 
 def _from_hub(name: str, tried: Path) -> Path:
@@ -61,12 +64,33 @@ def _from_hub(name: str, tried: Path) -> Path:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """File by file and by name, since a mirror of the hub may serve files but no listing."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    def fetch(file: str) -> Path:
+        return Path(hf_hub_download(name, file))
+
+    def fetch_if_there(file: str) -> Path | None:
+        try:
+            return fetch(file)
+        except EntryNotFoundError as error:  # a mirror's bare 404 is only the cause of one
+            response = getattr(error, "response", getattr(error.__cause__, "response", None))
+            if response is None or response.status_code != 404:
+                raise
+            return None
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     # A download can take minutes: a person should see it move, and a log should not fill up.
     with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+        folder = fetch("config.json").parent
+        for file in _REQUIRED[1:] + _OPTIONAL:
+            fetch_if_there(file)
+        if _missing(folder)[:1] in (["tokenizer.json"], ["tokenizer_config.json"]):
+            return folder  # its weights would be of no use
         # Weights come last, so that an interrupted download is never taken for a whole one.
-        snapshot_download(name, allow_patterns=_SETTINGS)
-        return Path(snapshot_download(name, allow_patterns=_WEIGHTS))
+        if not fetch_if_there("model.safetensors") and (index := fetch_if_there(_INDEX)):
+            for shard in _shards(index):
+                fetch(shard)
+        return folder

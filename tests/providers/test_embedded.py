@@ -1,4 +1,5 @@
 import asyncio
+import hashlib
 import json
 import os
 import subprocess
@@ -66,23 +67,31 @@ def model_folder(path: Path, files: list[str]) -> Path:
     return path
 
 
-class EmptyHub(ThreadingHTTPServer):
-    """A model hub that has no models, and remembers what it was asked for."""
+class Hub(ThreadingHTTPServer):
+    """A mirror of the hub. It serves its `files` by name, lists nothing, and says no more."""
 
     def __init__(self, home: Path) -> None:
         asked: list[str] = []
+        self.files = files = {}
 
-        class NotFound(BaseHTTPRequestHandler):
-            def do_GET(self) -> None:
+        class Files(BaseHTTPRequestHandler):
+            def do_HEAD(self) -> bytes:
                 asked.append(self.path)
-                self.send_response(404)
-                self.send_header("X-Error-Code", "RepoNotFound")
+                body = files.get(self.path.removeprefix("/acme/tiny/resolve/main/"))
+                self.send_response(404 if body is None else 200)
+                self.send_header("X-Repo-Commit", "a" * 40)
+                self.send_header("ETag", hashlib.sha1(self.path.encode()).hexdigest())
+                self.send_header("Content-Length", str(len(body or "")))
                 self.end_headers()
+                return (body or "").encode()
+
+            def do_GET(self) -> None:
+                self.wfile.write(self.do_HEAD())
 
             def log_message(self, format: str, *args: Any) -> None:
                 pass
 
-        super().__init__(("127.0.0.1", 0), NotFound)
+        super().__init__(("127.0.0.1", 0), Files)
         self.asked = asked
         self.env = {
             "HF_ENDPOINT": f"http://127.0.0.1:{self.server_port}",
@@ -104,9 +113,9 @@ class EmptyHub(ThreadingHTTPServer):
 
 
 @pytest.fixture
-def hub(tmp_path: Path) -> Iterator[EmptyHub]:
+def hub(tmp_path: Path) -> Iterator[Hub]:
     pytest.importorskip("huggingface_hub")
-    with EmptyHub(tmp_path) as server:
+    with Hub(tmp_path) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -180,19 +189,30 @@ def test_a_broken_model_is_fatal_for_every_request(tmp_path: Path) -> None:
         assert "\n" not in str(fault)
 
 
-def test_a_cached_model_needs_no_network(hub: EmptyHub) -> None:
+def test_a_cached_model_needs_no_network(hub: Hub) -> None:
     snapshot = hub.cache(FILES)
     assert hub.find().stdout.strip() == str(snapshot)
     assert hub.asked == []
 
 
-def test_an_interrupted_download_is_taken_up_again(hub: EmptyHub) -> None:
+def test_an_interrupted_download_is_taken_up_again(hub: Hub) -> None:
     hub.cache(FILES[:-1])
     hub.find()
     assert any("acme/tiny" in path for path in hub.asked)
 
 
-def test_an_unknown_model_is_fatal_and_says_what_to_check(hub: EmptyHub) -> None:
+@pytest.mark.parametrize("shards", [[], ["model-1.safetensors", "model-2.safetensors"]])
+def test_a_mirror_without_listings_is_enough(hub: Hub, shards: list[str]) -> None:
+    hub.files.update(dict.fromkeys([*FILES[:-1], "chat_template.jinja", *(shards or FILES)], "{}"))
+    if shards:
+        index = {"weight_map": dict(zip("ab", shards, strict=True))}
+        hub.files["model.safetensors.index.json"] = json.dumps(index)
+    found = hub.find()
+    assert found.stderr == ""
+    assert {file.name for file in Path(found.stdout.strip()).iterdir()} == set(hub.files)
+
+
+def test_an_unknown_model_is_fatal_and_says_what_to_check(hub: Hub) -> None:
     pytest.importorskip("mistralrs")
     done = python(
         "try: asyncio.run(send('acme/tiny'))\nexcept ProviderError as e: print(e.kind, e)",
