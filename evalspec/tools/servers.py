@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tempfile
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import IO, Any
 
 import httpx2
@@ -19,11 +19,12 @@ from evalspec.spec.declarations import Tool
 from evalspec.spec.variables import expand, expand_table, expand_url
 from evalspec.tools.definitions import ToolDefinition, ToolResult
 from evalspec.tools.programs import locate, tethered
-from evalspec.values import clean, shorten, to_text
+from evalspec.values import clean, parse_json, shorten, to_text
 
 _START_SECONDS = 60
 _PULSE_SECONDS = 10
 _CALLERS_MISTAKES = (-32601, -32602)  # JSON-RPC: no such method, invalid parameters
+_RESOURCE_FIELDS = ("uri", "name", "title", "description", "mime_type")
 # What evalspec's own server needs to install a source's test dependencies.
 _INSTALL_SETTINGS = re.compile(
     r"PIP_\w+|SSL_CERT_\w+|REQUESTS_CA_BUNDLE|\w+_PROXY|XDG_\w+|EVALSPEC_CACHE", re.IGNORECASE
@@ -53,8 +54,10 @@ class Server:
                         break
         except Exception as error:
             raise self._fault(f"did not list its tools: {describe(error)}") from None
+        advice = clean(client.instructions or "").strip()
         return [
-            ToolDefinition(t.name, t.description or "", t.input_schema, self.tool) for t in found
+            ToolDefinition(t.name, t.description or "", t.input_schema, self.tool, advice)
+            for t in found
         ]
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
@@ -148,17 +151,38 @@ class Server:
 
 
 def _read(result: CallToolResult) -> ToolResult:
-    text = "\n".join(map(_text, result.content))
-    value = result.structured_content
+    texts = [_text(part) for part in result.content]
+    text, value = "\n".join(texts), result.structured_content
     if isinstance(value, dict) and list(value) == ["result"]:  # how MCP wraps what is no object
         value = value["result"]
     try:
         value = clean(text if value is None else value)
+        if text and not _says_it_all(clean(texts), value):
+            text += f"\n{to_text(value)}"
     except ValueError as error:
         return ToolResult.fault(str(error))
     return ToolResult(value, clean(text) or to_text(value), bool(result.is_error))
 
 
+def _says_it_all(texts: list[str], value: Any) -> bool:
+    """Most servers repeat their structured content as text, whole or an item to a block."""
+    if value == "\n".join(texts) or any(_spells(text, value) for text in texts):
+        return True
+    return isinstance(value, list) and len(value) == len(texts) and all(map(_spells, texts, value))
+
+
+def _spells(text: str, value: Any) -> bool:
+    with suppress(ValueError):
+        return text == value or bool(parse_json(text) == value)
+    return False
+
+
 def _text(part: Any) -> str:
-    """The text of a block or of the resource in it. Images and sounds are only named."""
-    return getattr(getattr(part, "resource", part), "text", f"[{part.type}]")
+    """The text of a block or of the resource in it. The rest is described, for want of text."""
+    inner = getattr(part, "resource", part)
+    if hasattr(inner, "text"):
+        return str(inner.text)
+    if not hasattr(inner, "uri"):
+        return f"[{part.type}]"
+    known = {name: getattr(inner, name, None) for name in _RESOURCE_FIELDS}
+    return f"[{part.type}] {to_text({name: str(said) for name, said in known.items() if said})}"

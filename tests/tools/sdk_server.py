@@ -9,9 +9,15 @@ import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import EmbeddedResource, TextResourceContents
+from mcp.types import (
+    CallToolResult,
+    EmbeddedResource,
+    ResourceLink,
+    TextContent,
+    TextResourceContents,
+)
 
-server = MCPServer("test", log_level="ERROR")
+server = MCPServer("test", log_level="ERROR", instructions="Orders are numbered from 1.")
 pair = asyncio.Barrier(2)
 
 
@@ -38,6 +44,18 @@ def find(shop: str, number: int) -> dict[str, str | int]:
 def page():
     text = TextResourceContents(uri="note://1", text="the note")
     return EmbeddedResource(type="resource", resource=text)
+
+
+@server.tool(structured_output=False)
+def search():
+    said = TextContent(type="text", text="One match.")
+    link = ResourceLink(type="resource_link", uri="note://2", name="plan", description="The plan")
+    return CallToolResult(content=[said, link], structured_content={"rank": 0.5})
+
+
+@server.tool()
+def sizes() -> list[int]:
+    return [1, 2]
 
 
 @server.tool()

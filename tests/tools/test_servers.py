@@ -152,3 +152,17 @@ def test_a_server_that_cannot_serve_stops_the_run_before_it_spends(
     result = project.cli("run", "spec.yaml")
     assert (result.exit_code, provider.requests) == (2, [])
     assert message in result.stderr
+
+
+def test_links_structured_content_and_instructions_reach_the_model(project, provider):
+    write_spec(
+        project, {"shop": {"mcp": {"command": SDK}}}, {"a": [[("search", {}), ("sizes", {})]]}
+    )
+    project.run()
+    found, sizes = told(trials(project)["a"])
+    assert found.splitlines() == [
+        "One match.",
+        '[resource_link] {"uri": "note://2", "name": "plan", "description": "The plan"}',
+        '{"rank": 0.5}',
+    ]
+    assert sizes == "1\n2"  # what the text repeats is not said twice
