@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: quickstart test test-live lint docs benchmarks lock
+.PHONY: quickstart test test-live test-providers lint docs benchmarks lock
 
 quickstart: .venv/quickstart
 	$(BIN)/evalspec run specs/quickstart.yaml
@@ -12,6 +12,10 @@ test: .venv/dev
 
 test-live: .venv/dev .venv/quickstart
 	$(BIN)/pytest -q -m live
+
+# Spends a few cents at each provider whose key is set.
+test-providers: .venv/dev
+	$(BIN)/pytest -q -rs -m providers tests/providers/test_live.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

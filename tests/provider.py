@@ -57,7 +57,7 @@ def calling(*calls):
 
 
 class Request(dict):
-    """A request's JSON body, with its `headers`."""
+    """A request's JSON body, with its `headers` and `path`."""
 
     @property
     def prompt(self):
@@ -109,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body := self.rfile.read(size)) < size:
             raise ConnectionError
         request = Request(json.loads(body))
-        request.headers = self.headers
+        request.headers, request.path = self.headers, self.path
         with provider.lock:
             provider.requests.append(request)
             provider.in_flight += 1

@@ -1,6 +1,7 @@
 """What can be said of a model before any call: its route, and its price."""
 
 import json
+from datetime import date
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,11 +37,8 @@ def price_of(model: Model) -> dict[str, float] | None:
     name = model_id(model)
     if model.price or is_own_server(name, model.api_base) or route_kind(model) == "embedded":
         return model.price
-    provider, _, bare = name.partition("/")
-    entry = _list_prices().get(name)
-    if entry is None and provider in _list_prices().get(bare, {}).get("litellm_provider", ""):
-        entry = _list_prices().get(bare)
-    if not entry or not entry.get("input_cost_per_token"):
+    entry = listing(name)
+    if not entry.get("input_cost_per_token"):
         return None
     price = {side: entry.get(f"{side}_cost_per_token", 0) * 1e6 for side in ("input", "output")}
     if cached := entry.get("cache_read_input_token_cost"):
@@ -57,8 +55,31 @@ def cost(
     return (fresh + cached + output_tokens * price["output"]) / 1e6
 
 
+def retirement_of(model: Model) -> date | None:
+    """The day on which its provider stops serving it, if litellm knows of one."""
+    name = model_id(model)
+    if is_own_server(name, model.api_base) or route_kind(model) == "embedded":
+        return None
+    day = listing(name).get("deprecation_date")
+    return date.fromisoformat(day) if day else None
+
+
+def listing(model_id: str) -> dict[str, Any]:
+    """What litellm's table says of a model; nothing if it is not there."""
+    provider, _, bare = model_id.partition("/")
+    if entry := _entry(model_id):
+        return entry
+    entry = _entry(bare)
+    return entry if provider in entry.get("litellm_provider", "") else {}
+
+
+def _entry(name: str) -> dict[str, Any]:
+    entry = _table().get(name, {})
+    return dict(_table().get(entry.get("alias_of", name), entry))
+
+
 @cache
-def _list_prices() -> dict[str, Any]:
+def _table() -> dict[str, Any]:
     """Read from litellm's folder, since importing it takes three seconds."""
     package = find_spec("litellm")
     folder = Path(package.origin).parent if package and package.origin else Path()

@@ -47,6 +47,7 @@ ErrorKind = Literal[
     "unreachable",  # try again, but not for long if the endpoint has never answered
     "rejected",  # this request will never work
     "overflow",  # the request does not fit the model's context
+    "flagged",  # a content filter turned this request away
     "fatal",  # no request will work: a bad key, a spent quota, an unknown model
 ]
 
@@ -54,10 +55,13 @@ ErrorKind = Literal[
 class ProviderError(Exception):
     """A request that brought no reply."""
 
-    def __init__(self, kind: ErrorKind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: ErrorKind, message: str, retry_after: float | None = None, param: object = None
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.param = param  # of the request, if the provider blames one
 
 
 class Route(Protocol):

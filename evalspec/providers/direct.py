@@ -7,8 +7,9 @@ import aiohttp
 
 from evalspec.errors import describe
 from evalspec.providers.chat import ProviderError, Reply, Request
+from evalspec.providers.faults import fault_for, unusable
+from evalspec.providers.replies import read_completion
 from evalspec.providers.web import exchange, new_session
-from evalspec.providers.wire import fault_for, read_completion, unusable
 from evalspec.values import to_bytes
 
 
@@ -35,7 +36,7 @@ class DirectRoute:
         except (aiohttp.ClientError, OSError) as error:
             raise ProviderError("transient", describe(error)) from None
         if response.status != 200:
-            raise fault_for(response.status, text, response.headers.get("Retry-After"))
+            raise fault_for(response.status, text, response.headers)
         try:
             return read_completion(json.loads(text), time.perf_counter() - started)
         except (ValueError, RecursionError):

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from evalspec.providers.chat import ProviderError, Reply, Request
+from evalspec.providers.replies import split_reasoning
 from evalspec.providers.weights import INSTALL, find_weights
 
 _SAMPLING = (
@@ -204,7 +205,11 @@ def _message(message: dict[str, Any]) -> dict[str, str]:
     content = message.get("content") or ""
     if isinstance(content, list):
         if any(part.get("type") != "text" for part in content):
-            raise ProviderError("rejected", "A local/ model reads only text.")
+            raise ProviderError(
+                "rejected",
+                "A local/ model reads only text, and this message holds an image or another file. "
+                "Serve a vision model with llama.cpp, vLLM or Ollama, or use a hosted one.",
+            )
         content = "".join(part["text"] for part in content)
     return {"role": message["role"], "content": content}
 
@@ -226,13 +231,15 @@ def _reply(chunks: list[Any], latency_s: float) -> Reply:
         raise ProviderError("transient", "The local model broke off its reply.")
     deltas = [chunk.choices[0].delta for chunk in chunks]
     usage = chunks[-1].usage
+    beside = "".join(delta.reasoning_content or "" for delta in deltas)
+    content, before = split_reasoning("".join(delta.content or "" for delta in deltas), not beside)
     return Reply(
-        content="".join(delta.content or "" for delta in deltas),
+        content=content,
         finish_reason=chunks[-1].choices[0].finish_reason,
         input_tokens=usage.prompt_tokens if usage else None,
         output_tokens=usage.completion_tokens if usage else None,
         latency_s=latency_s,
-        reasoning="".join(delta.reasoning_content or "" for delta in deltas) or None,
+        reasoning=beside or before,
     )
 
 

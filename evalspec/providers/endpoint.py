@@ -10,15 +10,16 @@ from dataclasses import replace
 from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError
 from evalspec.providers.catalogue import cost, model_id, price_of, route_kind
+from evalspec.providers.chat import FLAGGED, ProviderError, Reply, Request, Route
 from evalspec.providers.chat import OVERFLOW as OVERFLOW
-from evalspec.providers.chat import ProviderError, Reply, Request, Route
+from evalspec.providers.dialect import Dialect, Way
 from evalspec.providers.throttle import Throttle
-from evalspec.providers.wire import schema_in_prompt
 from evalspec.spec.declarations import Model
 from evalspec.spec.variables import expand_secret, expand_url, unset_variables
 from evalspec.values import clean, shorten
 
 MAX_RETRY_AFTER = 600
+_TURNED_AWAY = {"overflow": OVERFLOW, "flagged": FLAGGED}
 _TRIES_TO_CONNECT = 3
 _CALLS_LOST_IN_A_ROW = 50
 
@@ -32,31 +33,37 @@ class Endpoint:
         embedded = route_kind(model) == "embedded"
         self.timeout = None if embedded else model.timeout  # its first call downloads the model
         self.throttle = Throttle(1 if embedded else model.concurrency, model.rpm, cancellation)
-        self._route: Route | None = None
+        self._dialect = Dialect(model, self.id)
+        self._routes: dict[Way, Route] = {}
         self._opening = asyncio.Lock()
         self._has_answered = False
         self._lost = 0
         self.retried: Counter[str] = Counter()  # by the fault's first words
 
     async def chat(self, request: Request) -> Reply:
-        """A reply, or TrialError. A request that overflows the context is answered as such."""
-        route = self._route or await self._open()
-        if not self.model.structured_output:
-            request = schema_in_prompt(request)
+        """A reply, or TrialError. A request that overflows or is flagged is answered as such."""
+        if not self._routes:  # before any request takes its turn, or `rpm` would not space them
+            await self._open(self._dialect.rewrite(request)[0])
         tries = 0
         while True:
-            tries += 1
             async with self.throttle:
+                way, sent = self._dialect.rewrite(request)
+                route = self._routes.get(way) or await self._open(way)
                 sent_at = time.monotonic()
                 try:
                     async with asyncio.timeout(self.timeout):
-                        return self._received(await route.send(request))
+                        return self._received(await route.send(sent))
                 except TimeoutError:
                     fault = ProviderError("transient", f"no reply within {self.timeout:g} s")
                 except ProviderError as raised:
                     fault = raised
-                if fault.kind == "overflow":
-                    return Reply(clean(str(fault)), OVERFLOW, 0, 0, 0.0, cost_usd=0.0)
+                if reason := _TURNED_AWAY.get(fault.kind):
+                    return Reply(clean(str(fault)), reason, 0, 0, 0.0, cost_usd=0.0)
+                refused = self._dialect.learn(fault, way, sent)
+                if refused and self._dialect.rewrite(request) != (way, sent):
+                    self.retried[refused] += 1
+                    continue
+                tries += 1
                 self._react(fault, tries, sent_at)
             await self.cancellation.sleep(pause(self.model.backoff, fault, tries))
 
@@ -95,18 +102,18 @@ class Endpoint:
         if fault.kind == "throttled":
             self.throttle.pushed_back(sent_at, fault.retry_after)
 
-    async def _open(self) -> Route:
+    async def _open(self, way: Way) -> Route:
         async with self._opening:
             self.cancellation.check()
             try:
-                self._route = self._route or await self._new_route()
+                self._routes[way] = self._routes.get(way) or await self._new_route(way)
             except EvalspecError as error:
                 self.cancellation.cancel(f'model "{self.model.name}": {error}')
                 raise TrialError(self.cancellation.reason) from None
-            return self._route
+            return self._routes[way]
 
-    async def _new_route(self) -> Route:
-        kind, name = route_kind(self.model), self.id.partition("/")[2]
+    async def _new_route(self, way: Way) -> Route:
+        kind, (provider, _, name) = route_kind(self.model), self.id.partition("/")
         if kind == "embedded":
             from evalspec.providers.embedded import EmbeddedRoute
 
@@ -114,19 +121,20 @@ class Endpoint:
         key = expand_secret(self.model.api_key) if self.model.api_key else None
         if self.id.startswith("openai/"):
             key = key or os.environ.get("OPENAI_API_KEY")
-        if kind == "direct":
+        if kind == "direct" and way == "usual":
             from evalspec.providers.direct import DirectRoute
 
             return DirectRoute(name, self.api_base, key)
         from evalspec.providers.hosted import HostedRoute
 
-        route = HostedRoute(self.id, self.api_base or None, key, self.model.timeout)
+        asked = f"{provider}/responses/{name}" if way == "responses" else self.id
+        route = HostedRoute(asked, self.api_base or None, key, self.model.timeout)
         await route.prepare()
         return route
 
     async def close(self) -> None:
-        if self._route:
-            await self._route.close()
+        for route in self._routes.values():
+            await route.close()
 
 
 def pause(backoff: float, fault: ProviderError, tries: int) -> float:

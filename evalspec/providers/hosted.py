@@ -15,11 +15,18 @@ from typing import Any
 
 from evalspec.errors import EvalspecError, describe
 from evalspec.providers.catalogue import is_own_server
-from evalspec.providers.chat import ProviderError, Reply, Request
-from evalspec.providers.wire import fault_for, read_completion, schema_in_prompt
+from evalspec.providers.chat import ErrorKind, ProviderError, Reply, Request
+from evalspec.providers.faults import fault_for
+from evalspec.providers.originals import Original, completion_in, listener
+from evalspec.providers.replies import read_completion
+from evalspec.providers.wire import schema_in_prompt
 from evalspec.values import shorten, to_bytes
 
 _NO_KEY = re.compile(r"api.?key.{0,40}must be set|missing.{0,30}(api.?key|credentials)", re.I)
+_KNOWN: dict[str, ErrorKind] = {
+    "ContextWindowExceededError": "overflow",
+    "ContentPolicyViolationError": "flagged",
+}
 _SETTINGS = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
@@ -37,6 +44,7 @@ def _litellm() -> Any:
 
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
+    litellm.input_callback.append(listener())
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", module="pydantic", message=".*`ReadOnly` qualifier")
     warnings.filterwarnings("ignore", "Pydantic serializer warnings")
@@ -64,15 +72,19 @@ class HostedRoute:
         if "response_format" in request and not self._takes(request["response_format"]):
             request = schema_in_prompt(request)
         request = json.loads(to_bytes(request))  # litellm edits it, and fails on lone surrogates
+        original = Original.of_next_call()
         started = time.perf_counter()
         try:
             response = await litellm.acompletion(
                 model=self._model, max_retries=0, **self._options, **request
             )
-        except Exception as error:
-            raise _fault(error) from None
+        except Exception as error:  # litellm also raises on some replies that were paid for
+            if (body := completion_in(original.body, None)) is None:
+                raise _fault(error) from None
+            return read_completion(body, time.perf_counter() - started)
         latency_s = time.perf_counter() - started
-        reply = read_completion(response.model_dump(warnings=False), latency_s)
+        translated = response.model_dump(warnings=False)
+        reply = read_completion(completion_in(original.body, translated), latency_s)
         if self._own_server or reply.input_tokens is None:
             return reply
         return replace(reply, list_cost_usd=response._hidden_params.get("response_cost") or None)
@@ -104,8 +116,13 @@ def _fault(error: BaseException) -> ProviderError:
     message = re.sub(r"litellm\.\w+: ", "", str(error))
     chain = list(islice(_chain(error), 20))
     causes = [type(cause).__name__ for cause in chain]
-    if "ContextWindowExceededError" in causes:
-        return ProviderError("overflow", shorten(message, 300))
+    known = next((kind for name, kind in _KNOWN.items() if name in causes), None)
+    for cause in chain:  # the provider's own answer, which litellm rewords and renumbers
+        if type(cause).__name__.endswith("HTTPStatusError"):
+            answer = cause.response  # type: ignore[attr-defined]
+            return fault_for(answer.status_code, answer.text, answer.headers, known)
+    if known:
+        return ProviderError(known, shorten(message, 300))
     if "ConnectError" in causes or "ClientConnectorError" in causes:
         return ProviderError("unreachable", shorten(message, 300))
     if "LLM Provider NOT provided" in message:
@@ -116,10 +133,7 @@ def _fault(error: BaseException) -> ProviderError:
     status = getattr(error, "status_code", None)
     if not isinstance(status, int) or status < 300:
         return ProviderError("transient", shorten(describe(error), 300))
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    # The provider's own code, such as insufficient_quota, survives only in a cause.
-    codes = {str(getattr(cause, "code", None)) for cause in chain} - {"None", str(status)}
-    return fault_for(status, " ".join([message, *sorted(codes)]), headers.get("retry-after"))
+    return fault_for(status, message, getattr(error, "litellm_response_headers", None))
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from evalspec.providers.catalogue import listing
 from tests.provider import Raw
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -47,12 +48,18 @@ def test_a_model_that_cannot_work_says_why_and_sends_nothing(
     assert (result.exit_code, provider.requests) == (3, [])
     assert advice in " ".join(result.output.split())
     assert "tries" not in result.output
+    assert result.stdout.startswith("Run ")  # the cause alone, with no table of errors
+    assert "\n\n" not in result.stdout
 
 
 def test_a_listed_model_costs_its_list_price(project, hosted):
     hosted({"model": "openai/gpt-4o-mini", "api_key": "k"})
     cost = project.run()["agents"]["solo"]["cost_usd"]
     assert cost == pytest.approx(2 * (10 * 0.15 + 5 * 0.6) / 1e6)
+
+
+def test_an_alias_has_the_price_of_the_model_that_it_stands_for():
+    assert listing("anthropic/claude-sonnet-latest")["input_cost_per_token"] > 0
 
 
 def test_a_provider_with_its_own_wire_format_gives_structured_output(project, provider, hosted):
