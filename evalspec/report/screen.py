@@ -26,6 +26,8 @@ _TIGHTEST = _Room(3, 1, 1)
 
 def render_screen(report: Report) -> str:
     """As much as fits. The verdict is never cut, and whatever is left out is counted."""
+    if cause := sentences.never_started(report):
+        return paragraph(cause)
     screens = (_screen(report, room) for room in _ROOMS)
     return next((s for s in screens if s.count("\n") < HEIGHT), "") or _screen(report, _TIGHTEST)
 

@@ -189,6 +189,18 @@ def footer(report: Report) -> Iterator[str]:
         yield "To go on, give the same `evalspec run` command again with --resume."
 
 
+def never_started(report: Report) -> str | None:
+    """A run that stopped before any trial could finish has nothing to report but the cause."""
+    agents = report.results.agents.values()
+    if not report.run["reason"] or not agents or any(a.trials > a.errors for a in agents):
+        return None
+    return (
+        f"Run {report.run_id} of {report.name} stopped before any trial finished: "
+        f"{report.run['reason'].rstrip('.')}. "
+        "To go on, give the same `evalspec run` command again with --resume."
+    )
+
+
 def what_next(report: Report) -> str:
     """The commands that say more, for a report that leaves something out."""
     whole = f"`evalspec report {report.run_id} --full`"
