@@ -8,7 +8,7 @@ vars:
 
 models:
   default: {model: openai/gpt-5.4}
-  judge: {model: anthropic/claude-sonnet-4-5, params: {max_tokens: 1000}}
+  judge: {model: anthropic/claude-sonnet-4-6, params: {max_tokens: 1000}}
 
 sources:
   repo: {pypi: "{{ scenario.package }}"}

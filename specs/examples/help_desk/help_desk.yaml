@@ -3,7 +3,7 @@ description: |
   Start service.py first. The customer is a model; `--model` picks another.
 
 models:
-  default: openai/gpt-4o-mini
+  default: openai/gpt-5.4-mini
 
 prompts:
   customer: |-

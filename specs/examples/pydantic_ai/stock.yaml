@@ -5,7 +5,7 @@ description: |
 
 models:
   default:
-    model: openai/${MODEL:-gpt-4o-mini}
+    model: openai/${MODEL:-gpt-5.4-mini}
     api_base: ${OPENAI_BASE_URL:-https://api.openai.com/v1}
     api_key: ${OPENAI_API_KEY}
 
@@ -18,7 +18,7 @@ agents:
   one_call: {prompt: whole_shelf}
   clerk:
     python: stock_agent:answer
-    request: {question: "{{ scenario.question }}", model: "openai-chat:${MODEL:-gpt-4o-mini}"}
+    request: {question: "{{ scenario.question }}", model: "openai-chat:${MODEL:-gpt-5.4-mini}"}
     map: {output: "{{ reply.units }}", tokens: "{{ reply.tokens }}"}
     timeout: 120
 
