@@ -220,6 +220,8 @@ class Compare:
     slices: tuple[str, ...] = ()
     cluster: str | None = None
     interval: Literal["guarded", "t"] = "guarded"
+    stop_early: bool = False
+    seed: int = 0
 
 
 @dataclass(frozen=True)
