@@ -10,6 +10,7 @@ BENCHMARKS = (
     "-m benchmarks.soak",
     "benchmarks/viewer.py",
     "benchmarks/intervals.py",
+    "-m benchmarks.stopping",
     "benchmarks/audit.py",
     "benchmarks/citations.py",
     "benchmarks/check_codebase_tasks.py",

@@ -98,7 +98,7 @@ def false_verdicts(name: str, times: int = EXPERIMENTS, size: int = SCENARIOS) -
 
 
 def gates_passed(size: int, times: int = EXPERIMENTS) -> tuple[float, float]:
-    """For an unchanged agent that is right 95% of the time: `no_regression`, `not_worse_by: 0.05`."""
+    """`no_regression` and `not_worse_by: 0.05`, for an unchanged agent that is 95% right."""
     random, right, unharmed, close = Random(size), passes(0.95), 0, 0
     for _ in range(times):
         gaps = [right(random) - right(random) for _ in range(size)]
@@ -137,7 +137,9 @@ def main() -> None:
         rate = false_verdicts(name)
         print(f"| {name} | {rate:.1%} |", flush=True)
         met &= rate <= 0.05
-    print("\n| Scenarios | `no_regression` passes | `not_worse_by: 0.05` passes |\n|---:|---:|---:|")
+    print(
+        "\n| Scenarios | `no_regression` passes | `not_worse_by: 0.05` passes |\n|---:|---:|---:|"
+    )
     for size in (30, 100, 300, 1000):
         unharmed, close = gates_passed(size)
         print(f"| {size:,} | {unharmed:.1%} | {close:.1%} |")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -70,13 +70,14 @@ def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Chan
     means, paired = _samples(db, old, new, earlier)
     moved = _most_moved(db, old, new, earlier, limit)
     found = []
+    settings = replace(new.compare, stop_early=old.compare.stop_early or new.compare.stop_early)
     for (metric, rule), (agent, was) in product((old.rules | new.rules).items(), earlier.items()):
         sides = (means.get((metric, name), {}).get("counted") for name in (was, agent))
         before, after = (sample.mean if sample else None for sample in sides)
         rows, comparison = moved.get((metric, agent), []), None
         if row := paired.get((metric, agent)):
             primary = metric == new.compare.primary
-            comparison = compare(row | {"baseline": old.run_id}, rule, new.compare, primary)
+            comparison = compare(row | {"baseline": old.run_id}, rule, settings, primary)
             if comparison.n:
                 before, after = comparison.baseline_mean, comparison.mean
         if before is not None or after is not None or rows:
@@ -92,7 +93,8 @@ def _samples(
     """Each side's own sample and, between two runs, their paired differences."""
     if old.run_id != new.run_id:
         samples.gather(db, new, old)
-        return _by_name(samples.of_agents(db)), _by_name(samples.of_pairs(db, [*earlier.items()]))
+        pairs = samples.of_pairs(db, [*earlier.items()], itemised=new.sequential or old.sequential)
+        return _by_name(samples.of_agents(db)), _by_name(pairs)
     means: ByName = {}
     for scoring, mark in ((old, "-"), (new, "")):  # one at a time halves the memory
         samples.gather(db, scoring)

@@ -7,10 +7,13 @@ from evalspec.compare.samples import mostly_unobserved
 from evalspec.compare.signs import is_free
 from evalspec.metrics.rules import Rule
 from evalspec.spec.declarations import Compare
+from evalspec.stats.betting import ConfidenceSequence
 from evalspec.stats.intervals import (
+    Interval,
     Sample,
     Verdict,
     difference_interval,
+    least_size,
     scenarios_needed,
     verdict,
 )
@@ -60,6 +63,8 @@ def compare(row: dict[str, Any], rule: Rule, settings: Compare, primary: bool) -
 
     def difference(sample: Sample | None, ending: str = "") -> Difference:
         interval = difference_interval(sample, rule.range, guarded) if sample else None
+        if interval and (sequence := _sequence(row[f"each{ending}"], rule)):
+            interval = Interval(*sequence.interval())
         return Difference(
             n=sample.n if sample else 0,
             mean=row[f"mean{ending}"],
@@ -67,15 +72,12 @@ def compare(row: dict[str, Any], rule: Rule, settings: Compare, primary: bool) -
             diff=sample.mean if sample else None,
             low=interval.low if interval else None,
             high=interval.high if interval else None,
-            p=interval.p if interval else None,
+            p=interval.p if interval and not settings.stop_early else None,
             verdict=verdict(interval, lost_share, rule.better, rule.margin),
         )
 
-    counted, needed = difference(row["counted"]), None
-    if counted.verdict == "inconclusive" and not row["field"]:
-        needed = scenarios_needed(row["counted"], rule.range, rule.margin, guarded)
-    if needed:
-        needed = round(needed * row["paired"] / counted.n)  # from clusters to scenarios
+    counted = difference(row["counted"])
+    open_question = counted.verdict == "inconclusive" and not row["field"]
     up, down = ("below", "above") if rule.better == "lower" else ("above", "below")
     wins, losses, signs = row[up], row[down], (row[f"units_{up}"], row[f"units_{down}"])
     return Comparison(
@@ -87,11 +89,26 @@ def compare(row: dict[str, Any], rule: Rule, settings: Compare, primary: bool) -
         wins=wins,
         ties=row["paired"] - wins - losses,
         losses=losses,
-        sign_p=sign_p(*signs) if counted.n and lost_share < 1 else None,
+        sign_p=sign_p(*signs) if counted.n and lost_share < 1 and not settings.stop_early else None,
         sign_wins=signs[0],
         sign_losses=signs[1],
         unobserved=row["unobserved"],
         lost=row["lost"],
         finished=difference(row["finished"], "_finished"),
-        scenarios_needed=needed,
+        scenarios_needed=_needed(row, rule, guarded) if open_question else None,
     )
+
+
+def _sequence(differences: list[float] | None, rule: Rule) -> ConfidenceSequence | None:
+    if not differences or rule.range is None:
+        return None
+    return ConfidenceSequence(rule.range[1] - rule.range[0], differences)
+
+
+def _needed(row: dict[str, Any], rule: Rule, guarded: bool) -> int | None:
+    sample = row["counted"]
+    if sequence := _sequence(row["each"], rule):
+        units = least_size(sample.n, lambda n: sequence.settled(rule.margin, n / sample.n))
+    else:
+        units = scenarios_needed(sample, rule.range, rule.margin, guarded)
+    return round(units * row["paired"] / sample.n) if units else None  # from clusters to scenarios

@@ -49,9 +49,10 @@ def leaderboard(db: Connection, agents: dict[str, AgentResult], scoring: Scoring
         return []
     rule = scoring.rules[scoring.compare.primary or ""]
     first, *rest = ordered = sorted(losses, key=losses.__getitem__)
+    pairs = [(name, first) for name in rest]
     verdicts = {
         row["agent"]: compare(row, rule, scoring.compare, primary=False).verdict
-        for row in samples.of_pairs(db, [(name, first) for name in rest], rule.name)
+        for row in samples.of_pairs(db, pairs, rule.name, scoring.sequential)
         if not row["field"]
     }
     values = [losses[name] for name in ordered]

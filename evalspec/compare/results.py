@@ -49,7 +49,6 @@ class Results:
 
 def results_of(db: Connection, scoring: Scoring) -> Results:
     samples.gather(db, scoring)
-    guarded, primary = scoring.compare.interval == "guarded", scoring.compare.primary
     repeated = reliability(db, scoring)
     slices = {samples.WHOLE: Slice(*samples.WHOLE, {}, [])}
     for row in _in_order(samples.of_agents(db), scoring):
@@ -57,12 +56,14 @@ def results_of(db: Connection, scoring: Scoring) -> Results:
         part = slices.setdefault(key, Slice(*key, {}, []))
         extra = repeated.get((rule.name, row["agent"]), {}) if key == samples.WHOLE else {}
         if _applies(scoring, rule.name, row["agent"]):
-            summary = summarise(row, rule, guarded, **extra)
+            summary = summarise(row, rule, scoring.compare, **extra)
             part.agents.setdefault(row["agent"], {})[rule.name] = summary
-    for row in _in_order(samples.of_pairs(db, scoring.pairs), scoring):
+    if scoring.sequential:
+        samples.keep_unbroken_start(db, scoring)
+    for row in _in_order(samples.of_pairs(db, scoring.pairs, itemised=scoring.sequential), scoring):
         key, rule = (row["field"], row["slice"]), scoring.rules[row["metric"]]
         if all(_applies(scoring, rule.name, row[side]) for side in ("agent", "baseline")):
-            decides = rule.name == primary and key == samples.WHOLE
+            decides = rule.name == scoring.compare.primary and key == samples.WHOLE
             slices[key].comparisons.append(compare(row, rule, scoring.compare, decides))
     whole, spent = slices.pop(samples.WHOLE), totals(db, scoring.run_id)
     agents = {

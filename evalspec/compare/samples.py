@@ -8,7 +8,7 @@ from typing import Any
 
 from evalspec.compare.scoring import Scoring
 from evalspec.stats.intervals import MAX_LOST_SHARE, Sample
-from evalspec.store.queries import fetch
+from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row
 
@@ -36,6 +36,18 @@ _ONLY_FAILURES = """
       having sum(unobserved) > 0 and count(finished) = 0
     ) as unseen where per_scenario.metric = unseen.metric and per_scenario.agent = unseen.agent
 """
+_OUT_OF_TURN = f"""
+    with units as (
+      select unit, {PLAN_ORDER} as place, bool_or(status = 'error' and contains(reason, (
+        select coalesce(any_value(reason), 'the run ended before') from runs where run_id = $run
+      ))) as cut
+      from trials join scenario_groups using (scenario_id) where run_id = $run group by unit
+    )
+    delete from per_scenario where metric = $metric and x is not null and scenario_id in (
+      select scenario_id from scenario_groups join units using (unit)
+      where place >= (select min(place) from units where cut)
+    )
+"""
 _GROUPS = """
     create temp table scenario_groups as
     select scenario_id, field,
@@ -49,6 +61,7 @@ _GROUPS = """
 _SAMPLE = "[count({x}), avg({x}), var_pop({x}), min({x}), max({x}), max(scale)]"
 _SAMPLES = f"{_SAMPLE.format(x='x')} as counted, {_SAMPLE.format(x='finished')} as finished"
 _UNITS = "avg(x) as x, avg(finished) as finished, max(scale) as scale"
+_ITEMISED = "metric = $itemised::varchar and field = ''"
 _SIDES = ("mean", "baseline_mean", "mean_finished", "baseline_mean_finished")
 """Each side's mean over the pairs alone, so that the two differ by the paired difference."""
 
@@ -81,6 +94,14 @@ def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> 
     db.execute(_GROUPS, parameters)
 
 
+def keep_unbroken_start(db: Connection, scoring: Scoring) -> None:
+    """Drop the primary's scores from the first scenario or cluster that a stopped run cut short.
+
+    Those that finished after it are the quick ones, which are no random sample.
+    """
+    db.execute(_OUT_OF_TURN, {"run": scoring.run_id, "metric": scoring.compare.primary})
+
+
 def of_agents(db: Connection) -> list[Row]:
     """A row per slice, metric and agent."""
     sums = _sums("trials", "scored", "errors", "failed", "not_applicable", "skipped", "unobserved")
@@ -95,8 +116,16 @@ def of_agents(db: Connection) -> list[Row]:
     )
 
 
-def of_pairs(db: Connection, pairs: list[tuple[str, str]], metric: str | None = None) -> list[Row]:
-    """A row per slice, metric and pair: agent minus baseline."""
+def of_pairs(
+    db: Connection,
+    pairs: list[tuple[str, str]],
+    metric: str | None = None,
+    itemised: str | None = None,
+) -> list[Row]:
+    """A row per slice, metric and pair: agent minus baseline.
+
+    For the metric that is `itemised`, the rows of the whole run list every difference.
+    """
     if not pairs:
         return []
     sides = ", ".join(f"avg({side}) as {side}" for side in _SIDES)
@@ -124,7 +153,9 @@ def of_pairs(db: Connection, pairs: list[tuple[str, str]], metric: str | None = 
         )
         select field, slice, metric, agent, baseline, {_SAMPLES}, {sums},
           count(*) filter (round(x, 12) > 0) as units_above,
-          count(*) filter (round(x, 12) < 0) as units_below
+          count(*) filter (round(x, 12) < 0) as units_below,
+          list(x) filter ({_ITEMISED} and x is not null) as each,
+          list(finished) filter ({_ITEMISED} and finished is not null) as each_finished
         from (
           select field, slice, metric, agent, baseline, unit, {_UNITS}, {sums}
           from differences join scenario_groups using (scenario_id) group by all
@@ -133,6 +164,7 @@ def of_pairs(db: Connection, pairs: list[tuple[str, str]], metric: str | None = 
         agents=[agent for agent, _ in pairs],
         baselines=[baseline for _, baseline in pairs],
         metric=metric,
+        itemised=itemised,
     )
 
 

@@ -29,6 +29,11 @@ class Scoring:
     def pairs(self) -> list[tuple[str, str]]:
         return [(agent, base) for agent, base in self.baselines.items() if agent != base]
 
+    @property
+    def sequential(self) -> str | None:
+        """The metric whose differences get a confidence sequence, if the run could stop early."""
+        return self.compare.primary if self.compare.stop_early else None
+
     def row(self, expected_fields: list[str]) -> dict[str, Any]:
         rules = {n: asdict(r) | {"on_failure": r.on_failure} for n, r in self.rules.items()}
         return {

@@ -7,14 +7,15 @@ scenarios run depends on their scores alone, and a rerun makes the same calls.
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
 from evalspec.compare.samples import mostly_unobserved
+from evalspec.errors import Problem
 from evalspec.metrics.rules import Rule
-from evalspec.spec.declarations import Compare, Gate, agent_of
+from evalspec.spec.declarations import Compare, Gate, Spec, agent_of
 from evalspec.stats.betting import ConfidenceSequence
 from evalspec.stats.intervals import MAX_LOST_SHARE
 from evalspec.values import Row, to_text
@@ -155,3 +156,40 @@ class EarlyStopping:
 def _limits(gates: Sequence[Gate], agent: str) -> list[float]:
     own = (gate for gate in gates if gate.agent in (None, agent, agent_of(agent)))
     return [gate.not_worse_by for gate in own if gate.not_worse_by is not None]
+
+
+def stopping_problems(spec: Spec, rules: Mapping[str, Rule]) -> Iterator[Problem]:
+    """Why this spec cannot stop early, if it asks to."""
+    if not spec.compare.stop_early or not spec.compare.agents:
+        return
+    primary = spec.compare.primary
+    if primary is None:
+        yield Problem(spec.place("compare"), "stop_early: there is no metric to stop on; add one")
+    elif rule := rules.get(primary):
+        for fault in _unfit(spec, rule):
+            yield Problem(spec.metrics[primary].where, f"stop_early: {fault}")
+    for gate in spec.gates:
+        if gate.metric != primary or gate.min is not None or gate.max is not None:
+            yield Problem(
+                spec.place("gates"),
+                f'stop_early: the gate on "{gate.metric}" could not be trusted after an early '
+                f"stop. Keep only `no_regression` and `not_worse_by` on the primary metric, "
+                f'"{primary}", or run every scenario',
+            )
+
+
+def _unfit(spec: Spec, rule: Rule) -> Iterator[str]:
+    other = "or name another metric as `compare.primary`"
+    if rule.kind == "sql":
+        yield f'"{rule.name}" is SQL, which is scored only at the end. Use a template, {other}'
+    elif rule.range is None:
+        yield f'"{rule.name}" needs bounds. Give it a `range`, such as `range: [0, 1]`, {other}'
+    if not decisive_pairs(spec, rule):
+        yield f'no agent is compared with a baseline on "{rule.name}", so there is no verdict'
+
+
+def decisive_pairs(spec: Spec, rule: Rule) -> list[tuple[str, str]]:
+    """Each agent with its baseline, where the metric scores both."""
+    base, others = spec.compare.baseline, spec.compare.agents
+    pairs = [(c.label(a), c.label(base)) for c in spec.cells for a in others if a != base]
+    return [] if rule.reads_baseline else [pair for pair in pairs if all(map(rule.covers, pair))]

@@ -8,6 +8,7 @@ from typing import Any
 from evalspec.compare.scoring import Scoring
 from evalspec.compare.signs import is_free, never_negative
 from evalspec.metrics.rules import Rule
+from evalspec.spec.declarations import Compare
 from evalspec.stats.intervals import mean_interval
 from evalspec.stats.repeats import pass_all, pass_at
 from evalspec.store.queries import TOTAL_COST, fetch
@@ -31,6 +32,7 @@ class Summary:
     errors: int
     not_applicable: int
     unobserved: int  # of those, for want of tool calls, messages or tokens
+    exploratory: bool = False  # the interval takes no account of early stopping
     repeat_means: list[float] = field(default_factory=list)
     repeat_sd: float | None = None
     pass_at_k: dict[str, float] = field(default_factory=dict)
@@ -72,9 +74,9 @@ def totals(db: Connection, run_id: str) -> dict[str, AgentResult]:
     return {row.pop("agent"): AgentResult(**row) for row in fetch(db, _TOTALS, run=run_id)}
 
 
-def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any) -> Summary:
+def summarise(row: dict[str, Any], rule: Rule, settings: Compare, **reliability: Any) -> Summary:
     sample, finished = row["counted"], row["finished"]
-    guarded = guarded and not (sample and is_free(rule, sample))
+    guarded = settings.interval == "guarded" and not (sample and is_free(rule, sample))
     interval = mean_interval(sample, rule.range, guarded) if sample else None
     if interval and interval.low < 0 <= sample.least and (never_negative(rule) or not sample.scale):
         interval = replace(interval, low=0.0)
@@ -87,6 +89,7 @@ def summarise(row: dict[str, Any], rule: Rule, guarded: bool, **reliability: Any
         mean_finished=finished.mean if finished else None,
         n_finished=finished.n if finished else 0,
         **{key: row[key] for key in counts},
+        exploratory=settings.stop_early,
         **reliability,
     )
 

@@ -6,7 +6,7 @@ occasionally scores 0 looks flawless in most small samples, and the interval is 
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -103,6 +103,11 @@ def scenarios_needed(
         low, high = interval.low - luck, interval.high + luck
         return low > 0 or high < 0 or (margin is not None and -margin <= low and high <= margin)
 
-    sizes = [n for n in _ROUND_SIZES if n > sample.n]
+    return least_size(sample.n, settles)
+
+
+def least_size(above: int, settles: Callable[[int], bool]) -> int | None:
+    """The first round number of pairs that settles it."""
+    sizes = [n for n in _ROUND_SIZES if n > above]
     first = bisect_left(sizes, True, key=settles)
     return sizes[first] if first < len(sizes) else None

@@ -9,7 +9,8 @@ runs:
     started_at: TIMESTAMP UTC
     finished_at: TIMESTAMP NULL after a crash
     planned: BIGINT trials in the plan
-    reason: VARCHAR why it stopped early
+    reason: VARCHAR why it was cut short
+    stopped_early: JSON `scenarios` run and `of` how many, if a verdict ended it before the last
     spec: JSON with prompts and schemas read in, `${VAR}` unexpanded and credentials hidden
     spec_hash: VARCHAR
     agents_hash: VARCHAR of what decides the agents' behaviour; `--resume` needs the same
