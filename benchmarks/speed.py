@@ -1,4 +1,4 @@
-"""Times one workload through evalspec and its peers, each as a whole process.
+"""Times one workload through evalspec, on both its routes, and its peers, as whole processes.
 
     python -m benchmarks.speed [--peers PYTHON] [--times N]
 
@@ -17,13 +17,13 @@ from statistics import median
 from benchmarks.timing import EVALSPEC, HERE, Workload, workload
 
 PEERS = ["pydantic_evals", "inspect_ai", *(["promptfoo"] if shutil.which("promptfoo") else [])]
-# Trials, the stub's delay, calls at once; then evalspec, what it is held against, and the most
-# that it may take as a multiple of the quickest of those.
+ROUTES = {"evalspec": "direct", "evalspec_litellm": "through litellm"}
+# Trials, the stub's delay, calls at once; then, for a route that has a target, what it is held
+# against and the most that it may take as a multiple of the quickest of those.
 CONTESTS = [
-    (20, 0, 64, "evalspec", PEERS, 1 / 1.5),
-    (2000, 0, 64, "evalspec", PEERS, 1 / 5),
-    (2000, 1, 256, "evalspec", ["bare_http"], 1.25),
-    (2000, 0, 64, "evalspec_litellm", ["bare_litellm"], 1.25),
+    (20, 0, 64, {"evalspec": (PEERS, 1 / 1.5)}),
+    (2000, 0, 64, {"evalspec": (PEERS, 1 / 5), "evalspec_litellm": (["bare_litellm"], 1.25)}),
+    (2000, 1, 256, {"evalspec": (["bare_http"], 1.25)}),
 ]
 QUIET = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 PROMPTFOO = {f"PROMPTFOO_DISABLE_{part}": "1" for part in QUIET} | {
@@ -71,22 +71,25 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=3, help="runs to take the median of")
     options = parser.parse_args()
     peers, missed = (options.peers or install_peers()).absolute(), False
-    for harness in ["evalspec", *PEERS]:  # warm the disk and bytecode caches
+    for harness in [*ROUTES, *PEERS]:  # warm the disk and bytecode caches
         seconds(harness, 5, 0, 1, peers)
-    for trials, delay, at_once, ours, rivals, allowed in CONTESTS:
-        shown = ["bare_http", *PEERS] if ours == "evalspec" else rivals
+    for trials, delay, at_once, targets in CONTESTS:
         took = {}
-        for harness in [*shown, ours]:
+        for harness in ["bare_http", "bare_litellm", *PEERS, *ROUTES]:
             runs = [seconds(harness, trials, delay, at_once, peers)]
-            while len(runs) < options.times and (runs[0] < 12 or harness in (ours, "bare_litellm")):
+            while len(runs) < options.times and (runs[0] < 12 or harness not in PEERS):
                 runs.append(seconds(harness, trials, delay, at_once, peers))
             took[harness] = median(runs)
-        rival = min(rivals, key=took.get)
-        ratio = took[ours] / took[rival]
-        missed |= ratio > allowed
         print(f"{trials:,} trials, replies after {delay} s, {at_once} at once")
         print("  " + ", ".join(f"{name} {value:.2f} s" for name, value in took.items()))
-        print(f"  {ratio:.2f} of {rival}'s time ({1 / ratio:.1f}× as fast); at most {allowed:.2f}")
+        best = min(PEERS, key=took.get)
+        for ours, route in ROUTES.items():
+            print(f"  {route}: {took[best] / took[ours]:.1f}× as fast as {best}, the quickest peer")
+        for ours, (rivals, allowed) in targets.items():
+            rival = min(rivals, key=took.get)
+            ratio = took[ours] / took[rival]
+            missed |= ratio > allowed
+            print(f"  target, {ROUTES[ours]}: {ratio:.2f} of {rival}'s time; at most {allowed:.2f}")
     sys.exit(int(missed))
 
 
