@@ -49,7 +49,7 @@ def fault_for(
         inner = str(error.get("code"))
         status = int(inner) if re.fullmatch(r"[45]\d\d", inner) else status
     wait = _wait(headers or {}, fields)
-    kind = _by_code(fields) or _by_status(status, wait) or known
+    kind = _by_code(fields) or _by_status(status, wait) or (None if status == 429 else known)
     kind = kind or _by_wording(status, fields, body) or _otherwise(status)
     return ProviderError(kind, f"HTTP {status}: {shorten(body, 300)}", wait, error.get("param"))
 

@@ -53,13 +53,21 @@ def _chat(original: Body, translated: Body | None) -> Body:
     """litellm renames fields of a message, and providers take back only their own names."""
     if translated is None or not original.get("choices"):
         return original
-    if _calls_tools(original) != _calls_tools(translated):  # litellm got JSON by way of a tool
+    if not _same_answer(original["choices"][0], translated["choices"][0]):
         return translated
     return original | {"usage": original.get("usage") and translated.get("usage")}
 
 
-def _calls_tools(body: Body) -> bool:
-    return bool((body["choices"][0].get("message") or {}).get("tool_calls"))
+def _same_answer(original: Body, translated: Body) -> bool:
+    """It is not if the format only resembles OpenAI's, or if litellm got JSON by way of a tool."""
+    theirs, ours = original.get("message") or {}, translated["message"]
+    text = theirs.get("content") or ""
+    same_text = isinstance(text, str) and (ours.get("content") or "").strip() in text
+    return same_text and _tools_called(theirs) == _tools_called(ours)
+
+
+def _tools_called(message: Body) -> list[str]:
+    return [call["function"]["name"] for call in message.get("tool_calls") or ()]
 
 
 def _gemini(original: Body) -> Body | None:

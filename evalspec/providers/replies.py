@@ -43,7 +43,7 @@ def read_completion(body: Any, latency_s: float) -> Reply:
         content, reasoning = _content(message)
         calls = [_tool_call(n, call) for n, call in enumerate(message.get("tool_calls") or ())]
         state = _extras(message, _STANDARD)
-        if calls and isinstance(message.get("content"), str) and content != message["content"]:
+        if calls and content != message.get("content"):
             state["content"] = message["content"]  # a tool loop needs inline reasoning back too
         if refusal := (message | (message.get("provider_specific_fields") or {})).get("refusal"):
             content, finish_reason = content or to_text(refusal), "refusal"

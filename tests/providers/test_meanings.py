@@ -166,6 +166,7 @@ BUSY = cases(
     ("529", Anthropic, anthropic(529, "overloaded_error", "Overloaded"), 0),
     # google.rpc.RetryInfo
     ("retryDelay", Gemini, gemini_quota("GenerateRequestsPerMinutePerProject", "0.05s"), 0.05),
+    ("a minute's tokens", OpenAI, error(429, "Too many tokens: prompt is too long for now"), 0),
     # OpenAI's SDK prefers this header to Retry-After
     ("ms", Azure, error(429, "Slow down", {"retry-after-ms": 60, "Retry-After": 900}), 0.06),
     ("429 in a 200", OpenRouter, error(200, "Too many tokens", code=429), 0),
@@ -273,6 +274,13 @@ def test_cached_input_has_its_own_price(provider, kind, route, answer):
     reply, _ = ask(provider, kind, route, answer, price=price)
     assert (reply.input_tokens, reply.cached_tokens) == (10, 8)
     assert reply.cost_usd == 2 * 10 + 8 * 1 + 5 * 20
+
+
+def test_a_format_that_only_resembles_openais_is_left_to_litellm(provider):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}
+    answer = completion([thought, *TEXT])
+    reply, _ = ask(provider, VLLM, HOSTED, answer, model="mistral/magistral-medium-latest")
+    assert (reply.content, reply.reasoning) == ("a", "Hm.")
 
 
 def test_reasoning_that_is_only_in_the_total_is_output(provider):
