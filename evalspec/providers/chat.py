@@ -6,6 +6,9 @@ from typing import Any, Literal, Protocol
 Request = dict[str, Any]
 """An OpenAI chat request without `model`: `messages`, parameters, `response_format`, `tools`."""
 
+EMBED = "embed"
+"""The option that asks for the embedding of a request's one message; see embeddings.py."""
+
 OVERFLOW = "context_overflow"
 FLAGGED = "input_flagged"
 FAILURES = {

@@ -5,14 +5,15 @@ from functools import cached_property
 from typing import Any, Literal
 
 from evalspec.providers.catalogue import listing, route_kind
-from evalspec.providers.chat import ProviderError, Request
+from evalspec.providers.chat import EMBED, ProviderError, Request
 from evalspec.providers.strict import can_be_strict
 from evalspec.providers.wire import schema_in_prompt
 from evalspec.spec.declarations import Model
 from evalspec.values import to_json
 
-Way = Literal["usual", "litellm", "responses"]
-"""The model's usual route, litellm in place of the direct one, or OpenAI's Responses API."""
+Way = Literal["usual", "litellm", "responses", "embeddings"]
+"""The model's usual route, litellm in place of the direct one, OpenAI's Responses API, or the
+route for embeddings."""
 _SchemaForm = Literal["strict", "plain", "prompt"]
 
 _NO_SCHEMA = re.compile(r"response.?format|json.?schema|structured.?output", re.I)
@@ -30,6 +31,8 @@ class Dialect:
         self._responses_only: set[bool] = set()  # for requests with tools, and for those without
 
     def rewrite(self, request: Request) -> tuple[Way, Request]:
+        if EMBED in request:
+            return "embeddings", request
         way = self._way(request)
         if (schema := _schema_of(request)) is not None:
             request = self._with_schema(request, schema)
@@ -41,7 +44,7 @@ class Dialect:
 
     def learn(self, fault: ProviderError, way: Way, sent: Request) -> str | None:
         """If the refusal says how else to ask, remember it, and name what was refused."""
-        if fault.kind not in ("rejected", "fatal") or self._kind == "embedded":
+        if fault.kind not in ("rejected", "fatal") or self._kind == "embedded" or EMBED in sent:
             return None
         said = f"{fault.param} {fault}"
         if "v1/responses" in said and way != "responses" and self._may_bridge:

@@ -14,10 +14,13 @@ from evalspec.values import to_bytes
 
 
 class DirectRoute:
+    path = "chat/completions"
+    read = staticmethod(read_completion)
+
     def __init__(self, model: str, api_base: str, api_key: str | None) -> None:
         self._model = model
         base, mark, query = api_base.partition("?")
-        self._url = f"{base.rstrip('/')}/chat/completions{mark}{query}"
+        self._url = f"{base.rstrip('/')}/{self.path}{mark}{query}"
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._session = new_session()
 
@@ -38,7 +41,7 @@ class DirectRoute:
         if response.status != 200:
             raise fault_for(response.status, text, response.headers)
         try:
-            return read_completion(json.loads(text), time.perf_counter() - started)
+            return self.read(json.loads(text), time.perf_counter() - started)
         except (ValueError, RecursionError):
             raise unusable(text) from None
 

@@ -114,6 +114,10 @@ class Endpoint:
 
     async def _new_route(self, way: Way) -> Route:
         kind, (provider, _, name) = route_kind(self.model), self.id.partition("/")
+        if kind == "embedded" and way == "embeddings":
+            from evalspec.providers.local_embeddings import LocalEmbeddings
+
+            return LocalEmbeddings(name, self.model.folder)
         if kind == "embedded":
             from evalspec.providers.embedded import EmbeddedRoute
 
@@ -125,10 +129,14 @@ class Endpoint:
             from evalspec.providers.direct import DirectRoute
 
             return DirectRoute(name, self.api_base, key)
+        from evalspec.providers.embeddings import DirectEmbeddings, HostedEmbeddings
         from evalspec.providers.hosted import HostedRoute
 
+        if kind == "direct" and way == "embeddings":
+            return DirectEmbeddings(name, self.api_base, key)
         asked = f"{provider}/responses/{name}" if way == "responses" else self.id
-        route = HostedRoute(asked, self.api_base or None, key, self.model.timeout)
+        hosted = HostedEmbeddings if way == "embeddings" else HostedRoute
+        route = hosted(asked, self.api_base or None, key, self.model.timeout)
         await route.prepare()
         return route
 

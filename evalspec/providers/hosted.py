@@ -45,13 +45,13 @@ def preload(models: Iterable[Model]) -> None:
 
     def load() -> None:
         with suppress(Exception):  # the first call meets the same fault, and reports it
-            _litellm()
+            load_litellm()
 
     if any(route_kind(model) == "hosted" for model in models):
         threading.Thread(target=load, daemon=True).start()
 
 
-def _litellm() -> Any:
+def load_litellm() -> Any:
     with _loading:
         return _load()
 
@@ -83,12 +83,12 @@ class HostedRoute:
 
     async def prepare(self) -> None:
         """Import litellm, off the event loop and outside any call's latency and time limit."""
-        await asyncio.to_thread(_litellm)
+        await asyncio.to_thread(load_litellm)
         if not self._options["api_key"] and not self._options["api_base"]:
             _require_key(self._model)
 
     async def send(self, request: Request) -> Reply:
-        litellm = _litellm()
+        litellm = load_litellm()
         if "response_format" in request and not self._takes(request["response_format"]):
             request = schema_in_prompt(request)
         request = json.loads(to_bytes(request))  # litellm edits it, and fails on lone surrogates
@@ -100,7 +100,7 @@ class HostedRoute:
             )
         except Exception as error:  # litellm also raises on some replies that were paid for
             if (body := completion_in(original.body, None)) is None:
-                raise _fault(error) from None
+                raise fault_of(error) from None
             return read_completion(body, time.perf_counter() - started)
         latency_s = time.perf_counter() - started
         translated = response.model_dump(warnings=False)
@@ -113,17 +113,17 @@ class HostedRoute:
         if self._own_server or "json_schema" not in response_format:
             return True
         if self._has_schemas is None:
-            self._has_schemas = bool(_litellm().supports_response_schema(self._model))
+            self._has_schemas = bool(load_litellm().supports_response_schema(self._model))
         schema = response_format["json_schema"]["schema"]
         return self._has_schemas and schema.get("type") == "object"
 
     async def close(self) -> None:
-        await _litellm().close_litellm_async_clients()
+        await load_litellm().close_litellm_async_clients()
 
 
 def _require_key(model: str) -> None:
     """Without a key, litellm would send the prompt to some providers just to be refused."""
-    missing = _litellm().validate_environment(model)["missing_keys"]
+    missing = load_litellm().validate_environment(model)["missing_keys"]
     # Azure, AWS and Google Cloud have other ways to sign in, so only they can tell.
     if missing and all(name.endswith("_API_KEY") for name in missing):
         raise EvalspecError(
@@ -131,7 +131,7 @@ def _require_key(model: str) -> None:
         )
 
 
-def _fault(error: BaseException) -> ProviderError:
+def fault_of(error: BaseException) -> ProviderError:
     """litellm gives status 500 to faults that no server sent; the chain of causes tells."""
     message = re.sub(r"litellm\.\w+: ", "", str(error))
     chain = list(islice(_chain(error), 20))

@@ -19,7 +19,7 @@ def find_weights(name: str, folder: Path) -> Path:
     """The folder that holds the model `name`. The network is used only if files are missing."""
     path = folder / Path(name).expanduser()
     if not path.is_dir():
-        if name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1:
+        if is_folder_name(name):
             raise ProviderError("fatal", f"there is no folder {path}.")
         path = _from_hub(name, path)
     if missing := _missing(path):
@@ -29,6 +29,11 @@ def find_weights(name: str, folder: Path) -> Path:
             "Use a chat model in Hugging Face's format, with safetensors weights.",
         )
     return path
+
+
+def is_folder_name(name: str) -> bool:
+    """Whether it cannot be an id on the hub."""
+    return name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1
 
 
 def _missing(path: Path) -> list[str]:
@@ -66,31 +71,36 @@ def _from_hub(name: str, tried: Path) -> Path:
 def _download(name: str) -> Path:
     """File by file and by name, since a mirror of the hub may serve files but no listing."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     def fetch(file: str) -> Path:
         return Path(hf_hub_download(name, file))
-
-    def fetch_if_there(file: str) -> Path | None:
-        try:
-            return fetch(file)
-        except EntryNotFoundError as error:  # a mirror's bare 404 is only the cause of one
-            response = getattr(error, "response", getattr(error.__cause__, "response", None))
-            if response is None or response.status_code != 404:
-                raise
-            return None
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     # A download can take minutes: a person should see it move, and a log should not fill up.
     with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
         folder = fetch("config.json").parent
         for file in _REQUIRED[1:] + _OPTIONAL:
-            fetch_if_there(file)
+            fetch_if_there(name, file)
         if _missing(folder)[:1] in (["tokenizer.json"], ["tokenizer_config.json"]):
             return folder  # its weights would be of no use
         # Weights come last, so that an interrupted download is never taken for a whole one.
-        if not fetch_if_there("model.safetensors") and (index := fetch_if_there(_INDEX)):
+        if not fetch_if_there(name, "model.safetensors") and (
+            index := fetch_if_there(name, _INDEX)
+        ):
             for shard in _shards(index):
                 fetch(shard)
         return folder
+
+
+def fetch_if_there(name: str, file: str) -> Path | None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        return Path(hf_hub_download(name, file))
+    except EntryNotFoundError as error:  # a mirror's bare 404 is only the cause of one
+        response = getattr(error, "response", getattr(error.__cause__, "response", None))
+        if response is None or response.status_code != 404:
+            raise
+        return None

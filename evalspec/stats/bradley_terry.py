@@ -23,6 +23,7 @@ class Rating:
     rating: float
     low: float
     high: float
+    behind_first: bool  # whether the 95% interval of its gap to the best rating excludes 0
 
 
 def ratings(units: Sequence[Wins]) -> dict[str, Rating]:
@@ -39,8 +40,14 @@ def ratings(units: Sequence[Wins]) -> dict[str, Rating]:
         extra = (max(chance.gammavariate(_HALF, 1), 0.05) for _ in pairs)
         wins = {pair: n + more for pair, n, more in zip(pairs, won, extra, strict=True)}
         draws.append(_strengths(wins, found, tolerance=1e-3))
-    cuts = {agent: quantiles((_elo(draw[agent]) for draw in draws), n=40) for agent in found}
-    return {agent: Rating(_elo(found[agent]), cuts[agent][0], cuts[agent][-1]) for agent in found}
+    first = max(found, key=found.__getitem__)
+
+    def rating(agent: str) -> Rating:
+        low, *_, high = quantiles((_elo(draw[agent]) for draw in draws), n=40)
+        behind = fmean(draw[agent] < draw[first] for draw in draws) > 0.975
+        return Rating(_elo(found[agent]), low, high, behind)
+
+    return {agent: rating(agent) for agent in found}
 
 
 def _blocks(rows: list[list[float]], chance: random.Random) -> list[list[float]]:
