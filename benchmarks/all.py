@@ -7,6 +7,7 @@ from pathlib import Path
 BENCHMARKS = (
     "-m benchmarks.speed",
     "-m benchmarks.scale",
+    "-m benchmarks.growth",
     "-m benchmarks.soak",
     "benchmarks/viewer.py",
     "benchmarks/intervals.py",

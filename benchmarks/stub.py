@@ -3,6 +3,7 @@
     python benchmarks/stub.py SECONDS
 
 It prints its port, then answers "Double N." after that delay: rightly, unless N ends in 0 or 5.
+After "Read N pages", it first calls the tool `page` that many times.
 GET gives the number of replies so far, and the most requests that were ever open at once.
 """
 
@@ -19,6 +20,12 @@ def completion(body: bytes) -> dict:
     number = int(re.findall(rb"Double (\d+)", body)[-1])
     message = {"role": "assistant", "content": str(2 * number if number % 5 else -1)}
     choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    pages = re.search(rb"Read (\d+) pages", body[:500])
+    if pages and (read := body.count(b'"tool_call_id"')) < int(pages[1]):
+        function = {"name": "page", "arguments": json.dumps({"number": 1000 * number + read})}
+        call = {"id": f"call_{read}", "type": "function", "function": function}
+        message.update(content=None, tool_calls=[call])
+        choice["finish_reason"] = "tool_calls"
     usage = {"prompt_tokens": 8, "completion_tokens": 2, "total_tokens": 10}
     named = {"id": "0", "object": "chat.completion", "created": 1, "model": "stub"}
     return named | {"choices": [choice], "usage": usage}

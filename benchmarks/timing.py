@@ -20,6 +20,7 @@ class Timing:
     seconds: float
     megabytes: float
     printed: str
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Workload:
             printed = log.read()
         if status:
             sys.exit(f"{argv} failed:\n{printed[-2000:]}")
-        return Timing(seconds, usage.ru_maxrss / 1024, printed)
+        return Timing(seconds, usage.ru_maxrss / 1024, printed, usage.ru_utime + usage.ru_stime)
 
 
 @contextmanager

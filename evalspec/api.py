@@ -56,5 +56,5 @@ def rescore(
 
 def query(sql: str, *, db: str | Path | None = None) -> list[dict[str, Any]]:
     """The rows of one read-only SELECT over all stored results, with JSON columns parsed."""
-    with Store(db).reader() as connection:
-        return run_query(connection, sql)[1]
+    with Store(db).reader() as connection, run_query(connection, sql) as (_, rows):
+        return list(rows)

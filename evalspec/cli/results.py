@@ -1,6 +1,7 @@
 """Commands that look at stored results."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -70,13 +71,15 @@ def diff(before: str, after: str, limit: int, kind: str, db: Path | None) -> Non
     click.echo(as_json(asdict(found)) if kind == "json" else render_diff(found, limit))
 
 
-def _print_rows(columns: list[str], rows: list[dict[str, Any]], kind: str) -> None:
-    from evalspec.report.rows import as_json, as_table, write_csv
+def _print_rows(columns: list[str], rows: Iterable[dict[str, Any]], kind: str) -> None:
+    from evalspec.report.rows import as_table, write_csv, write_json
 
     if kind == "csv":
         write_csv(sys.stdout, columns, rows)
+    elif kind == "json":
+        write_json(sys.stdout, rows)
     else:
-        click.echo(as_json(rows) if kind == "json" else as_table(columns, rows))
+        click.echo(as_table(columns, rows))
 
 
 @click.command()
@@ -107,8 +110,8 @@ def sql(query: str | None, kind: str, db: Path | None) -> None:
     with store.reader() as connection:
         if not connection.execute("from runs limit 1").fetchall():
             click.echo(f"There are no runs in {store.path} yet.", err=True)
-        columns, rows = run_query(connection, query or "")
-    _print_rows(columns, rows, kind)
+        with run_query(connection, query or "") as (columns, rows):
+            _print_rows(columns, rows, kind)
 
 
 @click.command()

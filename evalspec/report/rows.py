@@ -26,21 +26,32 @@ def as_json(value: Any) -> str:
     return _inert(json.dumps(clean(value), ensure_ascii=False, indent=2))
 
 
+def write_json(file: TextIO, rows: Iterable[Row]) -> None:
+    """What `as_json` makes of a list, a row at a time."""
+    before = "["
+    for row in rows:
+        file.write(before + as_json([row])[1:-2])
+        before = ","
+    file.write("[]\n" if before == "[" else "\n]\n")
+
+
 def _inert(encoded: str) -> str:
     """The same JSON, with no character that can steer a terminal or break a line."""
     return _STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded)
 
 
-def as_table(columns: list[str], rows: list[Row]) -> str:
+def as_table(columns: list[str], rows: Iterable[Row]) -> str:
     def cell(value: Any) -> str:
         if isinstance(value, float):
             return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.1f}"
         text = "NULL" if value is None else to_text(clean(value))
         return text if len(text) <= MAX_CELL else f"{text[: MAX_CELL - 1]}…"
 
-    numeric = (all(isinstance(row[c], int | float | None) for row in rows) for c in columns)
-    right = frozenset(index for index, is_number in enumerate(numeric) if is_number)
-    return lay_out(Table(columns, [[cell(row[c]) for c in columns] for row in rows], right))
+    cells, right = [], set(range(len(columns)))
+    for row in rows:
+        cells.append([cell(row[column]) for column in columns])
+        right = {n for n in right if isinstance(row[columns[n]], int | float | None)}
+    return lay_out(Table(columns, cells, frozenset(right)))
 
 
 def write_csv(file: TextIO, columns: list[str], rows: Iterable[Row]) -> None:
@@ -86,7 +97,9 @@ def export(db: Connection, query: str, kind: str, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if kind == "parquet":
-            db.execute(f"copy ({query}) to {literal(path.resolve())} (format parquet)")
+            options = "format parquet, row_group_size_bytes '16MB'"  # one thread keeps the order
+            db.execute("set preserve_insertion_order = false")
+            db.execute(f"copy ({query}) to {literal(path.resolve())} ({options})")
         else:
             with path.open("w", encoding="utf-8", newline="") as file:
                 write_rows(db, query, kind, file)

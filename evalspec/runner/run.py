@@ -209,7 +209,7 @@ class _Run:
             self._end(ledger, "interrupted")
         with workspace() as db:
             load(db, ledger.journal.folder)
-            db.execute("delete from call_log where purpose = 'judge'")  # judging loads them
+            db.execute("delete from packed_call_log where purpose = 'judge'")  # loaded later
             views = Views(db, self.spec, self.spec.scenarios.rows, self.prepared.folders)
             scoring = ScoringPass(self.prepared, ledger, views, self.settings.quiet)
             results = await scoring.run(early)

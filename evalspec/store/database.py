@@ -19,8 +19,8 @@ from filelock import FileLock
 from evalspec.store import schema
 from evalspec.store.importing import import_ended
 from evalspec.store.journal import Journal, WriteError, is_alive
-from evalspec.store.loading import State, load
-from evalspec.store.schema import TABLES, Connection, StoreError, literal
+from evalspec.store.loading import State, insert_journal
+from evalspec.store.schema import STORED, TABLES, Connection, StoreError, literal
 from evalspec.store.scratch import scratch
 
 DEFAULT_PATH = Path("results/evalspec.duckdb")
@@ -35,6 +35,7 @@ class Store:
         self.path = Path(path or DEFAULT_PATH)
         self.file = self.path.resolve()
         self.journals = self.file.with_name(f"{self.file.name}.journals")
+        self.draft = self.journals / "new.duckdb"
 
     def _exists(self) -> bool:
         return self.file.exists() and self.file.stat().st_size > 0
@@ -72,7 +73,7 @@ class Store:
                 with self._turn():
                     if ended := [path for path in self._folders() if not is_alive(path)]:
                         self._refuse_if_open_here()
-                        import_ended(ended, self.file, is_new=not self._exists())
+                        import_ended(ended, self.file, self.draft)
                 break
             except (duckdb.Error, OSError, WriteError) as error:
                 held = _is_held(error)
@@ -100,44 +101,50 @@ class Store:
                 turn.acquire()
         try:
             stored = self._exists() and self._attach(db, folder / "snapshot.duckdb")
+            held = schema.columns_in(db, "stored") if stored else {}
             done = db.execute("from stored.imports").fetchall() if stored else []
             waiting = [path for path in self._folders() if (path.name,) not in done]
-            if stored and not waiting:
-                db.execute("use stored")
-                return
-            db.execute("create schema pending")
-            schema.create_tables(db, "pending.")
+            _create_views(db, held, with_pending=bool(waiting or schema.missing(held)))
             for path in waiting:
                 state: State = "alive" if is_alive(path) else "damaged"
-                load(db, path, state, prefix="pending.")
+                insert_journal(db, path, state, prefix="pending.")
         finally:
             turn.release()
-        db.execute("create schema joined; use memory.joined")
-        for table in TABLES:
-            kept = f"from stored.{table} union all by name" if stored else ""
-            db.execute(f"create view {table} as {kept} from memory.pending.{table}")
-        schema.create_views(db)
+        schema.unpack(db)
 
     def _attach(self, db: Connection, snapshot: Path) -> bool:
-        """Attach the file, or a copy if it is held or old. False if it has no tables yet."""
-        holder = "it is in an older format"
+        """Attach the file, or a copy if it is held. False if it has no tables yet."""
         try:
             self._refuse_if_open_here()
             db.execute(f"attach {literal(self.file)} as stored (read_only)")
-            version = schema.version_of(db, "stored")
-            if not version or not schema.missing(db, "stored"):
-                return version > 0
-            db.execute("detach stored")
         except duckdb.Error as error:
             if not _is_held(error):
                 raise
-            holder = str(error).splitlines()[0]
+            self._copy(snapshot, holder=str(error).splitlines()[0])
+            db.execute(f"attach {literal(snapshot)} as stored")
+        return schema.version_of(db, "stored") > 0
+
+    def _copy(self, snapshot: Path, holder: str) -> None:
         copier = [sys.executable, "-I", str(Path(__file__).with_name("snapshot.py"))]
         copied = subprocess.run([*copier, self.file, snapshot], capture_output=True, text=True)
         if copied.returncode:
             why = copied.stderr.strip().rpartition("\n")[2]
             raise StoreError(f"cannot read {self.path} ({holder}), nor a copy of it ({why})")
-        db.execute(f"attach {literal(snapshot)} as stored; use stored")
-        schema.upgrade(db, "stored")
-        db.execute("use memory")
-        return True
+
+
+def _create_views(db: Connection, held: dict[str, list[str]], with_pending: bool) -> None:
+    """Over the file's tables and those for journals, which also supply what an old file lacks."""
+    if with_pending:
+        db.execute("create schema pending")
+        schema.create_tables(db, "pending.")
+    views = []
+    in_format_1 = {schema.stored_name(table): table for table in TABLES}
+    for table in STORED:
+        name = table if table in held else in_format_1.get(table)
+        sources = [f"from stored.{name}"] * (name in held)
+        sources += [f"from memory.pending.{table}"] * with_pending
+        views.append(f"create view {table} as {' union all by name '.join(sources)}")
+    db.execute(";".join(views))
+    schema.create_views(db)
+    if held:  # for tables and views that the user has made
+        db.execute("set search_path = 'memory.main,stored.main'")

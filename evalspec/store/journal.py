@@ -7,10 +7,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from evalspec.store.schema import StoreError
-from evalspec.values import Row, to_bytes
+from evalspec.store.schema import PACKED, StoreError
+from evalspec.store.texts import SHORTEST_CHUNK, chunks_of, hash_of
+from evalspec.values import Row, to_bytes, to_json
 
 MAKE_ROOM = "Make room, then run again: the replies stored so far are reused"
+_LONG_ROW = 1024
 
 
 class WriteError(StoreError):
@@ -40,14 +42,38 @@ class Journal:
         self._lock = _lock(folder)
         self._lock.acquire()
         self._files: dict[str, int] = {}
+        self._texts: set[str] = set()
+        self._chunks: set[str] = set()
 
     def append(self, table: str, row: Row) -> None:
-        self._write(table, to_bytes(row) + b"\n")
+        self._write(table, self._line(table, row))
 
     def extend(self, table: str, rows: Iterable[Row]) -> None:
-        lines = map(to_bytes, rows)
-        while batch := list(islice(lines, 1000)):
-            self._write(table, b"\n".join(batch) + b"\n")
+        lines = (self._line(table, row) for row in rows)
+        while batch := b"".join(islice(lines, 1000)):
+            self._write(table, batch)
+
+    def _line(self, table: str, row: Row) -> bytes:
+        line = to_bytes(row)
+        if len(line) >= _LONG_ROW and table in PACKED:
+            row = dict(row)
+            for column in PACKED[table]:
+                if len(data := to_bytes(row.get(column))) >= SHORTEST_CHUNK:
+                    row |= {column: None, f"{column}_hash": self._keep(data)}
+            line = to_bytes(row)
+        return line + b"\n"
+
+    def _keep(self, data: bytes) -> str:
+        """A journal holds all that its rows refer to, whatever is deleted from the store."""
+        if (name := hash_of(data)) not in self._texts:
+            chunks = [(hash_of(chunk), chunk) for chunk in chunks_of(data)]
+            new = {key: chunk.decode() for key, chunk in chunks if key not in self._chunks}
+            lines = (f'{{"hash":"{key}","text":{to_json(text)}}}\n' for key, text in new.items())
+            self._write("packed_chunks", "".join(lines).encode())
+            self._chunks.update(new)
+            self.append("packed_texts", {"hash": name, "chunks": [key for key, _ in chunks]})
+            self._texts.add(name)
+        return name
 
     def _write(self, table: str, data: bytes) -> None:
         written = 0

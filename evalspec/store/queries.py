@@ -28,7 +28,7 @@ def stream(db: Connection, sql: str, **parameters: Any) -> Iterator[Row]:
     db.execute(sql, {name: value for name, value in parameters.items() if name in used})
     names = column_names(db)
     as_json = [n for n, c in zip(names, db.description, strict=True) if str(c[1]) == "JSON"]
-    while batch := db.fetchmany(500):
+    while batch := db.fetchmany(100):
         for values in batch:
             row = dict(zip(names, values, strict=True))
             for name in as_json:

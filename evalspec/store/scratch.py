@@ -11,9 +11,18 @@ import duckdb
 
 from evalspec.store import schema
 from evalspec.store.journal import MAKE_ROOM, WriteError
-from evalspec.store.schema import TABLES, Connection, literal
+from evalspec.store.schema import PACKED, TABLES, Connection, literal, stored_name
 
 ROW_GROUP = 16384
+REFERRED_TO = {
+    "packed_texts": " union all ".join(
+        f"select {column}_hash from packed_{table} where {column}_hash is not null"
+        for table, columns in PACKED.items()
+        for column in columns
+    ),
+    "packed_chunks": "select unnest(chunks) from packed_texts",
+}
+"""For the tables of long values, a query for the hashes that are in use."""
 _OFFLINE = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -42,8 +51,8 @@ def _own_errors() -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise WriteError(f"cannot write to disk: {error.strerror}. {MAKE_ROOM}") from None
-    except RuntimeError as error:
-        if str(error) != "Query interrupted":
+    except (RuntimeError, duckdb.InvalidInputException) as error:
+        if str(error) != "Query interrupted" and "UDF: KeyboardInterrupt" not in str(error):
             raise
         raise KeyboardInterrupt from None
 
@@ -70,9 +79,17 @@ def narrow(db: Connection, run_id: str) -> None:
     """Turn a reader into a workspace that holds this run alone, and let go of the file."""
     source = schema.in_use(db)
     _make_workspace(db)
-    for table in TABLES:
-        db.execute(f"insert into {table} by name from {source}.{table} where run_id = ?", [run_id])
+    copy_run(db, source, run_id)
     db.execute("detach database if exists stored")
+    schema.unpack(db)
+
+
+def copy_run(db: Connection, source: str, run_id: str) -> None:
+    """Into the empty tables in use."""
+    for table in map(stored_name, TABLES):
+        db.execute(f"insert into {table} by name from {source}.{table} where run_id = ?", [run_id])
+    for table, hashes in REFERRED_TO.items():
+        db.execute(f"insert into {table} from {source}.{table} where hash in ({hashes})")
 
 
 def _make_workspace(db: Connection) -> None:
@@ -80,6 +97,6 @@ def _make_workspace(db: Connection) -> None:
     ((spill,),) = db.execute("select current_setting('temp_directory')").fetchall()
     options = f"row_group_size {ROW_GROUP}, recovery_mode no_wal_writes"
     db.execute(f"attach {literal(Path(spill).with_name('run.duckdb'))} as run ({options}); use run")
-    db.execute("pragma disable_checkpoint_on_shutdown")
+    db.execute("pragma disable_checkpoint_on_shutdown; set force_compression = 'uncompressed'")
     schema.create_tables(db)
     schema.create_views(db)

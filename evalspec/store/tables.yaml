@@ -1,5 +1,6 @@
 # Each column is "TYPE description". An entry with `view` is derived from the tables above it.
 # Every table has `run_id`. A table or column added here is added to older stores too, empty.
+# Views must work in DuckDB 1.4, which cannot read a stored `if(…)`: write `case`.
 runs:
   about: One row per run.
   columns:

@@ -19,7 +19,7 @@ EVERY = "select trial_id, {} as value from trials"
 def ask(*queries, seconds=60, megabytes=2000):
     """Straight to the runner, past the checks that `validate` makes first."""
     with workspace() as db:
-        db.execute("insert into trials (trial_id, run_id) values ('t', 'r')")
+        db.execute("insert into packed_trials (trial_id, run_id) values ('t', 'r')")
         asked = {str(n): Query(sql, seconds, megabytes) for n, sql in enumerate(queries)}
         answers = list(run_queries(db, asked, "s").values())
         assert db.execute("select count(*) from trials").fetchall() == [(1,)]
@@ -103,7 +103,7 @@ def test_validate_refuses_what_could_never_run(project):
 )
 def test_a_query_is_stopped_at_its_time_limit_and_the_next_still_runs(endless):
     with workspace() as db:
-        db.execute("insert into trials (trial_id) values ('t')")
+        db.execute("insert into packed_trials (trial_id) values ('t')")
         queries = {
             "a": Query(EVERY.format(endless), 0.2, 500),
             "b": Query(EVERY.format(1), 60, 500),

@@ -94,12 +94,13 @@ def test_the_file_is_in_a_format_that_duckdb_1_4_opens(store, journal):
         assert db.execute(tags).fetchall() == [("v1.4.0+",)]
 
 
-def test_an_older_store_is_read_through_a_copy_and_migrated_by_the_next_import(
+def test_an_older_store_is_read_as_it_is_and_migrated_by_the_next_import(
     store, journal, monkeypatch
 ):
     journal.close()
     store.import_journals()
     monkeypatch.setitem(schema.TABLES["trials"], "mood", "VARCHAR")
+    monkeypatch.setitem(schema.STORED["packed_trials"], "mood", "VARCHAR")
     monkeypatch.setattr(schema, "VERSION", schema.VERSION + 1)
     moods = "select distinct mood from trials"
     before = store.path.read_bytes()
