@@ -4,31 +4,22 @@ import dataclasses
 import hashlib
 import json
 import math
-import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
-from urllib.parse import quote
+
+from evalspec.redaction import keep_environment_secret as keep_environment_secret
+from evalspec.redaction import redact, redact_message
 
 Row = dict[str, Any]
 """One record by its fields' names: of a table, a journal or a file of scenarios."""
 
 MAX_DEPTH = 100
-REDACTED = "[redacted]"
-SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-# Shorter values are placeholders such as "none", and hiding them would garble ordinary text.
-MIN_SECRET_LENGTH = 8
-# Longer ones, as the manuals of local servers suggest them.
-_PLACEHOLDERS = {
-    "anything", "dummy-key", "fake-key", "lm-studio", "no-key-required", "not-needed",
-    "not-required", "not-used", "placeholder", "sk-no-key-required",
-}  # fmt: skip
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_secrets: list[str] = []
 
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -46,27 +37,10 @@ def to_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def keep_secret(secret: str) -> None:
-    """From now on, `clean` hides this text wherever it turns up, escaped for JSON or a URL too."""
-    if re.sub("[_ ]", "-", secret.lower()) in _PLACEHOLDERS:
-        return
-    if len(secret) >= MIN_SECRET_LENGTH and secret not in _secrets:
-        in_json, in_url = json.dumps(secret)[1:-1], quote(secret, "", errors="replace")
-        forms = {secret, in_json, in_json.replace("/", "\\/"), in_url}
-        _secrets[:] = sorted({*_secrets, *forms}, key=len, reverse=True)
-
-
-def keep_environment_secret() -> None:
-    for name, value in os.environ.items():
-        if SECRET_NAME.search(name):
-            keep_secret(value.strip())
-
-
 def clean(value: Any, depth: int = 0) -> Any:
     """A value from outside as plain JSON data, without secrets, NaN or lone surrogates."""
     if isinstance(value, str):
-        for secret in _secrets:
-            value = value.replace(secret, REDACTED)
+        value = redact(value)
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if value is None or isinstance(value, int):
         return value
@@ -146,7 +120,8 @@ def printable(text: str) -> str:
 
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
-    line = " ".join(clean(text).split(maxsplit=width)[:width])  # half a secret cannot be hidden
+    whole = redact_message(clean(text))  # half a secret could not be hidden later
+    line = " ".join(whole.split(maxsplit=width)[:width])
     return line if len(line) <= width else line[: width - 1] + "…"
 
 

@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 from evalspec.errors import EvalspecError
-from evalspec.values import REDACTED, SECRET_NAME, keep_secret, to_json
+from evalspec.redaction import REDACTED, keep_secret, keep_url, keep_variable
+from evalspec.values import to_json
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}")
 _CREDENTIAL = re.compile(
@@ -22,8 +23,7 @@ def expand(text: str) -> str:
         value = os.environ.get(found[1]) or found[2]
         if value is None:
             raise EvalspecError(f"the environment variable {found[1]} is not set")
-        if SECRET_NAME.search(found[1]):
-            keep_secret(value)
+        keep_variable(found[1], value)
         return value
 
     return _VARIABLE.sub(replace, text)
@@ -31,10 +31,10 @@ def expand(text: str) -> str:
 
 def keep_credentials(url: str, table: dict[str, str]) -> None:
     """Keep secret what a URL holds as such, and headers or variables named like credentials."""
-    for secret in _URL_SECRET.findall(url):
-        keep_secret(secret)
+    keep_url(url)
     for name, value in table.items():
-        if _CREDENTIAL.search(name):
+        keep_variable(name, value)
+        if _CREDENTIAL.search(name) and not name.lower().endswith("key"):
             keep_secret(value.strip().rpartition(" ")[2])  # the token of "Bearer token"
 
 

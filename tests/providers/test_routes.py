@@ -166,7 +166,6 @@ def test_a_placeholder_key_is_left_in_a_reply(project, script, key):
 @pytest.mark.parametrize("given", ["in place", "variable", "default", "environment"])
 def test_an_echoed_key_is_in_no_file_and_no_message(project, provider, script, monkeypatch, given):
     key = f"{KEY}{len(given)}{given[0]}"
-    monkeypatch.setattr("evalspec.values._secrets", [])
     monkeypatch.setenv("OPENAI_API_KEY" if given == "environment" else "PASS_PHRASE", key)
     written = {"in place": key, "variable": "${PASS_PHRASE}", "default": f"${{UNSET:-{key}}}"}
     cases = {
