@@ -14,7 +14,10 @@ from evalspec.plugins import (
 )
 from evalspec.spec.declarations import Declared
 
-_BUILT_IN = ("evalspec.metrics.text", "evalspec.metrics.sets", "evalspec.metrics.tool_use")
+_BUILT_IN = [
+    f"evalspec.metrics.{name}"
+    for name in ("text", "choice", "maths", "overlap", "sets", "retrieval", "tool_use")
+]
 
 
 def load_registry(plugins: Iterable[Declared] = ()) -> tuple[Registry, list[Problem]]:

@@ -1,0 +1,56 @@
+"""Compares answers with math-verify, a line of JSON each. Run as a script.
+
+The library's time limit is a signal, which works only on a main thread and cannot stop a huge
+power. So it runs here, where the operating system ends it.
+"""
+
+import json
+import logging
+import resource
+import signal
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+MAX_BYTES = 2_000_000_000
+
+
+def _read(text: str) -> list[Any]:
+    from math_verify import ExprExtractionConfig, LatexExtractionConfig, parse
+
+    targets = [LatexExtractionConfig(boxed_match_priority=0), ExprExtractionConfig()]
+    return list(parse(text, targets, parsing_timeout=None))
+
+
+def _compare(actual: str, expected: str) -> dict[str, Any]:
+    from math_verify import verify
+
+    wanted, found = _read(expected), _read(actual)
+    equal = verify(wanted, found, float_rounding=_places(wanted), timeout_seconds=None)
+    return {"equal": equal, "found": str(found[-1]) if found else None, "readable": bool(wanted)}
+
+
+def _places(wanted: list[Any]) -> int:
+    """Decimals are compared to six places, and to more where that would round to nothing."""
+    try:
+        size = abs(float(wanted[0]))
+    except (TypeError, IndexError, ValueError, OverflowError):
+        return 6
+    return 6 if not 0 < size < 0.001 else 3 - int(f"{size:e}".partition("e")[2])
+
+
+def _serve(seconds: float) -> None:
+    logging.disable()
+    _compare("$x^2$", "$1$")  # the imports do not count against the first answer
+    resource.setrlimit(
+        resource.RLIMIT_DATA, (MAX_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1])
+    )
+    for line in sys.stdin:
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, so that load changes no score
+        with redirect_stdout(sys.stderr):
+            verdict = _compare(*json.loads(line))
+        print(json.dumps(verdict), flush=True)
+
+
+if __name__ == "__main__":
+    _serve(float(sys.argv[1]))

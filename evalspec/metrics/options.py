@@ -1,0 +1,212 @@
+"""Which options of a multiple-choice question a reply chooses, however it is dressed.
+
+In order of trust: the reply is an option; it states an answer; it opens or ends with one; it
+mentions one. The expected value plays no part in this.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from string import ascii_uppercase
+
+MAX_READ = 20_000  # characters at each end of a longer reply
+
+_MARKED = re.compile(r"\\(?:boxed|fbox)\b|<(?:final_)?answer>|^#### ", re.IGNORECASE | re.MULTILINE)
+_MARKUP = re.compile(
+    r"\\(?:text|math)\w*|\\[()\[\]]|</?[a-z_]{2,}>|</?[biu]>|[`${}]|^ *(?:#+|>|[-*•]) +"
+    r"|(?<![\w)])[*_]+|[*_]+(?![\w(])|\*\*",
+    re.MULTILINE,
+)
+_EDGES = " \t\r\n.。!\"'“”‘’«»「」"  # noqa: RUF001
+_ENDS = r"(?![A-Za-z\d_À-ɏ\u0370-\u052f]|[.,/]\d|[+#'’]\w?(?<![\s'’]))"  # noqa: RUF001
+_STARTS = r"(?<![A-Za-z\d_À-ɏ\u0370-\u052f°/])(?<!\w[.'’])"  # noqa: RUF001
+_LINKS = "is|was|or|and|because|since|as|but|which|given|based|for|due|here|seems|would|fits"
+# "A" before a word is an article, "I" a pronoun, and a small letter needs a stop after it.
+_LETTER = (
+    rf"(?-i:(?![AI] (?!(?:{_LINKS})\b)[a-z])[A-Z]|[a-z](?= *(?:[)\]:,\n]|\.(?!\w)|$| or\b)))"
+    r"(?!-\w|\.[a-z]\.)"
+)
+_STATES = re.compile(
+    r"(?<!wrong )(?<!incorrect )\b(?:answers?|(?:correct|right|best|final|my) (?:option|choice))"
+    r"(?: to [^.:\n]{0,60}?)?(?: (?:is|are|would be|should be|must be|will be)\b *:?|\"? *[:=→-])"
+    r"|(?:答案|正解|答え|정답)(?:是|为|為|は|은)? *:?|(?:respuesta|réponse|antwort|resposta) *:",
+    re.IGNORECASE,
+)
+_CHOOSES = re.compile(
+    r"\b(?:I|we)(?:'d|'ll| would| will)? (?:choose|pick|select|say|go with|go for)\b|[选選]择?",
+    re.IGNORECASE,
+)
+_CONCLUDES = re.compile(r"\W*(?:so|thus|therefore|hence|that leaves)\b", re.IGNORECASE)
+_FILLER = re.compile(
+    r"(?:[\s:(\[【\"'“「]|(?:the|an?|option|choice|letter|either|both|probably|clearly|likely)\s)*",
+    re.IGNORECASE,
+)
+_RIVAL = re.compile(
+    r"[\s.,()\]\"']*(?:\b(?:or|and|maybe|perhaps|possibly|also)\b|[/&或和、,])"
+    r"(?:[\s,(\[\"']|\b(?:or|and|maybe|perhaps|possibly|also|option|answer:))*",
+    re.IGNORECASE,
+)
+_GLOSS = re.compile(r"[ .:()\]\"'–—-]*")
+_DENIED_BEFORE = re.compile(
+    r"(?:\bnot|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike|\brules? out|不是)"
+    r"(?: be| the| option| answer| choice| an?)*[ :(\"']*$",
+    re.IGNORECASE,
+)
+_DENIED_AFTER = re.compile(
+    r"[ )\]\"']*(?:(?:is|are|was|seems) (?:not|wrong|incorrect|false)"
+    r"|isn't|doesn't|does not|cannot)",
+    re.IGNORECASE,
+)
+_AFFIRMED = re.compile(
+    r"[ )\]\"']*(?:is|seems) (?:the )?(?:correct|right|best|answer)\b", re.IGNORECASE
+)
+_SENTENCE_END = re.compile(r"\n|(?<![A-Z])[.!?。](?:\s|$)|$")
+
+
+def tidy(text: str) -> str:
+    """Without Markdown, LaTeX and tags. A box or an answer tag becomes a stated answer."""
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("\r\n", "\n")
+    return re.sub(r"[ \t]+", " ", _MARKUP.sub("", _MARKED.sub(" answer: ", text))).strip()
+
+
+@dataclass(frozen=True)
+class _Mention:
+    index: int
+    start: int
+    end: int
+    by_letter: bool
+
+
+class Options:
+    def __init__(self, texts: tuple[str, ...]) -> None:
+        self.texts = [tidy(text).strip(_EDGES) or tidy(text) for text in _without_labels(texts)]
+        folded = [text.casefold() for text in self.texts]
+        # Options that read alike are one option. Case alone may tell them apart, as CO from Co.
+        self.first = [self.texts.index(t) if t else i for i, t in enumerate(self.texts)]
+        self.by_text = {text: folded.index(text) for text in folded if text}
+        self.by_text |= {text: self.texts.index(text) for text in self.texts if text}
+        longest_first = sorted(filter(None, self.texts), key=len, reverse=True)
+        spelt = "|".join(re.escape(text) for text in longest_first if not _is_letter(text))
+        self.pattern = re.compile(
+            rf"(?:{_STARTS}|(?<=[A-Z]/))(?:(?<![^\w]-)(?<!^-)({spelt or '(?!)'})|{_LETTER}){_ENDS}",
+            re.IGNORECASE,
+        )
+
+    def meant_by(self, expected: str) -> set[int]:
+        """Two options if it is the text of one and the letter of another."""
+        text = tidy(expected)
+        if found := self._whole(text):
+            return found
+        mentions = list(self._mentions(text))
+        labelled = {mention.index for mention in mentions}  # as in "B. Paris"
+        return labelled if len(labelled) == 1 and len(mentions) == 2 else set()
+
+    def chosen_in(self, reply: str) -> set[int]:
+        if len(reply) > 2 * MAX_READ:
+            reply = f"{reply[:MAX_READ]}\n{reply[-MAX_READ:]}"
+        text = tidy(reply)
+        if whole := self._whole(text):
+            letter = self._of_letter(text.strip(_EDGES))  # which may be another option's text
+            return whole if letter is None else {letter}
+        mentions = list(self._mentions(text))
+        held = [mention for mention in mentions if not _is_denied(text, mention)]
+        return (
+            self._stated(_STATES, text, held)
+            or {m.index for m in held if _AFFIRMED.match(text, m.end)}
+            or self._stated(_CHOOSES, text, held)
+            or self._framed(text, held)
+            or {mention.index for mention in held}
+        )
+
+    def _of_letter(self, letter: str) -> int | None:
+        index = ascii_uppercase.find(letter.upper()) if _is_letter(letter) else -1
+        return self.first[index] if 0 <= index < len(self.texts) else None
+
+    def _of_text(self, text: str) -> int | None:
+        return self.by_text.get(text, self.by_text.get(text.casefold()))
+
+    def _whole(self, text: str) -> set[int]:
+        bare = text.strip(_EDGES) or text
+        found = (self._of_text(bare), self._of_letter(bare.strip("()[]【】:")))
+        return {index for index in found if index is not None}
+
+    def _mentions(self, text: str) -> Iterator[_Mention]:
+        for found in self.pattern.finditer(text):
+            by_letter = not found[1]
+            index = self._of_letter(found[0]) if by_letter else self._of_text(found[0])
+            if (index := self._of_text(found[0]) if index is None else index) is not None:
+                yield _Mention(index, *found.span(), by_letter)
+
+    def _stated(self, marker: re.Pattern[str], text: str, held: list[_Mention]) -> set[int]:
+        """The last statement that names any option counts, since a reply may correct itself."""
+        found: set[int] = set()
+        later = len(text) + 1
+        for statement in reversed(list(marker.finditer(text))[-20:]):
+            start = _end_of(_FILLER, text, statement.end())
+            end = _SENTENCE_END.search(text, start).end()  # type: ignore[union-attr]
+            after = [mention for mention in held if mention.start >= statement.end()]
+            if after and after[0].start <= start:
+                run = _run(text, after)
+            else:
+                run = [mention for mention in after if mention.start < end]
+            if found and not (run and run[-1].start > later):
+                break  # unless it runs on into the later one, as in "\\boxed{A} or \\boxed{B}"
+            found, later = found | {mention.index for mention in run}, statement.start()
+        return found
+
+    def _framed(self, text: str, held: list[_Mention]) -> set[int]:
+        """A conclusion or a last line that is an option, else a letter that opens the reply."""
+        opening = [m for m in held if m.by_letter and _opens_line(text, m)]
+        last = max(text.rfind("\n"), text.rfind(". ", 0, -2)) + 1
+        if _CONCLUDES.match(text, last) and (ending := [m for m in held if m.start >= last]):
+            return {mention.index for mention in ending}
+        above, _, last_line = text.rpartition("\n")
+        # Lone letters on several lines are a list of them, not reasoning and then an answer.
+        rivals = any(text[m.end : m.end + 1] == "\n" for m in opening)
+        if above and not rivals and (alone := self._whole(last_line)):
+            return alone
+        if len(opening) == 1 and opening[0].start <= 1 and text[opening[0].end :][:1] in ".):]\n":
+            return {mention.index for mention in _run(text, held)}
+        return set()
+
+
+def _run(text: str, mentions: list[_Mention]) -> list[_Mention]:
+    """The first mention, and those joined to it: "B or C", "B. Paris", "Paris (B)"."""
+    run = mentions[:1]
+    for mention in mentions[1:]:
+        gap = (text, run[-1].end, mention.start)
+        glosses = mention.by_letter != run[-1].by_letter and _GLOSS.fullmatch(*gap)
+        new_clause = re.match(r"\)? (is|was|has|would)\b", text[mention.end : mention.end + 9])
+        listed = mention.by_letter and text[run[-1].end : mention.start].strip(" \n()") == ""
+        if new_clause or not (glosses or listed or _RIVAL.fullmatch(*gap)):
+            break
+        run.append(mention)
+    return run
+
+
+def _opens_line(text: str, mention: _Mention) -> bool:
+    return text[max(0, mention.start - 2) : mention.start].rstrip("([")[-1:] in "\n"
+
+
+def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    return found.end() if found else start
+
+
+def _is_denied(text: str, mention: _Mention) -> bool:
+    before = text[max(0, mention.start - 30) : mention.start]
+    return bool(_DENIED_BEFORE.search(before) or _DENIED_AFTER.match(text, mention.end))
+
+
+def _is_letter(text: str) -> bool:
+    return len(text) == 1 and text.isascii() and text.isalpha()
+
+
+def _without_labels(texts: tuple[str, ...]) -> list[str]:
+    """Options may come with their letters, as in "(A) Paris"."""
+    pairs = zip(ascii_uppercase, texts, strict=False)
+    labels = [re.match(rf"\(?{letter}[.):] *(?=\S)", text, re.IGNORECASE) for letter, text in pairs]
+    if not all(labels):
+        return list(texts)
+    return [text[label.end() :] for text, label in zip(texts, labels, strict=True) if label]

@@ -1,0 +1,144 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from evalspec.metrics import maths
+from evalspec.metrics.maths import math_match
+
+# An expected value, answers that equal it, and answers that do not.
+TABLE = [
+    (
+        r"\frac{1}{2}",
+        [
+            *(
+                "1/2",
+                "0.5",
+                ".5",
+                "0.50",
+                "½",
+                "2/4",
+                r"\dfrac{1}{2}",
+                r"\frac12",
+                r"$\tfrac{1}{2}$",
+            ),
+            *(r"\boxed{\frac{1}{2}}", r"So \(\frac{1}{2}\).", r"\[ \boxed{0.5} \]", "2^{-1}", 0.5),
+            *(
+                "The answer is 1/2.",
+                "**1/2**",
+                "Answer: **0.5**",
+                "x = 1/2",
+                "<answer>1/2</answer>",
+            ),
+            *(r"It comes to \frac{1}{2} of it", r"\fbox{1/2}", "50%", "答案是1/2。"),
+            r"\boxed{3}. Wait, I doubled it. \boxed{\frac{1}{2}}",
+            r"<think>\boxed{3}</think>It is 1/2.",
+            r"$\boxed{1/2}$, as $2 \cdot 3 = 6$.",
+        ],
+        [r"\frac{3}{2}", "2", "1", "-1/2", "0.51", "", None, "I cannot tell.", r"\boxed{}"],
+    ),
+    (
+        1250,
+        [
+            *(
+                "1,250",
+                "1250.00",
+                "$1,250",
+                r"\$1,250.00",
+                r"\boxed{1{,}250}",
+                r"1,\!250",
+                r"1\,250",
+            ),
+            *(
+                "1.25e3",
+                r"1.25 \times 10^3",
+                "She earns $1,250 a week.",
+                "#### 1250",
+                "1250 dollars",
+            ),
+            *(r"\boxed{1250 \text{ cm}^2}", "It costs $250 more than $1,000, so $1,250.", "€1,250"),
+            *("\uff11\uff12\uff15\uff10", "5 * 250 = 1250", "Answer: 1250\nI checked 3 times."),
+        ],
+        [
+            "125",
+            "12500",
+            "-1250",
+            "250",
+            r"\boxed{1250} or \boxed{1300}",
+            r"\boxed{1250, 1300}",
+            "The answer is 1300 or 1250.",
+            "The answer is 1250 or 1300.",
+        ],
+    ),
+    ("10", ["10%", "It is 10.0% more."], ["1%"]),
+    ("-3", ["−3", "-3.0", r"\boxed{-3}", "The result is -3.", "-6/2"], ["3", r"\boxed{3}"]),
+    (r"2\pi", [r"\boxed{2\pi}", "2π", "2*pi", r"\pi + \pi", r"It is 2\pi."], ["2", r"\pi", "6.28"]),
+    (
+        r"2\sqrt{2}",
+        [
+            r"\sqrt{8}",
+            "2√2",
+            "√8",
+            "2*sqrt(2)",
+            "2^(3/2)",
+            r"\frac{4}{\sqrt2}",
+            "The answer is 2√2",
+        ],
+        ["2", r"\sqrt{2}", "8", "2.83"],
+    ),
+    (
+        "x^2+2x+1",
+        ["(x+1)^2", "(x + 1)²", "x**2 + 2*x + 1", "1+2x+x^2"],
+        ["(x-1)^2", "(y+1)^2", "1"],
+    ),
+    ("2^{10}", ["1024", "2^10", "2**10", "2¹⁰"], ["10", "2", "20"]),
+    (r"\frac{5}{2}", [r"2\frac{1}{2}", "2 1/2", "2½"], ["1", "21/2"]),
+    (r"\frac{1}{3}", ["0.333333", "0.3333333333"], ["0.33", "0.3"]),
+    ("10^{-7}", ["0.0000001", "1e-7", 1e-7], ["0.0000002", "0", "0.0"]),
+    (r"90^\circ", ["90", "90°", "90 degrees", r"\boxed{90^{\circ}}"], ["45°"]),
+    (r"\left( 3, \frac{\pi}{2} \right)", [r"(3, \pi/2)", "(3, π/2)"], [r"(\pi/2, 3)", "3"]),
+    (r"[2, \infty)", [r"\boxed{[2,\infty)}", "[2, ∞)"], [r"(2, \infty)", "2"]),
+    (r"\{1, 2\}", [r"\{2, 1\}", "2, 1", r"\boxed{1} and \boxed{2}"], ["2", r"\{1, 2, 3\}"]),
+    ("3+4i", ["4i + 3", r"\boxed{3 + 4i}"], ["3-4i", "4"]),
+    ("y = 2x + 3", ["y = 3 + 2x"], ["y = 2x - 3", "3"]),
+    (r"\begin{pmatrix} 1 \\ 2 \end{pmatrix}", [r"\boxed{\begin{bmatrix}1\\2\end{bmatrix}}"], ["2"]),
+    (r"\text{Evelyn}", ["Evelyn", r"\boxed{\text{evelyn}}", "The answer is Evelyn."], ["Carla"]),
+    ("east", [r"\boxed{\text{East}}"], ["seat", "west"]),
+    ("48 + 24 = <<48+24=72>>72 in all.\n#### 72", ["72", "She sold 72 clips."], ["24", "48"]),
+    (r"Halve $4$ to get $\boxed{2}$ of the 9.", ["2"], ["9", "4"]),
+    ("9007199254740993", [r"\boxed{9007199254740993}"], ["9007199254740992", "2^{53}"]),
+]
+CASES = [
+    (actual, expected, right)
+    for expected, equal, unequal in TABLE
+    for right, answers in ((True, equal), (False, unequal))
+    for actual in answers
+]
+
+
+@pytest.mark.parametrize(("actual", "expected", "right"), CASES, ids=repr)
+def test_answers_are_compared_as_mathematics(actual, expected, right):
+    assert math_match(actual, expected).value is right
+
+
+def test_it_works_off_the_main_thread_and_takes_any_of():
+    def match(number):
+        return math_match(f"{number}/2", ["1", r"\sqrt{4}"], any_of=True).value
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(match, range(1, 6))) == [False, True, False, True, False]
+
+
+def test_an_answer_that_takes_too_long_is_wrong_and_the_next_is_compared(monkeypatch):
+    verifier = maths._Verifier()
+    monkeypatch.setattr(maths, "_compare", verifier.compare)
+    monkeypatch.setattr(maths, "CPU_SECONDS", 1.0)
+    score = math_match("9^{9^{9^{9}}}", "1/2")
+    assert (score.value, score.detail["note"]) == (False, "not compared within 1 s")
+    assert math_match("0.5", "1/2").value
+    verifier.close()
+
+
+@pytest.mark.parametrize("expected", [None, "", ["1", "2"], r"\boxed{}"])
+def test_an_expected_value_that_cannot_be_read_is_never_a_score(expected):
+    with pytest.raises(ValueError, match="expected"):
+        math_match("1/2", expected)
