@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from evalspec import engine
 from evalspec.report.model import Report
-from evalspec.runner import rescore as rescoring
-from evalspec.runner import run as running
 from evalspec.runner.prepare import prepare
+from evalspec.runner.run import Settings
 from evalspec.runner.scheduling import wait_for
 from evalspec.spec.declarations import Overrides
 from evalspec.store.database import Store
@@ -41,17 +41,17 @@ def run(
         agents=tuple(agents),
         concurrency=concurrency,
     )
-    settings = running.Settings(overrides, fresh, resume, dask, quiet=not progress)
+    settings = Settings(overrides, fresh, resume, dask, quiet=not progress)
     store = Store(db)
     prepared = prepare(Path(spec), overrides, store, "run")
-    return wait_for(running.run(prepared, store, settings))
+    return wait_for(engine.run_spec(prepared, store, settings))
 
 
 def rescore(
     spec: str | Path, *, db: str | Path | None = None, run: str | None = None, judge: bool = False
 ) -> Report:
     """Score the spec's latest run, or `run`, anew. Only `judge=True` may call a model."""
-    return wait_for(rescoring.rescore(Path(spec), Store(db), run, judge, quiet=True))
+    return wait_for(engine.rescore(Path(spec), Store(db), run, judge, quiet=True))
 
 
 def query(sql: str, *, db: str | Path | None = None) -> list[dict[str, Any]]:

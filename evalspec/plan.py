@@ -1,157 +1,27 @@
-"""From a spec to its trials, lazily, with bounds on the model calls that they make."""
+"""From a spec to its trials: every compared agent, in every cell of the matrix, on each scenario.
 
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+Trials are made as they are needed, so a long plan is never held in memory.
+"""
+
+from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import Any
 
-from evalspec.spec import declarations as d
-from evalspec.spec.references import choices, reachable, steps_of
-from evalspec.spec.templates import Scope, Template, TemplateFault
-from evalspec.values import to_text, truth
-
-Repeats = Mapping[str, Mapping[str, Mapping[int, Any]]]
-"""For agents whose trials already exist: agent, then scenario id, then repeat."""
-
-PRODUCED = frozenset(
-    [
-        *("input", "steps", "output", "reply", "item", "key"),
-        *("previous", "history", "problems", "rejected"),
-    ]
-)
-"""The names in a template's scope whose values can come from what an agent did."""
+from evalspec.spec.declarations import Spec
+from evalspec.trace import Trial
 
 
-@dataclass(frozen=True, slots=True)
-class Trial:
-    id: str
-    agent: str
-    cell: d.Cell
-    scenario_id: str
-    scenario: dict[str, Any]
-    repeat: int
-
-    @property
-    def label(self) -> str:
-        return self.cell.label(self.agent)
-
-
-def trials(spec: d.Spec, run_id: str, recorded: Repeats) -> Iterator[Trial]:
-    """Scenario by scenario, so that a run cut short still has pairs to compare."""
-    numbers = count(1)
-    for scenario_id, scenario in spec.scenarios.rows.items():
-        for cell in spec.cells:
-            for agent in spec.compare.agents:
-                if agent in recorded:
-                    repeats = sorted(recorded[agent].get(scenario_id, [1]))
-                else:
-                    repeats = list(range(1, spec.repeats + 1))
-                for repeat in repeats:
-                    trial_id = f"{run_id}-{next(numbers)}"
-                    yield Trial(trial_id, agent, cell, scenario_id, scenario, repeat)
+def scenarios(spec: Spec, run_id: str, order: Iterable[str] | None = None) -> Iterator[list[Trial]]:
+    """The trials of each scenario. They run together, so a run cut short still has pairs."""
+    numbers, cells = count(1), [(cell.variant, cell.values) for cell in spec.cells]
+    for key in spec.scenarios.rows if order is None else order:
+        scenario = spec.scenarios.rows[key]
+        yield [
+            Trial(f"{run_id}-{next(numbers)}", agent, key, scenario, repeat, variant, matrix)
+            for variant, matrix in cells
+            for agent in spec.compare.agents
+            for repeat in spec.agents[agent].repeats_of(key, spec.repeats)
+        ]
 
 
-@dataclass(frozen=True)
-class Calls:
-    """Model calls of a trial that succeeds. `most` is infinite where the data decides."""
-
-    least: float = 0
-    most: float = 0
-
-    def __add__(self, other: "Calls") -> "Calls":
-        return Calls(self.least + other.least, self.most + other.most)
-
-    def __mul__(self, other: "Calls") -> "Calls":
-        never = self.most == 0 or other.most == 0  # 0 × infinity would be NaN
-        return Calls(self.least * other.least, 0 if never else self.most * other.most)
-
-    def __str__(self) -> str:
-        if self.most == math.inf:
-            return f"{self.least:,.0f} or more"
-        same = self.least == self.most
-        return f"{self.least:,.0f}" + ("" if same else f" to {self.most:,.0f}")
-
-
-_ONCE = Calls(1, 1)
-_UNKNOWN: Any = object()
-
-
-def known_scope(spec: d.Spec, trial: Trial) -> Scope:
-    """What a trial's templates can read before it runs."""
-    return {"vars": spec.vars, "matrix": trial.cell.values, "scenario": trial.scenario}
-
-
-def trial_calls(spec: d.Spec, trial: Trial) -> Calls:
-    calls, limit = agent_calls(spec, trial.agent, known_scope(spec, trial)), spec.limits.trial_calls
-    if limit is None or _has_environment(spec, trial.agent):  # whose calls the limit leaves out
-        return calls
-    return Calls(min(calls.least, limit), min(calls.most, limit))
-
-
-def _has_environment(spec: d.Spec, name: str) -> bool:
-    workflows = (agent for agent in reachable(spec, [name]) if isinstance(agent, d.Workflow))
-    return any(step.environment for agent in workflows for step in steps_of(agent.block))
-
-
-def agent_calls(spec: d.Spec, name: str, scope: Scope) -> Calls:
-    agent = spec.agents[name]
-    if isinstance(agent, d.Workflow):
-        return sum((step_calls(spec, step, scope) for step in agent.block.steps), Calls())
-    if not isinstance(agent, d.PromptAgent):
-        return Calls()
-    if any(spec.tools[tool.partition(".")[0]].agent for tool in agent.tools):
-        return Calls(1, math.inf)  # a turn may ask for any number of agent tools
-    turns = agent.max_turns if agent.tools else 1
-    return Calls(1, turns + (agent.repairs if agent.output else 0))
-
-
-def step_calls(spec: d.Spec, step: d.Step, scope: Scope) -> Calls:
-    if isinstance(step.does, d.Block):
-        calls = sum((step_calls(spec, inner, scope) for inner in step.does.steps), Calls())
-    else:
-        names = _possible_agents(spec, step, scope)
-        options = [agent_calls(spec, name, scope) for name in names] or [Calls()]
-        calls = Calls(min(o.least for o in options), max(o.most for o in options))
-    rounds = times(step.rounds, scope)
-    rounds = Calls(max(rounds.least, 1), rounds.most)
-    calls *= Calls(1, rounds.most) if step.until else rounds
-    calls *= Calls(1, times(step.attempts, scope).most) * times(step.each, scope)
-    condition = _foresee(step.when, scope) if step.when else True
-    if condition is _UNKNOWN:
-        return calls * Calls(0, 1)
-    return calls if truth(condition) else Calls()
-
-
-def _possible_agents(spec: d.Spec, step: d.Step, scope: Scope) -> list[str]:
-    if isinstance(step.does, d.ToolUse):
-        agent = spec.tools[step.does.name.partition(".")[0]].agent
-        return [agent] if agent else []
-    if isinstance(step.does, d.Switch) and (on := _foresee(step.does.on, scope)) is not _UNKNOWN:
-        chosen = step.does.cases.get(to_text(on).strip(), step.does.default)
-        return [chosen] if chosen else []
-    return choices(step)
-
-
-def _foresee(template: Template, scope: Scope) -> Any:
-    """The template's value, unless it depends on what happens in the trial."""
-    if template.names & (PRODUCED | {"round", "trial", "sources"}):
-        return _UNKNOWN
-    try:
-        return template.render(scope)
-    except TemplateFault:
-        return _UNKNOWN
-
-
-def times(template: Template | None, scope: Scope) -> Calls:
-    """How many items, rounds or attempts the template asks for."""
-    if template is None:
-        return _ONCE
-    if isinstance(template.parts, list | dict):
-        return Calls(len(template.parts), len(template.parts))
-    value = _foresee(template, scope)
-    try:
-        number = len(value) if isinstance(value, list | dict) else max(int(value), 0)
-    except (TypeError, ValueError):
-        return Calls(0, math.inf)
-    return Calls(number, number)
+def trials(spec: Spec, run_id: str) -> Iterator[Trial]:
+    return (trial for group in scenarios(spec, run_id) for trial in group)

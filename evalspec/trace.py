@@ -3,11 +3,16 @@
 A trace holds its spans in one flat list, and each span names the one that it ran inside.
 """
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from evalspec.values import Row, json_or_text, to_text
+from evalspec.messages import Image as Image
+from evalspec.messages import Message as Message
+from evalspec.messages import Text as Text
+from evalspec.messages import ToolRequest as ToolRequest
+from evalspec.values import Row, json_or_text
 
 Status = Literal["ok", "failed", "error"]
 """`failed` is the agent's own doing and counts against it. An `error` is left out and run again."""
@@ -35,115 +40,6 @@ class Trial:
     @property
     def run_id(self) -> str:
         return self.id.rpartition("-")[0]
-
-
-@dataclass(frozen=True, slots=True)
-class Text:
-    text: str
-    provider_state: Row = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class Image:
-    url: str  # often a data: URL
-    detail: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class ToolRequest:
-    """A tool call as a model asks for it."""
-
-    id: str
-    name: str
-    arguments: str  # as the model wrote them, which need not be JSON
-    provider_state: Row = field(default_factory=dict)
-
-    @property
-    def parsed(self) -> Any:
-        """The arguments as a mapping, or their text if they are not one."""
-        arguments = json_or_text(self.arguments)
-        return arguments if isinstance(arguments, dict) else self.arguments
-
-    @classmethod
-    def from_wire(cls, call: Row) -> "ToolRequest":
-        function, rest = call["function"], _without(call, "id", "type", "function")
-        arguments = to_text(function.get("arguments") or "{}")
-        return cls(str(call.get("id") or ""), str(function["name"]), arguments, rest)
-
-    def to_wire(self) -> Row:
-        function = {"name": self.name, "arguments": self.arguments}
-        return {"id": self.id, "type": "function", "function": function, **self.provider_state}
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    """One turn of a conversation. On the wire and in the store it has OpenAI's shape."""
-
-    role: str
-    parts: tuple[Text | Image, ...] = ()
-    tool_calls: tuple[ToolRequest, ...] = ()
-    tool_call_id: str | None = None
-    provider_state: Row = field(default_factory=dict)  # such as signed reasoning; sent back as is
-
-    @classmethod
-    def of(cls, role: str, text: str | None, **rest: Any) -> "Message":
-        return cls(role, () if text is None else (Text(text),), **rest)
-
-    @property
-    def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, Text))
-
-    @classmethod
-    def from_wire(cls, message: Row) -> "Message":
-        """Raises LookupError, TypeError or AttributeError for what is no message."""
-        return cls(
-            message["role"],
-            _parts(message.get("content")),
-            tuple(map(ToolRequest.from_wire, message.get("tool_calls") or ())),
-            message.get("tool_call_id"),
-            _without(message, "role", "content", "tool_calls", "tool_call_id"),
-        )
-
-    def to_wire(self) -> Row:
-        message: Row = {"role": self.role, "content": self.text if self.parts else None}
-        if any(isinstance(part, Image) or part.provider_state for part in self.parts):
-            message["content"] = [*map(_wire_part, self.parts)]
-        if self.tool_calls:
-            message["tool_calls"] = [call.to_wire() for call in self.tool_calls]
-        if self.tool_call_id is not None:
-            message["tool_call_id"] = self.tool_call_id
-        return message | self.provider_state
-
-
-def _parts(content: Any) -> tuple[Text | Image, ...]:
-    """Content that is no list of text and image parts is data, and becomes its JSON."""
-    if content is None:
-        return ()
-    if not (isinstance(content, list) and content and all(map(_is_part, content))):
-        return (Text(to_text(content)),)
-    return tuple(map(_part, content))
-
-
-def _is_part(part: Any) -> bool:
-    return isinstance(part, dict) and part.get("type") in ("text", "image_url")
-
-
-def _part(part: Row) -> Text | Image:
-    if part["type"] == "text":
-        return Text(to_text(part["text"]), _without(part, "type", "text"))
-    image = part["image_url"]
-    return Image(image) if isinstance(image, str) else Image(image["url"], image.get("detail"))
-
-
-def _wire_part(part: Text | Image) -> Row:
-    if isinstance(part, Text):
-        return {"type": "text", "text": part.text, **part.provider_state}
-    detail = {"detail": part.detail} if part.detail else {}
-    return {"type": "image_url", "image_url": {"url": part.url, **detail}}
-
-
-def _without(row: Row, *keys: str) -> Row:
-    return {key: value for key, value in row.items() if key not in keys}
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,6 +83,7 @@ class ModelCall:
     sample: int = 1
     reused: bool = False
     key: str | None = None  # under which the cache finds it
+    list_cost_usd: float | None = None  # as the provider reckons it, whatever the spec's `price`
 
 
 @dataclass(slots=True)
@@ -245,16 +142,37 @@ class Exchange:
 SpanData = ModelCall | ToolCall | Step | Attempt | Exchange
 
 
+@dataclass(frozen=True, slots=True)
+class Position:
+    """Where in a trial something happens. Equal requests at two positions are two calls."""
+
+    path: str = ""  # the step's address, such as "review@2[legal]/draft"
+    step: str | None = None
+    attempt: int = 1
+    purpose: str = "agent"  # or environment, or judge
+    turn: int = 1
+    sample: int = 1  # of a judge, or among the tool calls of one turn
+    parent_id: str | None = None
+    in_tool: bool = False  # within an agent that is used as a tool
+
+
 @dataclass(slots=True)
 class Span:
     id: str  # unique within its trace
     parent_id: str | None
     data: SpanData
-    path: str = ""  # the address of the step that it belongs to
-    purpose: str = "agent"  # or environment, or judge
+    path: str = ""
+    purpose: str = "agent"
     start_s: float | None = None  # on the trial's critical path, so without queueing
     latency_s: float | None = None
     usage: Usage | None = None  # only model calls and exchanges have any
+
+    @classmethod
+    def begin(cls, data: SpanData, at: Position, start_s: float | None) -> "Span":
+        """Its id follows from its position, so a trial that starts over gives the same ids."""
+        place = f"{at.parent_id} {type(data).__name__} {at.turn} {at.sample} {at.path}"
+        name = hashlib.blake2b(place.encode(errors="replace"), digest_size=6).hexdigest()
+        return cls(name, at.parent_id, data, at.path, at.purpose, start_s)
 
 
 @dataclass(frozen=True, slots=True)
@@ -285,3 +203,24 @@ class Trace:
         outermost = (s.data for s in self.spans if s.purpose == "agent" and not s.path)
         calls = [data for data in outermost if isinstance(data, ModelCall)]
         return [m for call in calls for m in call.messages] + [call.reply for call in calls[-1:]]
+
+
+def tool_calls_in(messages: list[Message]) -> list[ToolCall]:
+    """The calls that a transcript asks for, each with the result that follows it."""
+    calls: list[ToolCall] = []
+    waiting: list[ToolCall] = []
+    turn = 0
+    for message in messages:
+        if message.role == "assistant":
+            turn += 1
+            waiting = [
+                ToolCall(asked.name, asked.parsed, turn=turn, tool_call_id=asked.id or None)
+                for asked in message.tool_calls
+            ]
+            calls += waiting
+        elif message.role == "tool" and waiting:
+            answered = (n for n, c in enumerate(waiting) if c.tool_call_id == message.tool_call_id)
+            call = waiting.pop(next(answered, 0))
+            call.result = json_or_text(message.text)
+            call.is_error = bool(message.provider_state.get("is_error"))
+    return calls

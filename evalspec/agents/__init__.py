@@ -1,1 +1,1 @@
-"""What one trial does: a model loop, a workflow, or a request to an outside agent."""
+"""The kinds of agent, a file each. `base.py` says what a kind provides."""

@@ -3,18 +3,47 @@
 import asyncio
 import os
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, Self
 
+from evalspec.agents.external import LiveAgent, Stopwatch
+from evalspec.context import Context
 from evalspec.errors import EvalspecError, TrialError, TrialFailed
+from evalspec.spec.declarations import Spec
+from evalspec.spec.documents import Node
+from evalspec.spec.names import Names
+from evalspec.spec.scopes import render
+from evalspec.spec.templates import Scope, Template
 from evalspec.tools.programs import kill_group, locate, tethered
-from evalspec.values import clean, shorten, to_bytes
+from evalspec.values import clean, json_or_text, shorten, to_bytes, to_text
 
 MAX_OUTPUT_BYTES = 64_000_000
 
 
-async def run_command(argv: list[str], folder: Path, request: Any) -> str:
+@dataclass(frozen=True, kw_only=True)
+class CommandAgent(LiveAgent, key="command"):
+    argv: Template
+
+    @classmethod
+    def build(cls, names: Names, node: Node) -> Self:
+        return cls(**cls.fields(names, node), argv=names.template(node["command"], expands=True))
+
+    @property
+    def sends(self) -> list[Template]:
+        return [self.request, self.argv]
+
+    def check(self, spec: Spec) -> None:
+        if isinstance(program := self.argv.parts[0], str):
+            locate([program], self.folder)
+
+    async def send(self, context: Context, scope: Scope, request: Any, watch: Stopwatch) -> Any:
+        argv = [to_text(part) for part in render(self.argv, scope)]
+        return json_or_text(await _run(argv, self.folder, request))
+
+
+async def _run(argv: list[str], folder: Path, request: Any) -> str:
     with ExitStack() as stack:
         # Files rather than pipes: a child that the program leaves running would hold a pipe open.
         stdin, stdout, stderr = (stack.enter_context(TemporaryFile()) for _ in range(3))

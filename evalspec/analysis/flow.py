@@ -129,6 +129,7 @@ def _trace_metric(spec: d.Spec, metric: d.Metric, common: Shapes, flow: Flow) ->
     scope = {
         **common,
         "tool_calls": list_of(record("a call", "tool", "arguments", "result", "is_error", "path")),
+        "messages": list_of(record("a message", "role", "content", "tool_calls", "tool_call_id")),
         "trial": record("trial", "tokens", "cost_usd", "latency_s"),
         "baseline": Shape("object", theirs, label="baseline"),
     }

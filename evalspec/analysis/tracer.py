@@ -60,35 +60,28 @@ class Tracer:
         agent, caller = self.spec.agents.get(name), self.owner
         scope, self.owner = self.scope | {"input": given}, name
         output, steps = UNKNOWN, ANY
-        if isinstance(agent, d.Workflow):
-            output, results = self.block(agent.block, scope, {})
-            steps = Shape("object", results, label=f'workflow "{name}"')
-            if agent is self.root:
-                self.use(output)
-        elif isinstance(agent, d.PromptAgent):
-            for template in (agent.prompt, agent.system, agent.messages, agent.params):
-                self.use(self.shape(template, scope))
-            for tool in agent.tools:
-                self.tool(tool, record("a tool's input", "task"))
-            output, steps = _TEXT, Shape("object", label=f'agent "{name}", having no steps,')
-        elif isinstance(agent, d.MappedAgent):
-            self.outside(agent, scope)
-        if isinstance(agent, d.PromptAgent | d.MappedAgent) and agent.output:
-            output = of_schema(agent.output.schema, agent.output.name)
+        if agent:
+            self.templates(agent, scope)
+            if agent.model:
+                output, steps = _TEXT, Shape("object", label=f'agent "{name}", having no steps,')
+            if agent.block:
+                output, results = self.block(agent.block, scope, {})
+                steps = Shape("object", results, label=f'workflow "{name}"')
+                if agent is self.root:
+                    self.use(output)
+            if agent.output:
+                output = of_schema(agent.output.schema, agent.output.name)
         self.owner = caller
         return output, steps
 
-    def outside(self, agent: d.MappedAgent, scope: dict[str, Shape]) -> None:
-        replied = scope | {"reply": ANY}
-        for key in ("request", "argv", "url", "headers"):
-            self.use(self.shape(getattr(agent, key, None), scope))
-        if isinstance(agent, d.HttpAgent) and agent.poll:
-            self.use(self.shape(agent.poll.url, replied))
-            self.shape(agent.poll.until, replied)
-        if isinstance(agent, d.RecordedAgent):
-            replied = {key: replied[key] for key in ("reply", "vars", "scenario")}
-        for template in agent.map.values():
-            self.use(self.shape(template, replied))
+    def templates(self, agent: d.Agent, scope: dict[str, Shape]) -> None:
+        for template in agent.sends:
+            self.use(self.shape(template, scope))
+        for tool in agent.tools:
+            self.tool(tool, record("a tool's input", "task"))
+        seen = {key: scope[key] for key in ("vars", "scenario")} if agent.is_recorded else scope
+        for template in agent.reads_reply:
+            self.use(self.shape(template, seen | {"reply": ANY}))
 
     def tool(self, name: str, arguments: Shape) -> Shape:
         tool = self.spec.tools.get(name.partition(".")[0])

@@ -86,10 +86,10 @@ def single_sample(evidence: After) -> Iterator[Finding]:
 
 
 def _is_random(spec: d.Spec, agent: d.Agent) -> bool:
-    if isinstance(agent, d.PromptAgent):
-        params = spec.model_of(agent, spec.cells[0]).params | agent.params.parts
+    if agent.model and agent.params:
+        params = spec.model_of(agent, spec.cells[0].values).params | agent.params.parts
         return bool(params.get("temperature") != 0)
-    return isinstance(agent, d.LiveAgent)
+    return agent.is_external and not agent.is_recorded
 
 
 @finding("underpowered", rank=90)

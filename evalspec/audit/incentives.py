@@ -8,7 +8,7 @@ from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Finding, finding
 from evalspec.spec.templates import Scope
-from evalspec.values import Row, count, listed
+from evalspec.values import Row, count, digest, listed
 
 _SWAPS = 60  # trials per agent
 _MOST = 0.8
@@ -134,8 +134,8 @@ def _sample(evidence: After) -> dict[str, list[tuple[Row, Scope]]]:
           row_number() over (partition by agent order by repeat, hash(scenario_id)) <= {_SWAPS}
     """
     found: dict[str, list[tuple[Row, Scope]]] = {}
-    order = "order by t.agent, t.repeat, hash(t.scenario_id)"
-    for row, view in evidence.views.where(f"t.trial_id in ({chosen}) {order}"):
+    trials = evidence.views.where(f"t.trial_id in ({chosen})")
+    for row, view in sorted(trials, key=lambda t: (t[0]["repeat"], digest(t[0]["scenario_id"]))):
         found.setdefault(row["agent"], []).append((row, view))
     return found
 
@@ -145,7 +145,7 @@ def _swaps(
 ) -> Iterator[tuple[str, bool]]:
     """For the better trials: is the score about as good where something else is expected?"""
     sign, worst = 1 if scorer.rule.better == "higher" else -1, scorer.rule.worst
-    own = [scorer.score(view, row["agent"], "ok").value for row, view in trials]
+    own = [scorer.probe(view).value for _, view in trials]
     merits = sorted(sign * value for value in own if value is not None)
     for index, ((row, view), value) in enumerate(zip(trials, own, strict=True)):
         if value is None or sign * value < merits[len(merits) // 2]:

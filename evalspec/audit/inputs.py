@@ -9,17 +9,16 @@ from evalspec.audit.evidence import Before
 from evalspec.plugins import Finding, finding
 from evalspec.providers.catalogue import model_id
 from evalspec.spec import declarations as d
-from evalspec.spec.references import reachable, steps_of
+from evalspec.spec.references import reachable, tools_of
 from evalspec.values import count, digest, listed, to_json
 
 
 def _live(spec: d.Spec) -> list[str]:
     """The compared agents whose input this spec decides."""
-    stored = (d.RecordedAgent, d.RunAgent)
     return [
         name
         for name in spec.compare.agents
-        if not any(isinstance(agent, stored) for agent in reachable(spec, [name]))
+        if not any(agent.is_recorded for agent in reachable(spec, [name]))
     ]
 
 
@@ -171,15 +170,12 @@ def _setup(spec: d.Spec, name: str, cell: d.Cell) -> dict[str, set[str]]:
     parameters: set[str] = set()
     tools: set[str] = set()
     for agent in reachable(spec, [name], environment=False):
-        if isinstance(agent, d.PromptAgent):
-            model = spec.model_of(agent, cell)
+        if agent.model:
+            model = spec.model_of(agent, cell.values)
             params = model.params | spec.document["agents"][agent.name].get("params", {})
             models.add(model_id(model))
             parameters |= {f"{k}={to_json(v)}" for k, v in params.items() if k != "seed"}
-            tools |= set(agent.tools)
-        elif isinstance(agent, d.Workflow):
-            steps = steps_of(agent.block, environment=False)
-            tools |= {step.does.name for step in steps if isinstance(step.does, d.ToolUse)}
+        tools |= set(tools_of(agent, environment=False))
     tools = {tool for tool in tools if not spec.tools[tool.partition(".")[0]].agent}
     tools -= {tool for tool in tools if "." in tool and tool.partition(".")[0] in tools}
     return {"model": models, "parameters": parameters, "tools": tools}

@@ -9,14 +9,13 @@ from typing import Any
 
 from jinja2 import nodes
 
-from evalspec.agents.rehearsal import Rehearsal
-from evalspec.agents.replies import Outcome
+from evalspec.agents.dry_run import DryRun
 from evalspec.analysis.samples import leaves
 from evalspec.metrics.scorer import Scored, Scorer, view_of
-from evalspec.plan import Trial
-from evalspec.spec.declarations import MappedAgent, Spec
+from evalspec.spec.declarations import Spec
 from evalspec.spec.templates import Template, TemplateFault
 from evalspec.tools.folders import Folders
+from evalspec.trace import Trace, Trial
 
 _MAX_KNOWN = 200
 _MISHAPS = 0.15
@@ -29,8 +28,8 @@ _PARSERS = ("regex_findall", "from_json", "int", "float", "wordcount")
 class Probes:
     def __init__(self, spec: Spec, folders: Folders) -> None:
         self.spec, self.folders = spec, folders
-        self._rehearsal = Rehearsal(spec)
-        self._played: dict[tuple[str, int, bool], Outcome] = {}
+        self._dry_run = DryRun(spec)
+        self._played: dict[tuple[str, int, bool], Trace] = {}
         ids = list(spec.scenarios.rows)
         self.scenario_ids = random.Random(0).sample(ids, min(len(ids), 200))
 
@@ -39,11 +38,12 @@ class Probes:
         return [a for a in self.spec.compare.agents if scorer.metric.covers(a) and a != exempt]
 
     def can_show(self, scorer: Scorer) -> bool:
-        """Tool calls, spending, fetched sources and an outside agent's steps cannot be made up."""
+        """Tool calls, spending, fetched sources and an external agent's steps cannot be made up."""
         names, sources = scorer.metric.names, self.spec.sources.values()
         mapped = (getattr(self.spec.agents[a], "map", {}) for a in self.spec.compare.agents)
         unknown = {
             "tool_calls": True,
+            "messages": True,
             "trial": True,
             "sources": any("path" not in source.origin.parts for source in sources),
             "steps": any("steps" in keys for keys in mapped),
@@ -59,8 +59,8 @@ class Probes:
         """One per made-up trial of the agent; None where no finished one could be made up."""
         for seed in range(rounds):
             outcome = await self._play(agent, seed, hollow)
-            if hollow and outcome.status == "error" and self._is_outside(agent):
-                outcome = Outcome(output="")  # the emptiest answer of an agent with no schema
+            if hollow and outcome.status == "error" and self.spec.agents[agent].is_external:
+                outcome = Trace(outcome.trial, output="")  # the emptiest answer without a schema
             seen = {"output": outcome.output, "steps": outcome.steps}
             if scorer.rule.reads_baseline:
                 other = await self._play(self.spec.compare.baseline, seed, False)
@@ -72,19 +72,18 @@ class Probes:
             scenario = self.spec.scenarios.rows[self._scenario_id(seed)]
             yield scorer.probe(view_of(self.spec, scenario, self.sources(scorer, scenario), **seen))
 
-    def _is_outside(self, agent: str) -> bool:
-        return isinstance(self.spec.agents[agent], MappedAgent)
-
     def _scenario_id(self, seed: int) -> str:
         return self.scenario_ids[seed % len(self.scenario_ids)]
 
-    async def _play(self, agent: str, seed: int, hollow: bool) -> Outcome:
+    async def _play(self, agent: str, seed: int, hollow: bool) -> Trace:
         if (agent, seed, hollow) not in self._played:
             key, cell = self._scenario_id(seed), self.spec.cells[seed % len(self.spec.cells)]
-            trial = Trial("probe", agent, cell, key, self.spec.scenarios.rows[key], 1)
+            trial = Trial(
+                "probe", agent, key, self.spec.scenarios.rows[key], 1, cell.variant, cell.values
+            )
             known = self._known(trial.scenario, seed)
             mishaps = _MISHAPS if seed % 4 == 1 and not hollow else 0.0
-            outcome, _ = await self._rehearsal.play(trial, known, seed, None, hollow, mishaps)
+            outcome, _ = await self._dry_run.play(trial, known, seed, None, hollow, mishaps)
             self._played[agent, seed, hollow] = outcome
         return self._played[agent, seed, hollow]
 

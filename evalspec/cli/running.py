@@ -22,16 +22,17 @@ def run(
 ) -> None:
     """Run a spec, store its traces, score them and give the verdict."""
     options.collect_rarely()
-    from evalspec.runner import run as running
+    from evalspec import engine
     from evalspec.runner.prepare import prepare
+    from evalspec.runner.run import Settings
     from evalspec.runner.scheduling import wait_for
     from evalspec.store.database import Store
 
     store = Store(db)
-    settings = running.Settings(options.overrides(given), fresh, resume, dask)
+    settings = Settings(options.overrides(given), fresh, resume, dask)
     with options.users_code():
         prepared = prepare(spec, settings.overrides, store, "run")
-        report = wait_for(running.run(prepared, store, settings))
+        report = wait_for(engine.run_spec(prepared, store, settings))
     options.finish(report, store, given)
 
 
@@ -43,12 +44,12 @@ def run(
 def rescore(spec: Path, wanted: str | None, judge: bool, db: Path | None, **given: Any) -> None:
     """Score a stored run with today's metrics, and show what moved."""
     options.collect_rarely()
-    from evalspec.runner import rescore as rescoring
+    from evalspec import engine
     from evalspec.runner.scheduling import wait_for
     from evalspec.store.database import Store
 
     with options.users_code():
-        report = wait_for(rescoring.rescore(spec, Store(db), wanted, judge, quiet=False))
+        report = wait_for(engine.rescore(spec, Store(db), wanted, judge, quiet=False))
     options.finish(report, Store(db), given)
 
 

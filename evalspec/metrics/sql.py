@@ -1,19 +1,25 @@
 """SQL metrics: checked and run on a read-only copy of one run, in a process of their own."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalspec.spec.declarations import Spec
+from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, fault
+from evalspec.plugins import Score
+from evalspec.spec.declarations import Metric, Spec
+from evalspec.spec.templates import Scope
 from evalspec.store.schema import TRACE_TABLES, VIEWS, Connection, in_use, literal
 from evalspec.store.scratch import workspace
+from evalspec.trace import Trial
 
 Rows = dict[str, list[tuple[Any, Any]]]
 """Each trial's values, with their details."""
@@ -24,6 +30,40 @@ class Query:
     sql: str
     seconds: float
     megabytes: int
+
+
+@dataclass(frozen=True)
+class SqlScorer(Scorer):
+    needs_whole_run = True
+    answer: Rows | str = ""  # what the query gave, or what went wrong
+
+    @staticmethod
+    def takes(metric: Metric) -> bool:
+        return metric.sql is not None
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        return self.metric.names.union(
+            re.findall(r"(?:from|join)\s+(tool_calls)\b", (self.metric.sql or "").lower())
+        )
+
+    def mistakes(self, spec: Spec) -> Iterator[str]:
+        if self.metric.examples or self.metric.reference:
+            yield ": SQL reads stored traces, so it takes no `examples` or `reference`"
+
+    def read_run(self, db: Connection, context: ScorerContext) -> Scorer:
+        """The first SQL metric runs the queries of all, so the run is copied only once."""
+        if "sql" not in context.shared:
+            context.shared["sql"] = run_queries(db, queries_of(context.spec), context.scoring_id)
+        return replace(self, answer=context.shared["sql"][self.metric.name])
+
+    async def assess(self, view: Scope, trial: Trial, context: ScorerContext) -> Scored:
+        if isinstance(self.answer, str):
+            return fault(self.answer)
+        rows = self.answer.get(trial.id, [(self.metric.default, None)])
+        if len(rows) > 1:
+            return fault(f"the query gives {len(rows)} rows for this trial; group by trial_id")
+        return self.read(Score(*rows[0]))
 
 
 def queries_of(spec: Spec) -> dict[str, Query]:

@@ -1,44 +1,73 @@
-"""Stored trials as metrics see them."""
+"""Traces as the templates of metrics see them. A view never holds the agent's name."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import groupby
 from typing import Any
 
-from evalspec.metrics.scorer import view_of
+from evalspec.messages import Message
 from evalspec.spec.declarations import Spec
 from evalspec.spec.templates import Scope
-from evalspec.store.queries import stream
-from evalspec.store.schema import Connection, second_connection
+from evalspec.store.queries import fetch
+from evalspec.store.schema import Connection
+from evalspec.store.traces import plan_row, read_traces
 from evalspec.tools.folders import Folders
+from evalspec.trace import OBSERVABLE, ModelCall, Span, ToolCall, Trace
+from evalspec.values import Row
 
-IDENTITY = ("trial_id", "run_id", "agent", "scenario_id", "repeat")
+_SPANS_BEHIND = {"tool_calls": ToolCall, "messages": ModelCall}
 
-# Only what some metric reads is fetched: a column, and the join that it needs.
-_PARTS = {
-    "output": ("t.output", ""),
-    "steps": ("coalesce(t.step_results, '{}') as steps", ""),
-    "baseline": (
-        "if(b.trial_id is null, null, "
-        "json_object('output', b.output, 'steps', coalesce(b.step_results, '{}'))) as baseline",
-        "left join trials as b on b.status = 'ok' and b.agent != t.agent"
-        " and b.agent = $baseline || coalesce('[' || t.variant || ']', '')"
-        " and b.scenario_id = t.scenario_id and b.repeat = t.repeat",
-    ),
-    "tool_calls": (
-        "coalesce(used.calls, '[]') as tool_calls",
-        """left join (
-          select trial_id, to_json(list({'tool': tool, 'arguments': arguments, 'result': result,
-            'is_error': is_error, 'path': path} order by start_s, seq)) as calls
-          from tool_calls where purpose = 'agent' group by trial_id
-        ) as used on used.trial_id = t.trial_id""",
-    ),
-}
+
+def view_of(spec: Spec, scenario: Row, sources: dict[str, str], **trial: Any) -> Scope:
+    """Of a trial that did nothing but what is given."""
+    unknown = {"tokens": None, "cost_usd": None, "latency_s": None}
+    blank: Row = {"output": None, "steps": {}, "tool_calls": [], "messages": [], "baseline": None}
+    known = {"scenario": scenario, "vars": spec.vars, "sources": sources}
+    return {**blank, "trial": unknown, **trial, **known}
+
+
+def views_of(
+    traces: list[Trace], names: Collection[str], spec: Spec, folders: Folders
+) -> Iterator[Scope]:
+    """Of one scenario's traces, with as much as templates that read these names need."""
+    baselines = {
+        (t.trial.variant, t.trial.repeat): {"output": t.output, "steps": t.steps}
+        for t in (traces if "baseline" in names else ())
+        if t.trial.agent == spec.compare.baseline and t.status == "ok"
+    }
+    for trace in traces:
+        trial, usage = trace.trial, trace.usage
+        seen = {"output": trace.output, "steps": trace.steps}
+        spent = {"tokens": usage.tokens, "cost_usd": usage.cost_usd}
+        seen["trial"] = spent | {"latency_s": trace.latency_s}
+        if baselines and trial.agent != spec.compare.baseline:
+            seen["baseline"] = baselines.get((trial.variant, trial.repeat))
+        if "tool_calls" in names:
+            seen["tool_calls"] = [*map(_tool_call, trace.tool_calls)]
+        if "messages" in names:
+            seen["messages"] = [*map(_message, trace.history)]
+        seen.update(dict.fromkeys(OBSERVABLE - trace.observed))
+        sources = folders.of(trial.scenario) if "sources" in names else {}
+        yield view_of(spec, trial.scenario, sources, **seen)
+
+
+def _tool_call(span: Span) -> Row:
+    call = span.data
+    assert isinstance(call, ToolCall)
+    seen = {"tool": call.tool, "arguments": call.arguments, "result": call.result}
+    return seen | {"is_error": call.is_error, "path": span.path}
+
+
+def _message(message: Message) -> Row:
+    asked = [{"id": c.id, "tool": c.name, "arguments": c.parsed} for c in message.tool_calls]
+    said = {"role": message.role, "content": message.text}
+    return said | {"tool_calls": asked, "tool_call_id": message.tool_call_id}
 
 
 class Views:
     """Over a connection that holds one run. `scenarios` are those to score against."""
 
     def __init__(
-        self, db: Connection, spec: Spec, scenarios: dict[str, dict[str, Any]], folders: Folders
+        self, db: Connection, spec: Spec, scenarios: dict[str, Row], folders: Folders
     ) -> None:
         self.db = db
         self.spec = spec
@@ -46,19 +75,25 @@ class Views:
         self.folders = folders
         self._names = {"output"}.union(*(metric.names for metric in spec.metrics.values()))
 
-    def where(self, condition: str) -> Iterator[tuple[dict[str, Any], Scope]]:
-        """Each trial that meets the SQL condition on `t`: its identity and status, and its view."""
-        parts = {name: part for name, part in _PARTS.items() if name in self._names}
-        columns = [f"t.{c}" for c in (*IDENTITY, "status", "tokens", "cost_usd", "latency_s")]
-        columns += [column for column, _ in parts.values()]
-        joins = " ".join(join for _, join in parts.values())
-        query = f"select {', '.join(columns)} from trials as t {joins} where {condition}"
-        with second_connection(self.db) as cursor:
-            for row in stream(cursor, query, baseline=self.spec.compare.baseline):
-                seen = {name: row.pop(name) for name in parts}
-                seen["trial"] = {key: row.pop(key) for key in ("tokens", "cost_usd", "latency_s")}
-                scenario = self.scenarios[row["scenario_id"]]
-                yield row, view_of(self.spec, scenario, self.sources(scenario), **seen)
+    def traces(self, where: str = "true") -> Iterator[list[Trace]]:
+        """Those of each scenario, with the spans that some metric reads."""
+        ((run_id,),) = self.db.execute("select any_value(run_id) from runs").fetchall()
+        kinds = [kind for name, kind in _SPANS_BEHIND.items() if name in self._names]
+        stored = read_traces(self.db, run_id, self.scenarios, kinds, where)
+        return (list(group) for _, group in groupby(stored, lambda t: t.trial.scenario_id))
 
-    def sources(self, scenario: dict[str, Any]) -> dict[str, str]:
+    def where(self, condition: str) -> Iterator[tuple[Row, Scope]]:
+        """Each trial that meets the SQL condition on `t`: its identity and status, and its view."""
+        chosen = None
+        if "baseline" in self._names:  # whose trials are needed too
+            meeting = f"from trials as t where {condition}"
+            chosen = {row["trial_id"] for row in fetch(self.db, f"select t.trial_id {meeting}")}
+            condition = f"t.scenario_id in (select t.scenario_id {meeting})"
+        for traces in self.traces(condition):
+            views = views_of(traces, self._names, self.spec, self.folders)
+            for trace, view in zip(traces, views, strict=True):
+                if chosen is None or trace.trial.id in chosen:
+                    yield plan_row(trace.trial) | {"status": trace.status}, view
+
+    def sources(self, scenario: Row) -> dict[str, str]:
         return self.folders.of(scenario) if "sources" in self._names else {}

@@ -5,7 +5,8 @@ import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from evalspec.plan import Calls
+from evalspec.analysis.calls import Calls
+from evalspec.messages import Message
 from evalspec.plugins import Finding
 from evalspec.report import figures as f
 from evalspec.report.section import Table
@@ -28,11 +29,28 @@ class AgentPreview:
 
 
 @dataclass(frozen=True)
+class JudgePreview:
+    metric: str
+    calls: int  # at most
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
 class Preview:
     scenarios: int
     agents: list[AgentPreview]
     judge_calls: int
     findings: list[Finding]
+    judges: list[JudgePreview]
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Of all model calls; unknown if that of any is."""
+        costs = [a.cost_usd for a in self.agents if a.calls.most] + [
+            j.cost_usd for j in self.judges
+        ]
+        return sum(filter(None, costs)) if costs and None not in costs else None
 
     @property
     def trials(self) -> int:
@@ -44,7 +62,11 @@ class Preview:
 
     def to_dict(self) -> dict[str, Any]:
         agents = {agent.agent: asdict(agent) | _bounds(agent.calls) for agent in self.agents}
-        return asdict(self) | {"trials": self.trials, "agents": agents} | _bounds(self.calls)
+        return (
+            asdict(self)
+            | {"trials": self.trials, "agents": agents, "cost_usd": self.cost_usd}
+            | _bounds(self.calls)
+        )
 
     def to_text(self) -> str:
         judged = f", and up to {self.judge_calls:,} of judges" if self.judge_calls else ""
@@ -52,14 +74,25 @@ class Preview:
             [a.agent, f"{a.trials:,}", str(a.calls), f.whole(a.tokens), f.money(a.cost_usd)]
             for a in self.agents
         ]
+        rows += [
+            [
+                f"judge of {j.metric}",
+                "",
+                f"up to {j.calls:,}",
+                f.whole(j.tokens),
+                f.money(j.cost_usd),
+            ]
+            for j in self.judges
+        ]
+        costing = "" if self.cost_usd is None else f" They cost roughly {f.money(self.cost_usd)}."
         header = ["agent", "trials", "calls", "rough tokens", "rough cost"]
         blocks = [
             f"{count(self.trials, 'trial')} over {count(self.scenarios, 'scenario')}: "
-            f"{self.calls} model calls{judged}.",
+            f"{self.calls} model calls{judged}.{costing}",
             lay_out(Table(header, rows, frozenset(range(1, 5)))),
             paragraph(
                 f"Rough figures are for the least number of calls, from the first scenario, with "
-                f"replies of {REPLY_TOKENS} tokens and no judges. Stored calls are reused for free."
+                f"replies of {REPLY_TOKENS} tokens. Stored calls are reused for free."
             ),
             *(printable("\n".join([a.agent, *a.tree])) for a in self.agents if a.tree),
             *(block for agent in self.agents for block in _prompts(agent)),
@@ -78,8 +111,10 @@ def _prompts(agent: AgentPreview) -> list[str]:
         title = " ".join(filter(None, [agent.agent, prompt["path"]]))
         made_up = ", with made-up earlier replies" if blocks else ""
         lines = [f"── {title} to {prompt['model']}{made_up}"]
-        for message in prompt["messages"]:
-            lines += [f"{message['role']}:", textwrap.indent(message["content"], "  ")]
+        for message in map(Message.from_wire, prompt["messages"]):
+            said = [getattr(part, "text", "[an image]") for part in message.parts]
+            said += [f"[calls {call.name} with {call.arguments}]" for call in message.tool_calls]
+            lines += [f"{message.role}:", textwrap.indent("\n".join(said), "  ")]
         blocks.append(printable("\n".join(lines)))
     if agent.unrehearsed and agent.calls.most:
         blocks.append(paragraph(f"{agent.agent} was not previewed to its end: {agent.unrehearsed}"))

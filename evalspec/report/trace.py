@@ -5,9 +5,11 @@ from typing import Any
 
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.errors import EvalspecError
-from evalspec.report.tree import Node, call_node, grow
+from evalspec.report.tree import Node, grow, span_node
 from evalspec.store.queries import fetch
-from evalspec.store.schema import TABLES, TRIAL_TABLES, Connection
+from evalspec.store.schema import TABLES, Connection
+from evalspec.store.traces import SPAN_TABLES, read_spans
+from evalspec.trace import ModelCall
 from evalspec.values import Row
 
 _OWN = "where run_id = $run and trial_id = $trial"
@@ -20,7 +22,7 @@ _SCENARIO = """
 
 
 @dataclass(frozen=True)
-class Trace:
+class TrialDetail:
     trial: Row  # while it runs, all but its ids and status are None
     scenario: Row | None
     scores: list[Row]
@@ -42,25 +44,26 @@ class Turn:
     step: Node
 
 
-def read_trace(db: Connection, trial_id: str) -> Trace:
+def read_trace(db: Connection, trial_id: str) -> TrialDetail:
     ids = {"run": trial_id.rpartition("-")[0], "trial": trial_id}
-    rows = {table: fetch(db, f"from {table} {_OWN}", **ids) for table in TRIAL_TABLES}
-    if not any(rows.values()):
+    rows = {kind: fetch(db, f"from {table} {_OWN}", **ids) for kind, table in SPAN_TABLES.items()}
+    stored = fetch(db, f"from trials {_OWN}", **ids)
+    if not stored and not any(rows.values()):
         raise EvalspecError(
             f'there is no trial "{trial_id}". Reports name trials, and `evalspec export` lists all'
         )
     unfinished = {"trial_id": trial_id, "run_id": ids["run"], "status": "running"}
-    trial = next(iter(rows.pop("trials")), dict.fromkeys(TABLES["trials"]) | unfinished)
-    judged = [row for row in rows["call_log"] if row["purpose"] == "judge"]
-    judged.sort(key=lambda row: (row["path"], row["sample"]))
-    rows["call_log"] = [row for row in rows["call_log"] if row["purpose"] != "judge"]
+    trial = stored[0] if stored else dict.fromkeys(TABLES["trials"]) | unfinished
+    judged = read_spans({ModelCall: [r for r in rows[ModelCall] if r["purpose"] == "judge"]})
+    judged.sort(key=lambda span: (span.path, getattr(span.data, "sample", 0)))
+    rows[ModelCall] = [row for row in rows[ModelCall] if row["purpose"] != "judge"]
     scores = fetch(db, f"select metric, status, value, detail from scores {_OWN}", **ids)
-    return Trace(
+    return TrialDetail(
         trial=trial,
         scenario=scenario_data(db, ids["run"], trial["scenario_id"]),
         scores=ranked(scores, next(reversed(scorings_of(db, ids["run"])), None)),
-        root=grow(rows),
-        judging=[call_node(row | {"seq": number}) for number, row in enumerate(judged, 1)],
+        root=grow(read_spans(rows)),
+        judging=[span_node(span, number) for number, span in enumerate(judged, 1)],
     )
 
 

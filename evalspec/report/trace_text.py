@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalspec.report import figures as f
-from evalspec.report.trace import Trace, evidence
+from evalspec.report.trace import TrialDetail, evidence
 from evalspec.report.tree import Node
 from evalspec.values import printable, shorten, to_text
 
 WIDTH = 100
-_KINDS = {"call": "model ", "tool": "tool ", "exchange": "outside agent "}
+_KINDS = {"call": "model ", "tool": "tool ", "exchange": "external agent "}
 
 
-def render_trace(trace: Trace, full: bool) -> str:
+def render_trace(trace: TrialDetail, full: bool) -> str:
     """Each text is cut to a line unless `full`."""
     blocks = [
         _heading(trace.trial),

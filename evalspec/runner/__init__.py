@@ -1,1 +1,1 @@
-"""Carrying a plan out: scheduling, reuse, budgets, resuming, scoring and rescoring."""
+"""What the engine stands on: checks before a run, its state, budget, keys and executors."""

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalspec.compare.scoring import scorings_of
-from evalspec.runner.judging import Judging
+from evalspec.metrics.scorer import ScorerContext
 from evalspec.runner.prepare import Prepared
-from evalspec.runner.resuming import agents_hash
+from evalspec.runner.resuming import agents_changed
 from evalspec.spec.declarations import Spec
 from evalspec.spec.variables import unset_variables
 from evalspec.store.queries import PLAN_ORDER, fetch
@@ -63,7 +63,7 @@ def stale_agents(db: Connection, run: Row, prepared: Prepared) -> Iterator[str]:
     if renamed:
         names = ", ".join(f'"{old}" for "{new}"' for new, old in renamed.items())
         yield f"Run {run['run_id']} keeps the names that it was run with: {names}."
-    elif not unknown and run["agents_hash"] != agents_hash(prepared.spec):
+    elif not unknown and agents_changed(run, prepared.spec):
         yield (
             f"The spec's agents have changed since run {run['run_id']}. These scores are of its "
             "stored answers; `evalspec run` tries the agents as they are now."
@@ -96,14 +96,15 @@ def judge_excuses(db: Connection, prepared: Prepared) -> dict[str, str]:
     return excuses
 
 
-def unpaid(judging: Judging, run: Row, spec: Path) -> Iterator[str]:
+def unpaid(context: ScorerContext, run: Row, spec: Path) -> Iterator[str]:
     """What a rescoring without `--judge` left undone, and the two ways on."""
-    for name, calls in judging.unstored.items():
+    for name, calls in context.unpaid.items():
+        why = context.excuses.get(name, "its replies are not stored")
         yield (
-            f"{name} is not fully scored: {judging.excuses[name]}. It needs "
+            f"{name} is not fully scored: {why}. It needs "
             f"{count(calls, 'judge call')}, and rescoring makes none unless asked."
         )
-    if judging.unstored:
+    if context.unpaid:
         command = ["evalspec", "rescore", str(spec), "--run", run["run_id"], "--judge"]
         yield f"To pay for them: {shlex.join(command)}"
         yield "Earlier verdicts are kept: undo the change and rescore to have them back for free."

@@ -2,25 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from evalspec.agents.recorded import Outcomes, Recording, read_earlier_run, read_recorded
+from evalspec.agents.base import agents_of
 from evalspec.analysis.flow import Flow, trace_flow
 from evalspec.audit.auditor import checks_of, conclude, examine, unknown_codes
 from evalspec.audit.evidence import Before
 from evalspec.audit.probes import Probes
 from evalspec.errors import EvalspecError, Problem, SpecError
-from evalspec.metrics.checks import build_scorers
+from evalspec.metrics.building import build_scorers
 from evalspec.metrics.registry import load_registry
 from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Check, Finding
-from evalspec.runner.readiness import check_agent, missing_variables, model_problems
+from evalspec.runner.readiness import check_tools, missing_variables, model_problems
 from evalspec.spec import declarations as d
 from evalspec.spec.loader import load, only_agents
 from evalspec.spec.references import reachable
-from evalspec.spec.variables import unset_variables
 from evalspec.store.database import Store
 from evalspec.tools.folders import Folders
 from evalspec.values import keep_environment_secret
@@ -42,11 +41,6 @@ class Prepared:
     scorers: dict[str, Scorer]
     checks: list[Check]
     folders: Folders
-    recordings: dict[str, Recording] = field(default_factory=dict)
-
-    @property
-    def recorded(self) -> dict[str, Outcomes]:
-        return {name: recording.outcomes for name, recording in self.recordings.items()}
 
     @property
     def expected_fields(self) -> list[str]:
@@ -73,20 +67,20 @@ def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) 
         spec = only_agents(spec, overrides.agents)
         flow = flow.narrowed(spec)
     problems += flow.problems + broken_plugins + broken_metrics + unknown_codes(spec, checks)
-    recordings: dict[str, Recording] = {}
-    if purpose != "rescore":
-        for agent in reachable(spec, spec.compare.agents):
-            with _collecting(problems, agent):
-                check_agent(spec, agent)
-                if sound and (recording := _recording(spec, agent, store, purpose)):
-                    recordings[agent.name] = recording
+    agents = dict(agents_of(spec))
+    for used in reachable(spec, spec.compare.agents) if purpose != "rescore" else ():
+        with _collecting(problems, agent := agents[used.name]):
+            agent.check(spec)
+            check_tools(spec, agent)
+            agents[agent.name] = agent.loaded(spec, store, purpose == "run") if sound else agent
+    spec = replace(spec, agents=dict(agents))
     if sound and purpose != "rescore":
-        problems += model_problems(spec)
+        problems += model_problems(spec, scorers)
     if sound and purpose == "run":
-        problems += missing_variables(spec)
+        problems += missing_variables(spec, scorers)
     if problems:
         raise SpecError(problems)
-    return Prepared(spec, flow, scorers, checks, folders, recordings)
+    return Prepared(spec, flow, scorers, checks, folders)
 
 
 @contextmanager
@@ -97,14 +91,3 @@ def _collecting(problems: list[Problem], agent: d.Agent) -> Iterator[None]:
         problems += error.named_at(agent.where).problems
     except EvalspecError as error:
         problems.append(Problem(agent.where, f"agents.{agent.name}: {error}"))
-
-
-def _recording(spec: d.Spec, agent: d.Agent, store: Store, purpose: Purpose) -> Recording | None:
-    """The agent's trials, if they exist already."""
-    if isinstance(agent, d.RecordedAgent):
-        return read_recorded(spec, agent)
-    if not isinstance(agent, d.RunAgent):
-        return None
-    if purpose == "check" and unset_variables([agent.run, agent.agent, agent.db]):
-        return Recording({})
-    return read_earlier_run(spec, agent, store)

@@ -1,79 +1,100 @@
 """`evalspec plan`: what a run would do and cost, and the prompts that it would send."""
 
+import random
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from evalspec import plan
-from evalspec.agents.rehearsal import Rehearsal
+from evalspec.agents.dry_run import DryRun, MockModel, MockRequest
+from evalspec.analysis import calls as bounds
+from evalspec.analysis.calls import Calls
+from evalspec.analysis.samples import Sampler
+from evalspec.metrics.scorer import ScorerContext
 from evalspec.providers.catalogue import cost, model_id, price_of
 from evalspec.providers.wire import rough_tokens
-from evalspec.report.preview import REPLY_TOKENS, AgentPreview, Preview
+from evalspec.report.preview import REPLY_TOKENS, AgentPreview, JudgePreview, Preview
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
 from evalspec.spec.references import choices
 from evalspec.spec.templates import Scope, Template
+from evalspec.trace import Trace, Trial
 from evalspec.values import count
 
 _REPETITION = re.compile(r"[@#]\d+|\[.*?\]")  # a path's rounds, attempts and items
+_PLACEHOLDER = "<the model's reply>"
 
 
 async def preview(prepared: Prepared) -> Preview:
     spec = prepared.spec
-    found: dict[str, plan.Trial] = {}  # the first trial of each agent
-    sizes: dict[str, int] = {}
-    calls: dict[str, plan.Calls] = {}
-    for trial in plan.trials(spec, "plan", prepared.recorded):
-        found.setdefault(trial.label, trial)
-        sizes[trial.label] = sizes.get(trial.label, 0) + 1
-        calls[trial.label] = calls.get(trial.label, plan.Calls()) + plan.trial_calls(spec, trial)
-    agents = [await _agent(spec, trial, sizes[name], calls[name]) for name, trial in found.items()]
-    verdicts = sum(
-        metric.judge.samples * sizes[name]
-        for metric in spec.metrics.values()
-        for name, trial in found.items()
-        if metric.judge and metric.covers(trial.agent)
-    )
-    return Preview(len(spec.scenarios.rows), agents, verdicts, (await prepared.audit()).findings)
+    first: dict[str, Trial] = {}  # of each agent
+    sizes, verdicts = Counter[str](), Counter[str]()
+    calls: dict[str, Calls] = defaultdict(Calls)
+    for trials in plan.scenarios(spec, "plan"):
+        verdicts.update({name: s.most_calls(trials) for name, s in prepared.scorers.items()})
+        for trial in trials:
+            first.setdefault(trial.label, trial)
+            sizes[trial.label] += 1
+            calls[trial.label] += bounds.trial_calls(spec, trial)
+    dry_run = DryRun(spec)
+    played = {name: await dry_run.play(t, ["…"] * 9, 0, _PLACEHOLDER) for name, t in first.items()}
+    agents = [_agent(spec, *played[name], sizes[name], calls[name]) for name in first]
+    traces = [trace for trace, _ in played.values()]
+    judges = [await _judge(prepared, name, n, traces) for name, n in verdicts.items() if n]
+    findings = (await prepared.audit()).findings
+    return Preview(len(spec.scenarios.rows), agents, verdicts.total(), findings, judges)
 
 
-async def _agent(spec: d.Spec, trial: plan.Trial, trials: int, calls: plan.Calls) -> AgentPreview:
-    outcome, understudy = await Rehearsal(spec).play(trial, ["…"] * 9, 0, "<the model's reply>")
+def _rough(
+    spec: d.Spec, requests: list[MockRequest], calls: float, unseen: int = 0
+) -> tuple[int | None, float | None]:
+    """The tokens and cost of so many calls like these, each with `unseen` more tokens of input."""
     tokens = 0.0
     costs: list[float | None] = []
-    prompts: dict[str, dict[str, Any]] = {}
-    for name, request, at, _ in understudy.requests:
-        sent = rough_tokens(request["messages"])
-        back = min(request.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
+    for name, messages, options, _ in requests:
+        sent = rough_tokens([{"role": m.role, "content": m.text} for m in messages]) + unseen
+        back = min(options.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
         tokens += sent + back
-        price = price_of(spec.models[name])
-        costs.append(cost(price, sent, back) if price else None)
+        costs.append(cost(price, sent, back) if (price := price_of(spec.models[name])) else None)
+    if not requests:
+        return None, None
+    scale = calls / len(requests)
+    return round(tokens * scale), None if None in costs else sum(filter(None, costs)) * scale
+
+
+def _agent(spec: d.Spec, trace: Trace, mock: MockModel, trials: int, calls: Calls) -> AgentPreview:
+    prompts: dict[str, dict[str, Any]] = {}
+    for name, messages, _, at in mock.requests:
         shown = {"path": at.path, "model": model_id(spec.models[name])}
-        prompts.setdefault(_REPETITION.sub("", at.path), shown | {"messages": request["messages"]})
-    scale = calls.least / len(costs) if costs else 0
-    return AgentPreview(
-        agent=trial.label,
-        trials=trials,
-        calls=calls,
-        tokens=round(tokens * scale) if costs else None,
-        cost_usd=sum(filter(None, costs)) * scale if costs and None not in costs else None,
-        tree=_inside(spec, spec.agents[trial.agent], plan.known_scope(spec, trial)),
-        prompts=list(prompts.values()),
-        unrehearsed=outcome.reason,
-    )
+        sent = [message.to_wire() for message in messages]
+        prompts.setdefault(_REPETITION.sub("", at.path), shown | {"messages": sent})
+    trial = trace.trial
+    tree = _inside(spec, spec.agents[trial.agent], bounds.known_scope(spec, trial))
+    rough = _rough(spec, mock.requests, calls.least)
+    return AgentPreview(trial.label, trials, calls, *rough, tree, [*prompts.values()], trace.reason)
+
+
+async def _judge(prepared: Prepared, name: str, calls: int, traces: list[Trace]) -> JudgePreview:
+    """It grades the dry run's trials, as if each had finished and its `when` were true."""
+    scorer, mock = prepared.scorers[name], MockModel(Sampler(random.Random(0), ["…"]))
+    scorer = replace(scorer, metric=replace(scorer.metric, when=None))
+    finished = [replace(t, status="ok", output=t.output or _PLACEHOLDER) for t in traces]
+    folders = DryRun(prepared.spec).resources.folders
+    await scorer.score(finished, ScorerContext("plan", prepared.spec, folders, lambda _: mock))
+    return JudgePreview(name, calls, *_rough(prepared.spec, mock.requests, calls, REPLY_TOKENS))
 
 
 def _inside(spec: d.Spec, owner: d.Agent | d.Block, scope: Scope) -> list[str]:
     """The lines of the tree below an agent or nested steps."""
-    if isinstance(owner, d.PromptAgent) and owner.tools:
+    if isinstance(owner, d.Agent) and owner.tools:
         return _drawn([[f"tools: {', '.join(owner.tools)}, for up to {owner.max_turns} turns"]])
-    block = owner.block if isinstance(owner, d.Workflow) else owner
-    steps = block.steps if isinstance(block, d.Block) else ()
-    return _drawn([_step(spec, step, scope) for step in steps])
+    return _drawn([_step(spec, step, scope) for step in owner.steps])
 
 
 def _step(spec: d.Spec, step: d.Step, scope: Scope) -> list[str]:
-    size = _size(plan.step_calls(spec, step, scope))
+    size = _size(bounds.step_calls(spec, step, scope))
     title = f"{step.name}: {', '.join(_traits(step, scope))}{size}"
     if isinstance(step.does, d.Switch):
         return [title, *_drawn([_case(spec, name, scope) for name in choices(step)])]
@@ -84,11 +105,11 @@ def _step(spec: d.Spec, step: d.Step, scope: Scope) -> list[str]:
 
 
 def _case(spec: d.Spec, name: str, scope: Scope) -> list[str]:
-    title = name + _size(plan.agent_calls(spec, name, scope))
+    title = name + _size(bounds.agent_calls(spec, name, scope))
     return [title, *_inside(spec, spec.agents[name], scope)]
 
 
-def _size(calls: plan.Calls) -> str:
+def _size(calls: Calls) -> str:
     return f" ({calls} call{'' if calls.least == calls.most == 1 else 's'})" if calls.most else ""
 
 
@@ -102,7 +123,7 @@ def _drawn(branches: list[list[str]]) -> list[str]:
 
 def _traits(step: d.Step, scope: Scope) -> Iterator[str]:
     def size(template: Template, noun: str) -> str:
-        known = plan.times(template, scope)
+        known = bounds.times(template, scope)
         return count(int(known.least), noun) if known.least == known.most else f"some {noun}s"
 
     match step.does:

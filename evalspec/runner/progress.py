@@ -5,14 +5,15 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 from evalspec.report.figures import money
-from evalspec.runner.ledger import Ledger
+from evalspec.runner.backend import RunBackend
 from evalspec.values import count, printable
 
 _LOG_SECONDS = 10
 _BAR_SECONDS = 0.2
-_BAR = "{n:,}/{total:,} {desc} |{bar:10}| {remaining} left{postfix}"
+_BAR = "{n:,}/{total:,} trials |{bar:10}| {remaining} left{postfix}"
 
 
 def say(message: str) -> None:
@@ -23,21 +24,22 @@ def say(message: str) -> None:
 class Progress:
     """Shown by the clock, so that a run which is only waiting still says what for."""
 
-    def __init__(self, what: str, total: int, ledger: Ledger, quiet: bool) -> None:
-        self._what = what
-        self._total = total
-        self._ledger = ledger
+    def __init__(self, run: RunBackend) -> None:
+        self.total = 0  # with none, nothing is shown
+        self._run = run
         self._statuses: Counter[str] = Counter()
         self._started = time.monotonic()
-        self._bar = self._ticking = None
-        if quiet or not total:
+        self._bar: Any = None
+        self._ticking: asyncio.Task[None] | None = None
+
+    def __enter__(self) -> None:
+        self._started = time.monotonic()
+        if not self.total:
             return
         if sys.stderr.isatty():
             from tqdm import tqdm
 
-            self._bar = tqdm(
-                total=total, desc=what, bar_format=_BAR, leave=False, dynamic_ncols=True
-            )
+            self._bar = tqdm(total=self.total, bar_format=_BAR, leave=False, dynamic_ncols=True)
         self._ticking = asyncio.create_task(self._tick())
 
     def advance(self, status: str) -> None:
@@ -51,28 +53,28 @@ class Progress:
                 self._bar.n = done
                 self._bar.set_postfix_str(printable(self._state()))
             elif done:
-                left = (time.monotonic() - self._started) / done * (self._total - done)
+                left = (time.monotonic() - self._started) / done * (self.total - done)
                 self._log(f", {left:,.0f} s left")
             else:
                 self._log("")
 
     def _log(self, ending: str) -> None:
-        say(f"{self._statuses.total():,}/{self._total:,} {self._what}, {self._state()}{ending}")
+        say(f"{self._statuses.total():,}/{self.total:,} trials, {self._state()}{ending}")
 
     def _state(self) -> str:
-        ledger = self._ledger
+        budget, endpoints = self._run.budget, self._run.endpoints.values()
         failed, errors = self._statuses["failed"], self._statuses["error"]
         parts = [
             f"{failed:,} failed" if failed else "",
             count(errors, "error") if errors else "",
-            count(ledger.tokens, "new token"),
-            "" if ledger.cost_usd is None else money(ledger.cost_usd),
+            count(budget.tokens, "new token"),
+            "" if budget.cost_usd is None else money(budget.cost_usd),
         ]
-        retried = sum((endpoint.retried for endpoint in ledger.endpoints.values()), Counter[str]())
+        retried = sum((endpoint.retried for endpoint in endpoints), Counter[str]())
         parts += [f"{times:,}× {fault}" for fault, times in retried.most_common(3)]
         return ", ".join(filter(None, parts))
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
         if self._ticking:

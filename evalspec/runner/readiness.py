@@ -1,23 +1,22 @@
 """Whether what a spec names can be used: functions, programs, prices and variables."""
 
-import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from evalspec.errors import EvalspecError, Problem, SpecError, suggest
+from evalspec.metrics.scorer import Scorer
 from evalspec.providers.catalogue import model_id, price_of, route_kind
+from evalspec.providers.endpoint import identity_of
+from evalspec.runner.keys import lasting
 from evalspec.spec import declarations as d
 from evalspec.spec.references import models_of, reachable, tools_of
 from evalspec.spec.variables import unset_variables
 from evalspec.tools.definitions import python_definition
 from evalspec.tools.functions import find_function
-from evalspec.tools.programs import locate
+
+Scorers = Mapping[str, Scorer]
 
 
-def check_agent(spec: d.Spec, agent: d.Agent) -> None:
-    if isinstance(agent, d.PythonAgent):
-        _check_signature(agent)
-    if isinstance(agent, d.CommandAgent) and isinstance(program := agent.argv.parts[0], str):
-        locate([program], agent.folder)
+def check_tools(spec: d.Spec, agent: d.Agent) -> None:
     for name in tools_of(agent):
         if (tool := spec.tools.get(name)) and tool.python:
             try:
@@ -26,55 +25,52 @@ def check_agent(spec: d.Spec, agent: d.Agent) -> None:
                 raise SpecError.at(tool.where, f"tools.{name}: {error}") from None
 
 
-def _check_signature(agent: d.PythonAgent) -> None:
-    signature = inspect.signature(find_function(agent.function, agent.folder))
-    if not isinstance(agent.request.parts, dict):  # its keys are known only once it is rendered
-        return
-    try:
-        signature.bind(**agent.request.parts)
-    except TypeError as error:
-        takes = ", ".join(signature.parameters) or "nothing"
-        raise EvalspecError(f"`request` does not fit {agent.function}({takes}): {error}") from None
-
-
-def model_problems(spec: d.Spec) -> Iterator[Problem]:
-    for model in _used_models(spec):
+def model_problems(spec: d.Spec, scorers: Scorers) -> Iterator[Problem]:
+    for model in used_models(spec, scorers):
         yield from _unpriced(spec, model)
         if model.transport == "http" and route_kind(model) != "direct":
             message = f"models.{model.name}: `transport: http` is for `openai/…` with an `api_base`"
             yield Problem(model.where, message)
     for agent in reachable(spec, spec.compare.agents):
-        if isinstance(agent, d.PromptAgent):
-            for model in (spec.model_of(agent, cell) for cell in spec.cells):
+        if agent.model:
+            for model in (spec.model_of(agent, cell.values) for cell in spec.cells):
                 if route_kind(model) == "embedded":
                     yield from _beyond_embedded(agent, model)
 
 
-def judge_problems(spec: d.Spec) -> Iterator[Problem]:
+def judge_problems(spec: d.Spec, scorers: Scorers) -> Iterator[Problem]:
     """What stands in the way of calling the judges alone."""
-    for model in _judge_models(spec):
+    for model in _judge_models(spec, scorers):
         yield from _unpriced(spec, model)
         yield from _unset_for_model(model)
 
 
-def missing_variables(spec: d.Spec) -> Iterator[Problem]:
-    for model in _used_models(spec):
+def missing_variables(spec: d.Spec, scorers: Scorers) -> Iterator[Problem]:
+    for model in used_models(spec, scorers):
         yield from _unset_for_model(model)
     for agent in reachable(spec, spec.compare.agents):
-        if isinstance(agent, d.LiveAgent):
+        if agent.is_external and not agent.is_recorded:
             yield from _unset(agent, spec.document["agents"][agent.name])
         for name in tools_of(agent):
             tool = spec.tools[name.partition(".")[0]]
             yield from _unset(tool, tool.mcp)
 
 
-def _judge_models(spec: d.Spec) -> list[d.Model]:
-    return [spec.models[metric.judge.model] for metric in spec.metrics.values() if metric.judge]
+def _judge_models(spec: d.Spec, scorers: Scorers) -> list[d.Model]:
+    return [spec.models[name] for scorer in scorers.values() for name in scorer.models]
 
 
-def _used_models(spec: d.Spec) -> list[d.Model]:
-    models = [*models_of(spec, spec.compare.agents), *_judge_models(spec)]
+def used_models(spec: d.Spec, scorers: Scorers) -> list[d.Model]:
+    models = [*models_of(spec, spec.compare.agents), *_judge_models(spec, scorers)]
     return list({model.name: model for model in models}.values())
+
+
+def whereabouts(model: d.Model) -> str:
+    """Where requests go, since `--api-base` moves one model and not the others."""
+    name, address = lasting(identity_of(model))
+    where = f"at {address}" if address else "at its provider"
+    where = "in this process" if route_kind(model) == "embedded" else where
+    return f'Model "{model.name}" is {name}, {where}.'
 
 
 def _unpriced(spec: d.Spec, model: d.Model) -> Iterator[Problem]:
@@ -92,7 +88,7 @@ def _unset(owner: d.Declared, declaration: object) -> Iterator[Problem]:
         yield Problem(owner.where, f'"{owner.name}" needs the environment variable {name}')
 
 
-def _beyond_embedded(agent: d.PromptAgent, model: d.Model) -> Iterator[Problem]:
+def _beyond_embedded(agent: d.Agent, model: d.Model) -> Iterator[Problem]:
     from evalspec.providers.embedded import PARAMS
 
     if agent.tools:
@@ -101,7 +97,7 @@ def _beyond_embedded(agent: d.PromptAgent, model: d.Model) -> Iterator[Problem]:
             f"agents.{agent.name} has tools, which a `local/` model cannot call. Serve the model "
             "with llama.cpp, Ollama or vLLM, and use `openai/NAME` with an `api_base`",
         )
-    for name in (model.params | agent.params.parts).keys() - PARAMS:
+    for name in (model.params | (agent.params.parts if agent.params else {})).keys() - PARAMS:
         message = (
             f'agents.{agent.name}: a `local/` model takes no "{name}". {suggest(name, PARAMS)}'
         )

@@ -1,9 +1,11 @@
 """What makes two runs the same experiment, and which run `--resume` may go on from."""
 
 import re
+from collections.abc import Callable
 
 from evalspec.errors import EvalspecError
 from evalspec.providers.endpoint import identity_of
+from evalspec.runner.keys import lasting
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
 from evalspec.spec.references import models_of, reachable, tools_of
@@ -16,19 +18,17 @@ _OPERATIONAL = ("description", "concurrency")
 _ANY_VAR = re.compile(r"\bvars\b(?!\.(?!(items|values|keys|get)\b))")
 
 
-def agents_hash(spec: d.Spec) -> str:
+def agents_hash(spec: d.Spec, address: Callable[[list[str]], list[str]] = lasting) -> str:
     """Of all that decides what the agents do; keys, concurrency and retries may change."""
     agents, document = reachable(spec, spec.compare.agents), spec.document
     declared = {a.name: _without(document["agents"][a.name], *_OPERATIONAL) for a in agents}
-    prompted = [agent for agent in agents if isinstance(agent, d.PromptAgent)]
-    templates = [t for agent in prompted for t in (agent.prompt, agent.system) if t]
-    snippets = [snippet for template in templates for snippet in template.snippets]
+    snippets = [s for agent in agents for template in agent.prompts for s in template.snippets]
     texts = [[s.source, *(text for text, _ in s.includes.values())] for s in snippets]
-    schemas = [output.schema for agent in agents if (output := getattr(agent, "output", None))]
+    schemas = [agent.output.schema for agent in agents if agent.output]
     tools = [document["tools"][name.partition(".")[0]] for a in agents for name in tools_of(a)]
     tools = [_without(tool, "timeout") for tool in tools]
     models = [
-        [identity_of(model), model.params, model.structured_output]
+        [address(identity_of(model)), model.params, model.structured_output]
         for model in models_of(spec, spec.compare.agents)
     ]
     written = str([declared, texts, tools])
@@ -36,6 +36,20 @@ def agents_hash(spec: d.Spec) -> str:
     limits = [spec.limits.trial_seconds, spec.limits.trial_calls]
     parts = [declared, texts, schemas, tools, models, variables, document.get("matrix"), limits]
     return digest(without_secrets(parts))
+
+
+def agents_changed(run: Row, spec: d.Spec) -> bool:
+    as_format_1 = agents_hash(spec, address=list)  # which took addresses as they were written
+    return run["agents_hash"] not in (agents_hash(spec), as_format_1)
+
+
+def refuse_other_tools(resumed: Row, tools_hash: str) -> None:
+    """Descriptions come from docstrings and servers, so they can change while the spec does not."""
+    if resumed.get("tools_hash") not in (None, tools_hash):
+        raise EvalspecError(
+            f"a tool's description or arguments have changed since run {resumed['run_id']}, so it "
+            "cannot be resumed. Run without --resume: unchanged calls are reused"
+        )
 
 
 def _without(declaration: Row, *keys: str) -> Row:
@@ -78,7 +92,7 @@ def refuse_if_changed(db: Connection, run: Row, prepared: Prepared, sources: lis
 def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row:
     run = latest_run(db, prepared.spec.name)
     refuse_if_changed(db, run, prepared, sources)
-    if run["agents_hash"] != agents_hash(prepared.spec):
+    if agents_changed(run, prepared.spec):
         raise EvalspecError(
             f"the agents have changed since run {run['run_id']}: in the spec, through --model, "
             "--var or --agent, or through an environment variable that names a model or its "

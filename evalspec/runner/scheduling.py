@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from evalspec.cancellation import Cancellation
+from evalspec.runner.prepare import Prepared
 from evalspec.runner.progress import say
 from evalspec.spec import declarations as d
 from evalspec.spec.references import models_of, reachable
@@ -17,15 +18,38 @@ from evalspec.spec.references import models_of, reachable
 T = TypeVar("T")
 INTERRUPTED = "it was interrupted"
 
+_TRIALS_HELD = 2000
+
+_interruptible = ContextVar("interruptible", default=False)
 _relayed: ContextVar[list[Callable[[], object]]] = ContextVar("interrupt handlers")
 
 
-def window(spec: d.Spec) -> int:
-    """Trials in progress at once: enough to keep every model busy while others use tools."""
-    agents = reachable(spec, spec.compare.agents)
-    outside = sum(agent.concurrency for agent in agents if isinstance(agent, d.LiveAgent))
+def trials_at_once(spec: d.Spec) -> int:
+    """Enough to keep every model busy while other trials use tools."""
+    external = sum(agent.concurrency for agent in reachable(spec, spec.compare.agents))
     models = sum(model.concurrency for model in models_of(spec, spec.compare.agents))
-    return (2 * models + outside) or d.DEFAULT_CONCURRENCY
+    return (2 * models + external) or d.DEFAULT_CONCURRENCY
+
+
+def scenarios_at_once(prepared: Prepared, trials: int) -> int:
+    """Enough for so many trials, even if each scenario is down to its last, and for the judges."""
+    spec, waiting = prepared.spec, [s for s in prepared.scorers.values() if s.waits]
+    judging = sum(
+        sum(2 * spec.models[model].concurrency for model in scorer.models) or d.DEFAULT_CONCURRENCY
+        for scorer in waiting
+    )
+    size = len(spec.compare.agents) * len(spec.cells) * spec.repeats
+    return min(trials + judging, max(2, max(_TRIALS_HELD, 4 * trials) // size))
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """For work that never waits, which cancelling cannot reach: a second Ctrl-C raises in it."""
+    token = _interruptible.set(True)
+    try:
+        yield
+    finally:
+        _interruptible.reset(token)
 
 
 async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_once: int) -> None:
@@ -65,7 +89,11 @@ def stopping_on_signal(cancellation: Cancellation) -> Iterator[None]:
             loop.call_soon_threadsafe(cancellation.cancel, INTERRUPTED)
             with suppress(RuntimeError):  # the signal came in the middle of another message
                 say("\nFinishing the work in flight. Ctrl-C again stops now.")
-        elif _on_main_thread() and asyncio.current_task() is task and not task.cancelling():
+        elif (
+            _on_main_thread()
+            and not task.cancelling()
+            and (_interruptible.get() or asyncio.current_task() is task)
+        ):
             raise KeyboardInterrupt  # scoring never waits, so cancelling cannot reach it
         elif signals == 2:  # only once, or the cleaning up would be cancelled too
             loop.call_soon_threadsafe(task.cancel)

@@ -1,119 +1,123 @@
-"""Scores the run that a workspace holds, audits it, and puts both in the journal."""
+"""One scoring of a run: each scenario's scores as its trials finish, and the rest at the end."""
 
-import secrets
-from collections.abc import Iterator
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
-from evalspec.audit.auditor import audit_run
-from evalspec.audit.evidence import After
 from evalspec.audit.stored import write_findings
-from evalspec.compare.results import Results, results_of
 from evalspec.compare.scoring import Scoring
-from evalspec.metrics.rules import Rule
-from evalspec.metrics.scorer import Scored, Scorer, fault
-from evalspec.metrics.sql import Rows, queries_of, run_queries
-from evalspec.metrics.views import IDENTITY, Views
-from evalspec.plugins import Score
-from evalspec.runner.judging import Judging
-from evalspec.runner.ledger import Ledger
-from evalspec.runner.prepare import EarlyAudit, Prepared
+from evalspec.metrics.scorer import Scored, Scorer, failure
+from evalspec.plugins import Finding
+from evalspec.runner.run import Run
+from evalspec.runner.scheduling import interruptible
 from evalspec.spec.declarations import Compare
-from evalspec.spec.templates import Scope
-from evalspec.store.loading import SCORED_MARK, load_table
+from evalspec.store.loading import SCORED_MARK, load, load_table
 from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
+from evalspec.trace import Trace
 from evalspec.values import Row
 
+# A metric that holds the event loop up would add its time to the latency of calls in flight.
+_SLOW_SECONDS = 0.05
 
-class ScoringPass:
-    def __init__(self, prepared: Prepared, ledger: Ledger, views: Views, quiet: bool) -> None:
-        self.prepared = prepared
-        self.ledger = ledger
-        self.views = views
-        self.quiet = quiet
-        self.db = views.db
-        self.journal = ledger.journal
-        self.scorers = dict(prepared.scorers)
-        self.judging = Judging(prepared, ledger)
-        self.ids = {"scoring_id": f"s{secrets.token_hex(4)}", "run_id": ledger.run_id}
 
-    async def run(self, early: EarlyAudit, changed: dict[str, Row] | None = None) -> Results:
-        """`changed` holds the scenarios that differ from the run's own."""
-        changes = ({**self.ids, "scenario_id": k, "data": v} for k, v in (changed or {}).items())
-        self.journal.extend("scenario_changes", changes)
+class Scores:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.scorers = dict(run.prepared.scorers)
+        self.context = replace(run.scorer_context, may_call=run.calls.may_call)
+        self.ids = {"scoring_id": self.context.scoring_id, "run_id": run.id}
+        self._postponed = {name for name, s in self.scorers.items() if s.needs_whole_run}
+        self._waiting: dict[str, list[str]] = defaultdict(list)  # by scenario, those postponed
+        self._kinds: dict[str, set[bool]] = defaultdict(set)  # whether its scores were booleans
+        self._failed: list[Row] = []  # their value depends on that
+
+    async def add(self, traces: list[Trace]) -> dict[str, list[Scored]]:
+        """Score one scenario's traces, and store the scores. Gives them by metric."""
+        if self._postponed:
+            self._waiting[traces[0].trial.scenario_id] += self._postponed
+        return await self._score(traces, [n for n in self.scorers if n not in self._postponed])
+
+    async def _score(self, traces: list[Trace], names: list[str]) -> dict[str, list[Scored]]:
+        scores, waiting = {}, [name for name in names if self.scorers[name].waits]
+        for name in (name for name in names if name not in waiting):
+            started = time.perf_counter()
+            with interruptible():
+                scores[name] = await self.scorers[name].score(traces, self.context)
+            if time.perf_counter() - started > _SLOW_SECONDS and name not in self.run.urgent:
+                self._postponed.add(name)
+        if waiting:
+            pending = (self.scorers[name].score(traces, self.context) for name in waiting)
+            scores.update(zip(waiting, await asyncio.gather(*pending), strict=True))
+        rows = [
+            row for name in names for row in self._rows(self.scorers[name], traces, scores[name])
+        ]
+        self.run.calls.write("score_history", rows)
+        return scores
+
+    def _rows(self, scorer: Scorer, traces: list[Trace], scores: list[Scored]) -> Iterable[Row]:
+        name = scorer.metric.name
+        for trace, scored in zip(traces, scores, strict=True):
+            trial = trace.trial
+            row: Row = {"trial_id": trial.id, "agent": trial.label, "repeat": trial.repeat}
+            row.update(self.ids, scenario_id=trial.scenario_id, metric=name, **_columns(scored))
+            if scored.status == "ok":
+                self._kinds[name].add(scored.boolean)
+            if scorer.rule.range is None and scored == failure(scorer.rule):
+                self._failed.append(row)
+            else:
+                yield row
+
+    async def finish(self) -> Scoring:
+        """Give the scores that had to wait, and load the run with its scores into its tables."""
+        run = self.run
+        rules = {name: await scorer.finish(self.context) for name, scorer in self.scorers.items()}
+        if run.calls.write_error:
+            raise run.calls.write_error
+        changes = ({**self.ids, "scenario_id": k, "data": v} for k, v in run.changed.items())
+        run.journal.extend("scenario_changes", changes)
+        load(run.db, run.journal.folder)
         self._load("scenario_changes")
-        self.journal.extend("score_history", self._measured())
-        rules = {name: scorer.rule for name, scorer in self.scorers.items()}
-        rules |= await self.judging.score(self.views, self._keep, self.quiet)
-        scoring = self._describe(rules, early.not_probed)
-        self.journal.append("scoring_log", scoring.row(self.prepared.expected_fields))
+        for name in self._postponed:
+            self.scorers[name] = self.scorers[name].read_run(run.db, self.context)
+        for traces in run.views.traces() if self._waiting else ():
+            await self._score(traces, self._waiting.pop(traces[0].trial.scenario_id, []))
+        for name, kinds in self._kinds.items():
+            if kinds == {True}:  # so it has a range, and a worst score for failed trials
+                rules[name] = rules[name].for_booleans()
+                self.scorers[name] = replace(self.scorers[name], rule=rules[name])
+        failed = (row | _columns(failure(rules[row["metric"]])) for row in self._failed)
+        run.journal.extend("score_history", failed)
+        if run.calls.write_error:
+            raise run.calls.write_error
+        compare = run.spec.compare
+        scoring = Scoring(
+            **self.ids,
+            rules=rules,
+            compare=compare,
+            baselines=_baselines(run.db, compare),
+            gates=run.spec.gates,
+            not_probed=run.early.not_probed,
+        )
+        run.journal.append("scoring_log", scoring.row(run.prepared.expected_fields))
         self._load("score_history", "scoring_log")
-        results = results_of(self.db, scoring)
-        spec, flow = self.prepared.spec, self.prepared.flow
-        evidence = After(spec, flow, self.scorers, scoring, results, self.views)
-        findings = await audit_run(self.prepared.checks, evidence, early.findings)
-        write_findings(self.journal, self.ids, findings)
-        self.journal.append(SCORED_MARK, self.ids)
+        return scoring
+
+    def commit(self, findings: list[Finding]) -> None:
+        """Store the audit's findings. Only now does the scoring count, and never in part."""
+        write_findings(self.run.journal, self.ids, findings)
+        self.run.journal.append(SCORED_MARK, self.ids)
         self._load("finding_history")
-        return results
 
     def _load(self, *tables: str) -> None:
         for table in tables:
-            load_table(self.db, self.journal.folder, table)
-
-    def _row(self, trial: Row, metric: str, scored: Scored) -> Row:
-        row = {key: trial[key] for key in IDENTITY}
-        row.update(self.ids, metric=metric, status=scored.status, value=scored.value)
-        return row if scored.detail is None else row | {"detail": scored.detail}
-
-    def _keep(self, trial: Row, metric: str, scored: Scored) -> None:
-        self.journal.append("score_history", self._row(trial, metric, scored))
-
-    def _measured(self) -> Iterator[Row]:
-        """Finished trials go first: they show which metrics are booleans, and so have a worst."""
-        answers = run_queries(self.db, queries_of(self.prepared.spec), self.ids["scoring_id"])
-        names = [name for name, scorer in self.scorers.items() if not scorer.metric.judge]
-        if not names:
-            return
-        kinds: dict[str, set[bool]] = {name: set() for name in names}
-        for condition in ("t.status = 'ok'", "t.status != 'ok'"):
-            for trial, view in self.views.where(condition):
-                for name in names:
-                    scored = _score(self.scorers[name], trial, view, answers.get(name))
-                    if scored.status == "ok":
-                        kinds[name].add(scored.boolean)
-                    yield self._row(trial, name, scored)
-            for name in names:
-                if kinds[name] == {True}:
-                    scorer = self.scorers[name]
-                    self.scorers[name] = replace(scorer, rule=scorer.rule.for_booleans())
-
-    def _describe(self, rules: dict[str, Rule], not_probed: list[str]) -> Scoring:
-        spec = self.prepared.spec
-        return Scoring(
-            **self.ids,
-            rules=rules,
-            compare=spec.compare,
-            baselines=_baselines(self.db, spec.compare),
-            gates=spec.gates,
-            not_probed=not_probed,
-        )
+            load_table(self.run.db, self.run.journal.folder, table)
 
 
-def _score(scorer: Scorer, trial: Row, view: Scope, answer: Rows | str | None) -> Scored:
-    """`answer` is what the query of an SQL metric gave."""
-    look_up = None if answer is None else partial(_from_sql, scorer, answer, trial)
-    return scorer.score(view, trial["agent"], trial["status"], look_up)
-
-
-def _from_sql(scorer: Scorer, answer: Rows | str, trial: Row) -> Scored:
-    if isinstance(answer, str):
-        return fault(answer)
-    rows = answer.get(trial["trial_id"], [(scorer.metric.default, None)])
-    if len(rows) > 1:
-        return fault(f"the query gives {len(rows)} rows for this trial; group by trial_id")
-    return scorer.read(Score(*rows[0]))
+def _columns(scored: Scored) -> Row:
+    return {"status": scored.status, "value": scored.value, "detail": scored.detail}
 
 
 def _baselines(db: Connection, compare: Compare) -> dict[str, str]:

@@ -1,103 +1,26 @@
 """Agents, tools and metrics, built from nodes whose structure is already checked."""
 
-from typing import Any
+from collections.abc import Callable
 
+from evalspec.plugins import modules_of
 from evalspec.spec import declarations as d
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, data_file, declared
-from evalspec.spec.templates import Template, TemplateFault
-from evalspec.values import to_text
+from evalspec.spec.templates import Template
 
-GRADED = frozenset(["output", "steps", "tool_calls", "baseline"])
+GRADED = frozenset(["output", "steps", "tool_calls", "messages", "baseline"])
 
-
-def build_agent(names: Names, node: Node, scopes: list[dict[str, Any]]) -> d.Agent:
-    """`scopes` holds `vars` and `matrix` for each cell of the matrix."""
-    base = declared(node)
-    if "prompt" in node:
-        return _prompt_agent(names, node, scopes)
-    if "steps" in node:
-        return d.Workflow(**base, block=_block(names, node))
-    if "run" in node:
-        run = node["run"]
-        agent = run.get("agent", base["name"])
-        return d.RunAgent(**base, run=run.get("id"), agent=agent, db=run.get("db"))
-    base["map"] = {key: names.template(child) for key, child in node["map"].items()}
-    base["output"] = names.schema(node["output"])
-    if "recorded" in node:
-        return d.RecordedAgent(**base, file=data_file(node["recorded"]))
-    for key in base["map"].keys() & {"scenario", "repeat"}:
-        names.complain(node["map"][key], f"{node['map'][key].name} is for `recorded` agents only")
-    return _live_agent(names, node, base)
+AGENT_BUILDERS: dict[str, Callable[[Names, Node], d.Agent]] = {}
+"""By the key that marks each kind of agent. The kinds enter themselves as they are imported."""
 
 
-def _prompt_agent(names: Names, node: Node, scopes: list[dict[str, Any]]) -> d.PromptAgent:
-    model = names.template(node["model"], "default")
-    if not model.snippets:
-        model = Template(names.model(model.parts, node["model"]), model.where)
-    elif model.parts.source == node["model"].value and not names.merged.damaged("vars", "matrix"):
-        _check_model_in_each_cell(names, node, model, scopes)
-    names.params(node["params"], templated=True)
-    return d.PromptAgent(
-        **declared(node),
-        prompt=names.prompt(node["prompt"]),
-        system=names.prompt(node["system"]) if "system" in node else None,
-        messages=names.optional(node["messages"]),
-        model=model,
-        params=names.template(node["params"], {}),
-        output=names.schema(node["output"]),
-        repairs=node.get("repairs", 2),
-        tools=tuple(_tool_name(names, tool) for tool in node["tools"]),
-        max_turns=node.get("max_turns", 25),
-    )
+def build_agent(names: Names, node: Node) -> d.Agent:
+    modules_of("evalspec.agents")
+    key = next((key for key in AGENT_BUILDERS if key in node), "prompt")
+    return AGENT_BUILDERS[key](names, node)
 
 
-def _check_model_in_each_cell(
-    names: Names, node: Node, model: Template, scopes: list[dict[str, Any]]
-) -> None:
-    for scope in scopes:
-        try:
-            names.model(to_text(model.render(scope)), node["model"])
-        except TemplateFault as fault:
-            reason = str(fault).removeprefix(f"{model.where}: ")
-            names.complain(node["model"], f"{node.name}.model sees `matrix` and `vars`: {reason}")
-
-
-def _tool_name(names: Names, node: Node, needs_one: bool = False) -> str:
-    server, dot, _ = node.value.partition(".")
-    tool = names.merged.named["tools"].get(names.refer("tools", node, server))
-    if tool is not None and dot and "mcp" not in tool:
-        names.complain(node, f'{node.name}: "{server}" is a single tool, not a server')
-    if tool is not None and needs_one and not dot and "mcp" in tool:
-        names.complain(node, f'{node.name}: name one tool of the server, as "{server}.TOOL"')
-    return str(node.value)
-
-
-def _live_agent(names: Names, node: Node, base: dict[str, Any]) -> d.LiveAgent:
-    http = node["http"]
-    base["request"] = names.template(node["request"], {}, expands=True)
-    base["timeout"] = node.get("timeout", http.get("timeout", d.AGENT_SECONDS))
-    base["concurrency"] = node.get("concurrency", d.DEFAULT_CONCURRENCY)
-    if "python" in node:
-        return d.PythonAgent(**base, function=node.get("python"))
-    if "command" in node:
-        return d.CommandAgent(**base, argv=names.template(node["command"], expands=True))
-    poll = None
-    if "poll" in http:
-        url = names.template(http["poll"]["url"], expands=True)
-        until = names.condition(http["poll"]["until"])
-        assert until is not None
-        poll = d.Poll(url, until, http["poll"].get("every", 1.0))
-    return d.HttpAgent(
-        **base,
-        url=names.template(http["url"], expands=True),
-        headers=names.template(http["headers"], {}, expands=True),
-        retries=http.get("retries", 0),
-        poll=poll,
-    )
-
-
-def _block(names: Names, node: Node) -> d.Block:
+def build_block(names: Names, node: Node) -> d.Block:
     steps: dict[str, d.Step] = {}
     for child in node["steps"]:
         if child.get("name") in steps:
@@ -107,6 +30,12 @@ def _block(names: Names, node: Node) -> d.Block:
 
 
 def _step(names: Names, node: Node) -> d.Step:
+    each, needed = node.get("each"), node.get("min_ok")
+    items = len(each) if isinstance(each, list | dict) else each
+    if isinstance(items, int) and isinstance(needed, int) and needed > items:
+        names.complain(
+            node["min_ok"], f"{node.name}: `min_ok` is {needed}, but `each` gives {items}"
+        )
     return d.Step(
         name=node.get("name"),
         where=node.where,
@@ -132,8 +61,8 @@ def _action(names: Names, node: Node) -> str | d.Switch | d.ToolUse | Template |
     if "agent" in node:
         return names.refer("agents", agent)
     if "tool" in node:
-        return d.ToolUse(_tool_name(names, node["tool"], needs_one=True))
-    return _block(names, node) if "steps" in node else names.template(node["value"])
+        return d.ToolUse(names.tool(node["tool"], needs_one=True))
+    return build_block(names, node) if "steps" in node else names.template(node["value"])
 
 
 def build_tool(names: Names, node: Node) -> d.Tool:

@@ -1,8 +1,9 @@
 """What a spec declares, checked and frozen."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from evalspec.errors import Location
 from evalspec.plugins import Better
@@ -13,7 +14,6 @@ from evalspec.spec.templates import Template
 from evalspec.values import to_text
 
 DEFAULT_CONCURRENCY = 8
-AGENT_SECONDS = 600.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,19 +39,6 @@ class Model(Declared):
     backoff: float = 0.25
     transport: str | None = None
     structured_output: bool = True
-
-
-@dataclass(frozen=True, kw_only=True)
-class PromptAgent(Declared):
-    prompt: Template
-    system: Template | None
-    messages: Template | None
-    model: Template
-    params: Template
-    output: OutputSchema | None
-    repairs: int
-    tools: tuple[str, ...]
-    max_turns: int
 
 
 @dataclass(frozen=True)
@@ -89,63 +76,45 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Workflow(Declared):
-    block: Block
+class Agent(Declared):
+    """What can be said of any agent without running it. The kinds in agents/ fill it in."""
 
+    is_external: ClassVar[bool] = False  # evalspec sees only its reply
+    is_recorded: ClassVar[bool] = False  # its trials exist already
 
-@dataclass(frozen=True, kw_only=True)
-class MappedAgent(Declared):
-    """An agent from outside, whose `reply` is read through `map`."""
+    block: Block | None = None  # the steps that it takes
+    model: Template | None = None  # the name of the model that it calls itself
+    params: Template | None = None
+    tools: tuple[str, ...] = ()  # those that its model is given
+    max_turns: int = 0  # in which it may call them
+    output: OutputSchema | None = None
+    concurrency: int = 0  # how many requests it takes at once, if it is external
 
-    map: dict[str, Template]
-    output: OutputSchema | None
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.block.steps if self.block else ()
 
+    @property
+    def prompts(self) -> list[Template]:
+        """The named prompts that it uses."""
+        return []
 
-@dataclass(frozen=True, kw_only=True)
-class LiveAgent(MappedAgent):
-    request: Template
-    timeout: float
-    concurrency: int
+    @property
+    def sends(self) -> list[Template]:
+        """All templates whose values it sends out."""
+        return []
 
+    @property
+    def reads_reply(self) -> list[Template]:
+        return []
 
-@dataclass(frozen=True, kw_only=True)
-class PythonAgent(LiveAgent):
-    function: str
+    @property
+    def most_calls(self) -> int:
+        """Of its own model, in one run of the agent."""
+        return 0
 
-
-@dataclass(frozen=True, kw_only=True)
-class CommandAgent(LiveAgent):
-    argv: Template
-
-
-@dataclass(frozen=True)
-class Poll:
-    url: Template
-    until: Template
-    every: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class HttpAgent(LiveAgent):
-    url: Template
-    headers: Template
-    retries: int
-    poll: Poll | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecordedAgent(MappedAgent):
-    file: DataFile
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunAgent(Declared):
-    run: str
-    agent: str
-    db: str | None
-
-
-Agent = PromptAgent | Workflow | LiveAgent | RecordedAgent | RunAgent
+    def repeats_of(self, scenario_id: str, repeats: int) -> Iterable[int]:
+        return range(1, repeats + 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -310,7 +279,8 @@ class Spec:
     def place(self, key: str) -> Location:
         return self.places.get(key, Location(str(self.path)))
 
-    def model_of(self, agent: PromptAgent, cell: Cell) -> Model:
-        name = to_text(agent.model.render({"matrix": cell.values, "vars": self.vars}))
+    def model_of(self, agent: Agent, matrix: dict[str, Any]) -> Model:
+        assert agent.model is not None
+        name = to_text(agent.model.render({"matrix": matrix, "vars": self.vars}))
         # A spec's only declared model, which comes first, also answers to "default".
         return self.models[name if name in self.models else next(iter(self.models))]

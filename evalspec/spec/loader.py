@@ -27,9 +27,9 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     merged = merge(path)
     names = Names(merged, overrides)
     variables, cells = _variables(merged, overrides), _cells(merged)
-    scopes = [{"vars": variables, "matrix": cell.values} for cell in cells]
+    names.cells = [{"vars": variables, "matrix": cell.values} for cell in cells]
     named = merged.named
-    agents = {name: build_agent(names, node, scopes) for name, node in named["agents"].items()}
+    agents = {name: build_agent(names, node) for name, node in named["agents"].items()}
     tools = {name: build_tool(names, node) for name, node in named["tools"].items()}
     metrics = {name: build_metric(names, node) for name, node in named["metrics"].items()}
     sources = {name: build_source(names, node) for name, node in named["sources"].items()}

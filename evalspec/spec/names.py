@@ -14,7 +14,8 @@ from evalspec.spec.documents import Node, read_text, read_yaml
 from evalspec.spec.includes import Merged
 from evalspec.spec.models import default_name, model_mistakes, overridden, param_mistakes
 from evalspec.spec.outputs import OutputSchema, located_mistakes
-from evalspec.spec.templates import Snippet, Template
+from evalspec.spec.templates import Snippet, Template, TemplateFault
+from evalspec.values import to_text
 
 _UNKNOWN = "{{ range }}"  # stands in for a broken template: nothing follows from its shape
 
@@ -44,6 +45,7 @@ class Names:
         self.default_model = default_name(models)
         self.models = overridden(models, overrides)
         self.used_models: set[str] = set()
+        self.cells: list[dict[str, Any]] = []  # `vars` and `matrix` in each cell of the matrix
 
     @contextmanager
     def reporting(self, node: Node) -> Iterator[None]:
@@ -140,6 +142,29 @@ class Names:
             folder = node.folder.resolve()
             self.models[name] = Model(name=name, where=node.where, folder=folder, model=name)
         return name
+
+    def model_choice(self, node: Node) -> Template:
+        """An agent's `model`: a name, or a template that gives one in each cell of the matrix."""
+        choice = self.template(node, "default")
+        if not choice.snippets:
+            return Template(self.model(choice.parts, node), choice.where)
+        sound = choice.parts.source == node.value and not self.merged.damaged("vars", "matrix")
+        for scope in self.cells if sound else ():
+            try:
+                self.model(to_text(choice.render(scope)), node)
+            except TemplateFault as fault:
+                reason = str(fault).removeprefix(f"{choice.where}: ")
+                self.complain(node, f"{node.name} sees `matrix` and `vars`: {reason}")
+        return choice
+
+    def tool(self, node: Node, needs_one: bool = False) -> str:
+        server, dot, _ = node.value.partition(".")
+        tool = self.merged.named["tools"].get(self.refer("tools", node, server))
+        if tool is not None and dot and "mcp" not in tool:
+            self.complain(node, f'{node.name}: "{server}" is a single tool, not a server')
+        if tool is not None and needs_one and not dot and "mcp" in tool:
+            self.complain(node, f'{node.name}: name one tool of the server, as "{server}.TOOL"')
+        return str(node.value)
 
     def _model(self, node: Node) -> Model:
         for child, message in model_mistakes(node):

@@ -10,9 +10,9 @@ MAX_AGENT_DEPTH = 20
 MAX_EXPANDED_STEPS = 10_000
 
 
-def steps_of(block: d.Block, environment: bool = True) -> Iterator[d.Step]:
+def steps_of(owner: d.Agent | d.Block, environment: bool = True) -> Iterator[d.Step]:
     """Every step, nested ones too; those of the environment only if asked."""
-    for step in block.steps:
+    for step in owner.steps:
         if environment or not step.environment:
             yield step
             if isinstance(step.does, d.Block):
@@ -26,15 +26,14 @@ def choices(step: d.Step) -> list[str]:
     return [step.does] if isinstance(step.does, str) else []
 
 
-def tools_of(agent: d.Agent) -> list[str]:
+def tools_of(agent: d.Agent, environment: bool = True) -> list[str]:
     """The tools that an agent itself names, as `NAME` or `NAME.tool`."""
-    if isinstance(agent, d.Workflow):
-        return [s.does.name for s in steps_of(agent.block) if isinstance(s.does, d.ToolUse)]
-    return list(agent.tools) if isinstance(agent, d.PromptAgent) else []
+    steps = steps_of(agent, environment)
+    return [*agent.tools, *(step.does.name for step in steps if isinstance(step.does, d.ToolUse))]
 
 
 def callees(agent: d.Agent, tools: Mapping[str, d.Tool], environment: bool = True) -> list[str]:
-    steps = steps_of(agent.block, environment) if isinstance(agent, d.Workflow) else ()
+    steps = steps_of(agent, environment)
     used = (tools.get(name.partition(".")[0]) for name in tools_of(agent))
     as_tools = [tool.agent for tool in used if tool and tool.agent]
     return [name for step in steps for name in choices(step)] + as_tools
@@ -53,8 +52,8 @@ def reachable(spec: d.Spec, roots: Iterable[str], environment: bool = True) -> l
 
 
 def models_of(spec: d.Spec, roots: Iterable[str]) -> list[d.Model]:
-    prompted = [agent for agent in reachable(spec, roots) if isinstance(agent, d.PromptAgent)]
-    models = (spec.model_of(agent, cell) for agent in prompted for cell in spec.cells)
+    prompted = [agent for agent in reachable(spec, roots) if agent.model]
+    models = (spec.model_of(agent, cell.values) for agent in prompted for cell in spec.cells)
     return list({model.name: model for model in models}.values())
 
 
@@ -70,9 +69,8 @@ def check_nesting(agents: Mapping[str, d.Agent], tools: Mapping[str, d.Tool]) ->
     size: dict[str, int] = {}
     for name in order:
         agent = agents[name]
-        own = _height(agent.block) if isinstance(agent, d.Workflow) else 1
-        depth[name] = own + max((depth[callee] for callee in graph[name]), default=0)
-        steps = sum(1 for _ in steps_of(agent.block)) if isinstance(agent, d.Workflow) else 0
+        depth[name] = _height(agent) + max((depth[callee] for callee in graph[name]), default=0)
+        steps = sum(1 for _ in steps_of(agent))
         size[name] = steps + sum(size[callee] for callee in graph[name]) + len(tools_of(agent))
         if depth[name] > MAX_AGENT_DEPTH:
             message = f"agents.{name} nests agents and steps more than {MAX_AGENT_DEPTH} deep"
@@ -82,5 +80,5 @@ def check_nesting(agents: Mapping[str, d.Agent], tools: Mapping[str, d.Tool]) ->
             raise SpecError.at(agent.where, message)
 
 
-def _height(block: d.Block) -> int:
-    return 1 + max((_height(s.does) for s in block.steps if isinstance(s.does, d.Block)), default=0)
+def _height(owner: d.Agent | d.Block) -> int:
+    return 1 + max((_height(s.does) for s in owner.steps if isinstance(s.does, d.Block)), default=0)

@@ -104,25 +104,28 @@ $defs:
     description: Exactly one of `prompt`, `steps`, `python`, `command`, `http`, `recorded` and `run`.
     type: object
     additionalProperties: false
-    oneOf: [{required: [prompt]}, {required: [steps]}, {required: [python]}, {required: [command]},
+    oneOf: [&prompted {title: prompt, anyOf: [{required: [prompt]}, {required: [messages]}]}, {required: [steps]}, {required: [python]}, {required: [command]},
             {required: [http]}, {required: [recorded]}, {required: [run]}]
-    dependentRequired: {system: [prompt], messages: [prompt], model: [prompt], params: [prompt],
-                        repairs: [output], tools: [prompt], max_turns: [tools], result: [steps]}
+    dependentRequired: {repairs: [output], max_turns: [tools], result: [steps]}
     dependentSchemas:
+      system: &of_a_model {anyOf: [*prompted]}
+      model: *of_a_model
+      params: *of_a_model
+      tools: *of_a_model
       request: &live {anyOf: [{required: [python]}, {required: [command]}, {required: [http]}]}
       timeout: *live
       concurrency: *live
       map: {anyOf: [{required: [python]}, {required: [command]}, {required: [http]}, {required: [recorded]}]}
-      output: {anyOf: [{required: [prompt]}, {required: [python]}, {required: [command]}, {required: [http]}, {required: [recorded]}]}
+      output: {anyOf: [*prompted, {required: [python]}, {required: [command]}, {required: [http]}, {required: [recorded]}]}
     properties:
       description: {type: string, description: What it is.}
       prompt: {type: string, description: "A prompt's name: one model call, or with `tools` a ReAct loop."}
       system: {type: string, description: The name of the system prompt.}
-      messages: {type: [string, array], description: "A template for earlier turns: a list of `{role, content}`."}
+      messages: {type: [string, array], description: "A template for earlier turns, as OpenAI writes them, with tool turns and image parts. With it, `prompt` may be left out."}
       model: {type: string, default: default, description: "A model's name, an id with a `/`, or a template over `matrix` and `vars`."}
       params: {type: object, description: "Merged over the model's; values may be templates."}
       output: {type: string, description: The name of the schema that the output must fit.}
-      repairs: {type: integer, minimum: 0, maximum: 100, default: 2, description: How often the model may mend an invalid output.}
+      repairs: {type: integer, minimum: 0, maximum: 100, default: 2, description: How often the model may fix an invalid output.}
       tools: {type: array, items: {type: string}, description: "Tool names; `NAME.tool` picks one tool of a server."}
       max_turns: {type: integer, minimum: 1, maximum: 10000, default: 25, description: Model calls before a tool loop fails.}
       steps: {$ref: "#/$defs/steps", description: A workflow.}
@@ -132,10 +135,10 @@ $defs:
       http: {$ref: "#/$defs/http", description: A service to POST to.}
       recorded: {$ref: "#/$defs/data", description: "A file of results, one row per trial: a path or `{file, …}`."}
       run: {$ref: "#/$defs/run", description: An agent's trials from an earlier run.}
-      request: {description: "A template for all that an outside agent gets: keyword arguments, stdin or the JSON body."}
-      map: {$ref: "#/$defs/map", description: Templates over an outside agent's `reply`.}
-      timeout: {$ref: "#/$defs/seconds", default: 600, description: Seconds before an outside agent's trial fails.}
-      concurrency: {type: integer, minimum: 1, maximum: 10000, default: 8, description: How many requests an outside agent gets at once.}
+      request: {description: "A template for all that an external agent gets: keyword arguments, stdin or the JSON body."}
+      map: {$ref: "#/$defs/map", description: Templates over an external agent's `reply`.}
+      timeout: {$ref: "#/$defs/seconds", default: 600, description: Seconds before an external agent's trial fails.}
+      concurrency: {type: integer, minimum: 1, maximum: 10000, default: 8, description: How many requests an external agent gets at once.}
   steps: {type: array, minItems: 1, items: {$ref: "#/$defs/step"}}
   step:
     description: A `name` and exactly one of `agent`, `tool`, `value` and `steps`.
@@ -208,6 +211,8 @@ $defs:
       error: {description: "Read first; anything but empty fails the trial."}
       output: {description: "Default: the whole reply."}
       steps: {description: A mapping that metrics read as `steps`.}
+      messages: {description: "The conversation, as OpenAI writes it. Default: unknown."}
+      tool_calls: {description: "A list of `{tool, arguments, result, is_error}`, or of calls as OpenAI writes them. Default: those in `messages`, or unknown."}
       tokens: {description: "Default: unknown."}
       cost_usd: {description: "Default: unknown."}
       latency_s: {description: "Default: as measured; unknown for `recorded`."}
@@ -305,6 +310,7 @@ $defs:
       steps: {type: object, description: Step results by name.}
       baseline: {type: object, description: The baseline's `output` and `steps`.}
       tool_calls: {type: array, items: {type: object}, description: "Each with `tool`, `arguments`, `result` and `is_error`."}
+      messages: {type: array, items: {type: object}, description: "Each with `role`, `content` and `tool_calls`."}
       trial: {type: object, description: "`tokens`, `cost_usd` and `latency_s`."}
       expect: {type: [number, boolean, "null"], description: "The score, to three decimals; `null` for not applicable."}
   compare:

@@ -93,7 +93,7 @@ def _wording(error: ValidationError) -> str:
         case "pattern":
             return f"must be {error.schema['title']}, not {given}"  # type: ignore[index]
         case "oneOf" | "anyOf":
-            keys = ", ".join(option["required"][0] for option in rule)
+            keys = ", ".join(option.get("title") or option["required"][0] for option in rule)
             if "dependentSchemas" in list(error.schema_path)[-3:]:
                 return f'has "{error.schema_path[-2]}", which goes only with one of: {keys}'
             return f"needs {'exactly ' if error.validator == 'oneOf' else ''}one of: {keys}"

@@ -14,7 +14,7 @@ _RESTATE = """
     update runs set status = if(
       exists (from scores where run_id = $run and status = 'error')
       or exists (from trials where run_id = $run and status = 'error'), 'incomplete', 'complete')
-    where run_id = $run and status in ('complete', 'incomplete')
+    where run_id = $run and planned > 0 and status in ('complete', 'incomplete')
 """
 
 

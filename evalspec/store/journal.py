@@ -39,6 +39,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         folder.mkdir()
         self.folder = folder
+        self.run_id = folder.name.partition(".")[0]
         self._lock = _lock(folder)
         self._lock.acquire()
         self._files: dict[str, int] = {}

@@ -45,10 +45,11 @@ call_log:
     thread: VARCHAR the conversation
     messages: JSON only those that this call added to its thread
     options: JSON the request less its messages
-    response: JSON `content`, `finish_reason`, and any `tool_calls` and `reasoning`
+    response: JSON `content`, `finish_reason`, and any `tool_calls`, `reasoning` and `provider_state`
     input_tokens: BIGINT NULL if unknown
     output_tokens: BIGINT
     cost_usd: DOUBLE NULL if unknown
+    list_cost_usd: DOUBLE as the provider or litellm reckoned it, whatever the spec's `price`
     start_s: &start DOUBLE on the trial's critical path
     latency_s: DOUBLE without queueing or back-off
     reused: BOOLEAN
@@ -119,7 +120,7 @@ tool_calls:
     span_id: *span
     parent_id: *parent
 exchanges:
-  about: One row per request to an outside agent.
+  about: One row per request to an external agent.
   columns:
     trial_id: VARCHAR
     run_id: VARCHAR

@@ -1,4 +1,4 @@
-"""What a tool offers to a model, and what a call of it gives."""
+"""What a model is told of a tool, and what a call of it gives."""
 
 import inspect
 import re
@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from evalspec.errors import EvalspecError, describe, suggest
+from evalspec.errors import EvalspecError, TrialError, describe, suggest
 from evalspec.spec.declarations import Tool
-from evalspec.values import clean
+from evalspec.values import clean, to_json
+
+# Metrics read a result's data, so it is stored whole up to this size even if a model saw less.
+_KEPT_DATA_CHARS = 20_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,22 @@ class ToolResult:
     @classmethod
     def fault(cls, message: str) -> "ToolResult":
         return cls(clean(message), clean(message), is_error=True)
+
+    def capped(self, tool: "ToolDefinition", whole: bool) -> "ToolResult":
+        """Text is cut. Data cannot be, so a step that needs it `whole` stops instead."""
+        text, limit = self.text, tool.tool.max_chars
+        if len(text) > limit:
+            text = f"{text[:limit]}\n[cut: {limit:,} of {len(text):,} characters shown]"
+        if isinstance(self.value, str):
+            return ToolResult(text, text, self.is_error)
+        size = len(to_json(self.value))
+        if size > limit and whole and not self.is_error:
+            raise TrialError(
+                f"the tool {tool.name} gave {size:,} characters of data, over its `max_chars` of "
+                f"{limit:,}. Raise that, or ask for less"
+            )
+        kept = size <= max(limit, _KEPT_DATA_CHARS)
+        return ToolResult(self.value if kept else text, text, self.is_error)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""The tools of one run: what they definition, and calling those that are not agents."""
+"""The tools of one run: what they provide, and calling those that are not agents."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from evalspec.errors import EvalspecError, Problem, SpecError, TrialError, suggest
-from evalspec.spec.declarations import Agent, PromptAgent, Spec, Tool, ToolUse, Workflow
+from evalspec.spec.declarations import Agent, Spec, Tool, ToolUse
 from evalspec.spec.references import reachable, steps_of, tools_of
 from evalspec.tools.definitions import (
     ToolDefinition,
@@ -15,7 +15,7 @@ from evalspec.tools.definitions import (
     python_definition,
 )
 from evalspec.tools.functions import UserException, call_function, find_function
-from evalspec.values import clean, to_text
+from evalspec.values import clean, digest, to_text
 
 if TYPE_CHECKING:
     from evalspec.tools.servers import Server
@@ -34,7 +34,7 @@ class Toolbox:
         used = {name.partition(".")[0] for agent in agents for name in tools_of(agent)}
         opened = await asyncio.gather(*(self._open(self.spec.tools[name]) for name in used))
         problems = [problem for found in opened for problem in found]
-        if not problems:  # only tools that opened can say what they definition
+        if not problems:  # only tools that opened can say what they provide
             problems = [problem for agent in agents for problem in self._misuses(agent)]
         if problems:
             raise SpecError(problems)
@@ -45,13 +45,11 @@ class Toolbox:
         except EvalspecError as error:
             yield Problem(agent.where, f"agents.{agent.name}: {error}")
             return
-        if isinstance(agent, PromptAgent) and len(set(names)) < len(names):
+        if agent.tools and len(set(names)) < len(names):
             twice = max(names, key=names.count)
             message = f'has two tools "{twice}". Name those that it needs as SERVER.tool'
             yield Problem(agent.where, f"agents.{agent.name} {message}")
-        if not isinstance(agent, Workflow):
-            return
-        for step in steps_of(agent.block):
+        for step in steps_of(agent):
             given = step.input.parts if step.input else {}
             if isinstance(step.does, ToolUse) and isinstance(given, dict):
                 for mistake in self.definition(step.does.name).mistakes(given):
@@ -75,6 +73,11 @@ class Toolbox:
             return [Problem(tool.where, f"tools.{tool.name}: {error}")]
         self._definitions[tool.name] = definitions
         return []
+
+    def fingerprint(self) -> str:
+        """Of all that models are told about the tools."""
+        opened = [tool for name in sorted(self._definitions) for tool in self._definitions[name]]
+        return digest([[tool.to_wire(), tool.instructions] for tool in opened])
 
     def definitions(self, names: Iterable[str]) -> list[ToolDefinition]:
         """What these names stand for: `NAME` is all of a server, `NAME.tool` one tool."""

@@ -117,7 +117,8 @@ def test_a_second_ctrl_c_stops_a_metric_that_never_ends(project, provider, kind)
 
         @evalspec.metric
         def endless():
-            if list(pathlib.Path("results").rglob("trials*.jsonl")):
+            stored = pathlib.Path("results").rglob("trials*.jsonl")
+            if sum(path.read_text().count("\\n") for path in stored) == 12:
                 pathlib.Path("scoring").touch()
                 time.sleep(600)
             return 1
@@ -126,7 +127,8 @@ def test_a_second_ctrl_c_stops_a_metric_that_never_ends(project, provider, kind)
     text = SPEC.partition("metrics:")[0] + f"plugins: own.py\nmetrics: {{m: {ENDLESS[kind]}}}"
     write_spec(project, text=text)
     process = project.start("run", "spec.yaml")
-    read_until(process, "12/12 trials")
+    if kind == "sql":
+        read_until(process, "12/12 trials")
     until(lambda: kind == "sql" or (project.folder / "scoring").exists())
     interrupt(process)
     process.send_signal(signal.SIGINT)

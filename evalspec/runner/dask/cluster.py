@@ -20,15 +20,14 @@ from dask.utils import parse_timedelta
 from distributed import Client
 from distributed.utils import silence_logging_cmgr
 
-from evalspec.agents.replies import Outcome
 from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
-from evalspec.plan import Trial
-from evalspec.runner.ledger import TrialCaller
-from evalspec.runner.prepare import Prepared
-from evalspec.runner.remote import RemoteTrial
-from evalspec.runner.scheduling import window
-from evalspec.runner.worker import Janitor, Message, Station, check, deliver, run_trial
+from evalspec.runner.backend import TrialBackend
+from evalspec.runner.dask.remote import RemoteTrial
+from evalspec.runner.dask.worker import Cleanup, Event, RunPlugin, check, deliver, run_on_worker
+from evalspec.runner.scheduling import trials_at_once
+from evalspec.spec.declarations import Spec
 from evalspec.spec.scenarios import Scenarios
+from evalspec.trace import Trace, Trial
 from evalspec.values import clean
 
 _WATCH_SECONDS = 0.5
@@ -41,49 +40,49 @@ def _patience() -> float:
 
 
 class Cluster:
-    def __init__(self, client: Any, name: str) -> None:
+    def __init__(self, client: Any, name: str, at_once: int, tools_hash: str) -> None:
         self.client, self.name = client, name
+        self.at_once, self.tools_hash = at_once, tools_hash
         self.trials: dict[str, RemoteTrial] = {}
-        self.answering: dict[asyncio.Task[None], Message] = {}
+        self.answering: dict[asyncio.Task[None], Event] = {}
         self.slots: dict[str, asyncio.Semaphore] = {}
-        self.leases: dict[str, Message] = {}
+        self.leases: dict[str, Event] = {}
         self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self.watching = asyncio.create_task(self._watch())
         client.subscribe_topic(name, self._receive)
 
-    async def run(self, trial: Trial, caller: TrialCaller) -> Outcome:
-        remote = self.trials[trial.id] = RemoteTrial(caller)
+    async def run(self, trial: Trial, backend: TrialBackend) -> Trace:
+        remote = self.trials[trial.id] = RemoteTrial(backend)
         submitted = asyncio.create_task(self._submit(trial))
-        go = None
+        try_id = None
         try:
             either: list[asyncio.Future[Any]] = [submitted, self.lost]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if self.lost.done():
-                caller.ledger.cancellation.cancel(self.lost.result())
+                backend.run.cancellation.cancel(self.lost.result())
             if submitted.done():
-                go, outcome = submitted.result()
+                try_id, trace = submitted.result()
             else:
-                outcome = Outcome("error", self.lost.result())
+                trace = Trace(trial, "error", self.lost.result())
             del self.trials[trial.id]
             await asyncio.gather(*remote.calls.values(), return_exceptions=True)  # they are paid
         finally:
             self.trials.pop(trial.id, None)
             for task in (submitted, *remote.calls.values()):
                 task.cancel()
-            remote.finish(go)
-        return outcome
+            remote.finish(try_id)
+        return trace
 
-    async def _submit(self, trial: Trial) -> tuple[str | None, Outcome]:
+    async def _submit(self, trial: Trial) -> tuple[str | None, Trace]:
         key = f"evalspec-{trial.id}"
         try:
-            done = await self.client.submit(run_trial, self.name, pickle.dumps(trial), key=key)
+            done = await self.client.submit(run_on_worker, self.name, pickle.dumps(trial), key=key)
         except Exception as error:
             if isinstance(error, CancelledError) or self.client.status != "running":
                 self._lose(_DISCONNECTED)  # even if it connects again, the run has been cleared
-            return None, Outcome("error", clean(f"the cluster lost it: {describe(error)}"))
-        go, outcome = pickle.loads(done)
-        texts = {"reason": outcome.reason, "output": outcome.output, "steps": outcome.steps}
-        return go, replace(outcome, **clean(texts))  # of this machine's secrets too
+            return None, Trace(trial, "error", clean(f"the cluster lost it: {describe(error)}"))
+        try_id, trace = pickle.loads(done)
+        return try_id, trace
 
     def _lose(self, reason: str) -> None:
         if not self.lost.done():
@@ -100,56 +99,56 @@ class Cluster:
             except Exception:
                 self._lose(_DISCONNECTED)
                 return
-            self._drop({message.worker for message in known} - set(workers))
+            self._drop({event.worker for event in known} - set(workers))
             staffed_at = time.monotonic() if workers else staffed_at
         self._lose(f"the Dask cluster had no worker for {_patience():g} s")
 
     def _drop(self, workers: set[str]) -> None:
         """Give up the questions and slots of workers that have gone, and of ended trials."""
-        for task, message in self.answering.items():
-            if message.worker in workers:
+        for task, event in self.answering.items():
+            if event.worker in workers:
                 task.cancel()
-        for lease, message in list(self.leases.items()):
-            if message.worker in workers or message.trial_id not in self.trials:
+        for lease, event in list(self.leases.items()):
+            if event.worker in workers or event.trial_id not in self.trials:
                 self._release(lease)
 
     def _release(self, lease: str) -> None:
-        if message := self.leases.pop(lease, None):
-            self.slots[message.arguments[1]].release()
+        if event := self.leases.pop(lease, None):
+            self.slots[event.arguments[1]].release()
 
-    def _receive(self, event: tuple[float, bytes]) -> None:
-        message: Message = pickle.loads(event[1])
-        if message.ticket:
-            task = asyncio.create_task(self._answer(message))
-            self.answering[task] = message
+    def _receive(self, logged: tuple[float, bytes]) -> None:
+        event: Event = pickle.loads(logged[1])
+        if event.ticket:
+            task = asyncio.create_task(self._answer(event))
+            self.answering[task] = event
             task.add_done_callback(self.answering.pop)
-        elif message.method == "release":
-            self._release(*message.arguments)
-        elif remote := self.trials.get(message.trial_id):
-            remote.record(message.go, *message.arguments)
+        elif event.method == "release":
+            self._release(*event.arguments)
+        elif remote := self.trials.get(event.trial_id):
+            remote.record(event.try_id, *event.arguments)
 
-    async def _answer(self, message: Message) -> None:
+    async def _answer(self, event: Event) -> None:
         try:
-            answer = await self._serve(message)
+            answer = await self._serve(event)
         except (TrialError, TrialFailed) as fault:
             answer = fault
         except Exception as error:
             answer = TrialError(clean(describe(error)))
-        arguments = (self.name, message.ticket, pickle.dumps(answer))
+        arguments = (self.name, event.ticket, pickle.dumps(answer))
         while True:  # the worker waits for this; if it has gone, the watch cancels this task
             with suppress(Exception):
-                await self.client.run(deliver, *arguments, workers=[message.worker])
+                await self.client.run(deliver, *arguments, workers=[event.worker])
                 return
             await asyncio.sleep(_WATCH_SECONDS)
 
-    async def _serve(self, message: Message) -> Any:
-        if (remote := self.trials.get(message.trial_id)) is None:
+    async def _serve(self, event: Event) -> Any:
+        if (remote := self.trials.get(event.trial_id)) is None:
             raise TrialError("this trial has already ended")
-        if message.method != "acquire":
-            return await getattr(remote, message.method)(*message.arguments)
-        lease, agent, concurrency = message.arguments
+        if event.method != "acquire":
+            return await getattr(remote, event.method)(*event.arguments)
+        lease, agent, concurrency = event.arguments
         await self.slots.setdefault(agent, asyncio.Semaphore(concurrency)).acquire()
-        self.leases[lease] = message
+        self.leases[lease] = event
         return None
 
     async def close(self) -> None:
@@ -161,17 +160,19 @@ class Cluster:
                 await asyncio.wait_for(removed, _patience())
 
 
-async def _set_up(client: Any, name: str, prepared: Prepared) -> None:
-    spec = prepared.spec
+async def _set_up(client: Any, name: str, spec: Spec) -> str:
+    """Gives the hash of the tools, as the workers find them."""
     models = {key: replace(m, api_key=None, api_base=None) for key, m in spec.models.items()}
     sent = replace(spec, models=models, scenarios=Scenarios(), metrics={}, document={})
     await client
     await client.wait_for_workers(1, timeout=_patience())
-    await client.register_plugin(Janitor(name, client.id))
-    await client.register_plugin(Station(name, sent, prepared.recorded))
-    for worker, problem in (await client.run(check, name)).items():
+    await client.register_plugin(Cleanup(name, client.id))
+    await client.register_plugin(RunPlugin(name, sent))
+    checked = await client.run(check, name)
+    for worker, (problem, _) in checked.items():
         if problem:
             raise EvalspecError(f"on worker {worker}: {problem}")
+    return str(min(tools_hash for _, tools_hash in checked.values()))
 
 
 async def _disconnect(client: Any) -> None:
@@ -180,8 +181,7 @@ async def _disconnect(client: Any) -> None:
 
 
 @asynccontextmanager
-async def connect(address: str, prepared: Prepared) -> AsyncIterator[tuple[Cluster, int]]:
-    """The cluster, and how many trials keep it busy."""
+async def connect(address: str, spec: Spec) -> AsyncIterator[Cluster]:
     name = f"evalspec-{uuid.uuid4().hex}"
     async with AsyncExitStack() as stack:
         # Dask logs tracebacks for a lost connection, which the run reports in its own words.
@@ -189,11 +189,11 @@ async def connect(address: str, prepared: Prepared) -> AsyncIterator[tuple[Clust
         try:
             client: Any = Client(address, asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
             stack.push_async_callback(_disconnect, client)
-            await _set_up(client, name, prepared)
+            tools_hash = await _set_up(client, name, spec)
             threads = sum((await client.nthreads()).values())
         except Exception as error:
             why = error if isinstance(error, EvalspecError) else describe(error)
             raise EvalspecError(f"cannot use the Dask cluster at {address}: {why}") from None
-        cluster = Cluster(client, name)
+        cluster = Cluster(client, name, max(trials_at_once(spec), 2 * threads), tools_hash)
         stack.push_async_callback(cluster.close)
-        yield cluster, max(window(prepared.spec), 2 * threads)
+        yield cluster

@@ -1,14 +1,14 @@
-"""`evalspec rescore`: a stored run, scored with the spec's metrics as they are now."""
+"""A stored run, opened to be scored with the spec's metrics as they are now."""
 
-from contextlib import closing
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
 from evalspec.compare.changes import Change, changes
 from evalspec.compare.scoring import scorings_of
 from evalspec.errors import SpecError
-from evalspec.metrics.views import Views
-from evalspec.report.model import Report, build_report
+from evalspec.report.model import Report
 from evalspec.report.text import MOVED_SHOWN, paragraph
 from evalspec.runner.drift import (
     judge_excuses,
@@ -17,14 +17,11 @@ from evalspec.runner.drift import (
     unpaid,
     with_names_of,
 )
-from evalspec.runner.ledger import Ledger
-from evalspec.runner.prepare import EarlyAudit, Prepared, prepare
+from evalspec.runner.prepare import Prepared, prepare
 from evalspec.runner.progress import say
 from evalspec.runner.readiness import judge_problems
 from evalspec.runner.resuming import latest_run, refuse_if_changed
-from evalspec.runner.run import hand_in
-from evalspec.runner.scheduling import stopping_on_signal
-from evalspec.runner.scoring import ScoringPass
+from evalspec.runner.run import Run, import_journals, open_run
 from evalspec.spec.declarations import Overrides
 from evalspec.spec.includes import Merged, merge
 from evalspec.store.cache import Cache
@@ -40,56 +37,42 @@ _UNPAID = """
 """
 
 
-async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool) -> Report:
+@asynccontextmanager
+async def reopen_run(
+    path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool
+) -> AsyncIterator[Run]:
     declared = merge(path)
-    name = declared.one("name").value or path.stem
-    try:
-        with store.reader() as db, closing(Cache()) as stored:
-            run = find_run(db, wanted) if wanted else latest_run(db, name)
-            prepared = _prepare_for(run, path, declared, store, judge)
-            if any(metric.judge for metric in prepared.spec.metrics.values()):
-                stored.add(db, run["name"], since=None, judged=run["run_id"])
-            narrow(db, run["run_id"])
-            scenarios, changed = _scenarios(db, prepared)
-            refuse_if_changed(db, run, prepared, prepared.folders.hashes(scenarios.values()))
-            with closing(store.begin(run["run_id"])) as journal:
-                ledger = Ledger(prepared.spec, run["run_id"], journal, stored)
-                ledger.may_call = judge
-                early = await prepared.audit()
-                named = with_names_of(db, run, prepared)
-                views = Views(db, named.spec, scenarios, prepared.folders)
-                scoring = ScoringPass(named, ledger, views, quiet or not judge)
-                scoring.judging.excuses = judge_excuses(db, prepared)
-                report = await _score(scoring, early, changed)
-            if not quiet:
-                for note in (
-                    *stale_agents(db, run, prepared),
-                    *removed_scenarios(scenarios, prepared.spec),
-                    *unpaid(scoring.judging, run, path),
-                ):
-                    say(paragraph(note))
-            return report
-    finally:
-        hand_in(store)
+    async with AsyncExitStack() as stack:
+        stack.callback(import_journals, store)
+        db, cache = stack.enter_context(store.reader()), stack.enter_context(closing(Cache()))
+        name = declared.one("name").value or path.stem
+        row = find_run(db, wanted) if wanted else latest_run(db, name)
+        prepared, run_id = _prepare_for(row, path, declared, store, judge), row["run_id"]
+        if any(scorer.models for scorer in prepared.scorers.values()):
+            cache.add(db, row["name"], since=None, judged=run_id)
+        narrow(db, run_id)
+        scenarios, changed = _scenarios(db, prepared)
+        refuse_if_changed(db, row, prepared, prepared.folders.hashes(scenarios.values()))
+        early, named = await prepared.audit(), with_names_of(db, row, prepared)
+        run = await stack.enter_async_context(open_run(store, run_id, named, early, db, cache))
+        run.views.scenarios, run.changed, run.calls.may_call = scenarios, changed, judge
+        run.scorer_context.excuses.update(judge_excuses(db, prepared))
+        run.progress.total = row["planned"] if judge and not quiet else 0
+        yield run
+        notes = [*stale_agents(db, row, prepared), *removed_scenarios(scenarios, prepared.spec)]
+        for note in () if quiet else (*notes, *unpaid(run.scorer_context, row, path)):
+            say(paragraph(note))
+
+
+def with_changes(run: Run, report: Report) -> Report:
+    return replace(report, changes=_what_moved(run.db, run.id), judge_calls=run.calls.budget.calls)
 
 
 def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bool) -> Prepared:
     prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
-    if judge and (problems := list(judge_problems(prepared.spec))):
+    if judge and (problems := list(judge_problems(prepared.spec, prepared.scorers))):
         raise SpecError(problems)
     return replace(prepared, spec=replace(prepared.spec, name=run["name"]))
-
-
-async def _score(scoring: ScoringPass, early: EarlyAudit, changed: dict[str, Row]) -> Report:
-    ledger, db = scoring.ledger, scoring.db
-    try:
-        with stopping_on_signal(ledger.cancellation):
-            results = await scoring.run(early, changed)
-    finally:
-        await ledger.close()
-    moved = _what_moved(db, ledger.run_id)
-    report = build_report(db, ledger.run_id, results)
-    return replace(report, changes=moved, judge_calls=ledger.calls)
 
 
 def _what_moved(db: Connection, run_id: str) -> list[Change]:

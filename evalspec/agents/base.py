@@ -1,0 +1,64 @@
+"""What a kind of agent provides, beyond the facts that `Agent` declares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Self, cast
+
+from evalspec.context import Context, Resources
+from evalspec.errors import OverLimit, TrialError, TrialFailed
+from evalspec.spec.builders import AGENT_BUILDERS
+from evalspec.spec.declarations import Agent, Spec
+from evalspec.spec.documents import Node
+from evalspec.spec.names import Names
+from evalspec.store.database import Store
+from evalspec.tools.folders import Folders
+from evalspec.tools.toolbox import Toolbox
+from evalspec.trace import Trace
+
+
+class AgentKind(Agent, ABC):
+    """`class Mine(AgentKind, key="mine")` is used for agents that have that key in a spec."""
+
+    def __init_subclass__(cls, key: str | None = None) -> None:
+        if key:
+            AGENT_BUILDERS[key] = cls.build
+
+    @classmethod
+    @abstractmethod
+    def build(cls, names: Names, node: Node) -> Self:
+        """From its part of the spec, which already fits the schema."""
+
+    @abstractmethod
+    async def run(self, context: Context, input: Any) -> Any: ...
+
+    def check(self, spec: Spec) -> None:
+        """Raise EvalspecError if it could not run. This is asked before anything is spent."""
+
+    def loaded(self, spec: Spec, store: Store, to_run: bool) -> Self:
+        """The agent with whatever it reads from files or earlier runs."""
+        return self
+
+    def notes(self) -> Iterator[str]:
+        """What the user is told as a run starts."""
+        yield from ()
+
+    def earlier_traces(self, spec: Spec) -> Iterator[tuple[str, Trace]]:
+        """Whole trials that need not be run, each with the label that it gets in this run."""
+        yield from ()
+
+
+def agents_of(spec: Spec) -> dict[str, AgentKind]:
+    return cast(dict[str, AgentKind], spec.agents)
+
+
+def resources_of(spec: Spec, folders: Folders) -> Resources:
+    return Resources(spec, agents_of(spec), Toolbox(spec), folders)
+
+
+def gravest(results: Sequence[Any]) -> TrialFailed | TrialError | None:
+    """Of what `in_parallel` gave. An error outranks a failure, since running again may fix it."""
+    for kind in (TrialError, OverLimit, TrialFailed):
+        for result in results:
+            if isinstance(result, kind):
+                return result
+    return None

@@ -1,0 +1,65 @@
+"""A Python function as an agent: the request is its keyword arguments."""
+
+import inspect
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from evalspec.agents.external import LiveAgent, Stopwatch
+from evalspec.context import Context
+from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
+from evalspec.spec.declarations import Spec
+from evalspec.spec.documents import Node
+from evalspec.spec.names import Names
+from evalspec.spec.templates import Scope
+from evalspec.tools.functions import call_function, find_function
+from evalspec.values import clean
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonAgent(LiveAgent, key="python"):
+    function: str
+
+    @classmethod
+    def build(cls, names: Names, node: Node) -> Self:
+        return cls(**cls.fields(names, node), function=node.get("python"))
+
+    def check(self, spec: Spec) -> None:
+        signature = inspect.signature(find_function(self.function, self.folder))
+        try:
+            if isinstance(self.request.parts, dict):  # or its keys are known only once rendered
+                signature.bind(**self.request.parts)
+        except TypeError as error:
+            takes = ", ".join(signature.parameters) or "nothing"
+            message = f"`request` does not fit {self.function}({takes}): {error}"
+            raise EvalspecError(message) from None
+
+    async def run(self, context: Context, input: Any) -> Any:
+        if self.name not in (shared := context.resources.shared):  # importing is not its time
+            shared[self.name] = find_function(self.function, self.folder)
+        return await super().run(context, input)
+
+    async def send(self, context: Context, scope: Scope, request: Any, watch: Stopwatch) -> Any:
+        """Whatever it raises is its own doing, but for TrialError, by which it says otherwise."""
+        if not isinstance(request, dict):
+            raise TrialError("the `request` of a Python agent must give a mapping")
+
+        async def awaited(pending: Awaitable[Any]) -> Any:
+            try:
+                return await pending
+            except TrialError as error:
+                return error
+
+        def call(**arguments: Any) -> Any:
+            try:
+                result = context.resources.shared[self.name](**arguments)
+            except TrialError as error:
+                return error
+            return awaited(result) if inspect.isawaitable(result) else result
+
+        if isinstance(reply := await call_function(call, request), TrialError):
+            raise reply
+        try:
+            return clean(reply)
+        except Exception as error:  # turning an object into data runs the user's code
+            raise TrialFailed(f"its reply is unusable: {describe(error)}") from None

@@ -1,0 +1,55 @@
+"""Trials that are not run again: those of a run that is resumed, and of `run` agents."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import replace
+
+from evalspec import plan
+from evalspec.spec.declarations import Spec
+from evalspec.store.journal import Journal
+from evalspec.store.traces import trace_rows
+from evalspec.trace import ModelCall, ToolCall, Trace, Trial
+
+
+class EarlierTraces:
+    """They wait for their scenario's turn in a temporary file, and not in memory."""
+
+    def __init__(self) -> None:
+        self._file = sqlite3.connect("", check_same_thread=False)
+        self._file.execute("create table traces (place text primary key, trace blob)")
+        self._is_empty = True
+
+    def add(self, traces: Iterable[tuple[str, Trace]]) -> None:
+        """Each comes with the label that it gets in this run."""
+        for label, trace in traces:
+            for span in trace.spans:
+                if isinstance(span.data, ModelCall | ToolCall):
+                    span.data.reused = True
+            row = (_place(label, trace.trial), pickle.dumps(trace))
+            self._file.execute("insert or replace into traces values (?, ?)", row)
+            self._is_empty = False
+
+    def get(self, trial: Trial) -> Trace | None:
+        if self._is_empty:
+            return None
+        query = "select trace from traces where place = ?"
+        found = self._file.execute(query, [_place(trial.label, trial)]).fetchone()
+        return replace(pickle.loads(found[0]), trial=trial) if found else None
+
+    def store(self, spec: Spec, journal: Journal) -> int:
+        """Write those of the plan at once, so that a kill cannot lose them. Gives their number."""
+        stored = 0
+        for trial in () if self._is_empty else plan.trials(spec, journal.run_id):
+            if trace := self.get(trial):
+                stored += 1
+                for table, row in trace_rows(trace):
+                    journal.append(table, row)
+        return stored
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _place(label: str, trial: Trial) -> str:
+    return repr((label, trial.scenario_id, trial.repeat))

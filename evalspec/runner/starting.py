@@ -1,0 +1,128 @@
+"""Everything that happens between a checked spec and its first trial."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import asdict
+from importlib.metadata import version
+
+from evalspec import plan
+from evalspec.agents.base import agents_of
+from evalspec.compare.scoring import utc_now
+from evalspec.errors import SpecError
+from evalspec.report.text import paragraph
+from evalspec.runner.executors import Executor, open_executor
+from evalspec.runner.prepare import EarlyAudit, Prepared
+from evalspec.runner.progress import say
+from evalspec.runner.readiness import used_models, whereabouts
+from evalspec.runner.resuming import agents_hash, refuse_other_tools, run_to_resume
+from evalspec.runner.run import Run, Settings, import_journals, open_run
+from evalspec.spec.variables import without_secrets
+from evalspec.store.cache import Cache
+from evalspec.store.database import Store
+from evalspec.store.scratch import workspace
+from evalspec.store.traces import plan_row, read_traces
+from evalspec.values import Row, clean, digest
+
+
+@asynccontextmanager
+async def start_run(
+    prepared: Prepared, store: Store, settings: Settings
+) -> AsyncIterator[tuple[Run, Executor]]:
+    early = await prepared.audit()
+    for note in () if settings.quiet else _announcements(prepared, early, settings):
+        say(note)
+    sources = prepared.folders.hashes(prepared.spec.scenarios.rows.values())
+    started, run_id = utc_now(), f"r{secrets.token_hex(4)[:7]}"
+    async with AsyncExitStack() as stack:
+        stack.callback(import_journals, store)
+        cache = stack.enter_context(closing(Cache()))
+        resumed = _consult_store(prepared, store, settings, cache, sources)
+        executor = await stack.enter_async_context(open_executor(prepared, settings.dask))
+        refuse_other_tools(resumed, executor.tools_hash)
+        db = stack.enter_context(workspace())
+        run = await stack.enter_async_context(open_run(store, run_id, prepared, early, db, cache))
+        run.row = _describe(run, settings, started, resumed) | {"tools_hash": executor.tools_hash}
+        run.journal.append("runs", run.row | {"planned": 0})  # not yet one to report on or resume
+        await _check_examples(run)
+        _write_plan(run, sources)
+        _find_earlier_traces(run, store)
+        kept = run.earlier.store(run.spec, run.journal)
+        run.journal.append("runs", run.row)
+        run.progress.total = 0 if settings.quiet else run.row["planned"] - kept
+        yield run, executor
+
+
+def _announcements(prepared: Prepared, early: EarlyAudit, settings: Settings) -> Iterator[str]:
+    for found in early.findings:
+        if found.severity == "warning":
+            yield paragraph(found.message, f"warning {found.code}: ")
+    for agent in () if settings.overrides.limit else agents_of(prepared.spec).values():
+        yield from agent.notes()
+    yield from map(whereabouts, used_models(prepared.spec, prepared.scorers))
+
+
+def _consult_store(
+    prepared: Prepared, store: Store, settings: Settings, cache: Cache, sources: list[Row]
+) -> Row:
+    """Fill the cache. Gives the run to resume, or an empty row."""
+    if store.is_empty() and not settings.resume:
+        return {}
+    with store.reader() as db:
+        resumed = run_to_resume(db, prepared, sources) if settings.resume else {}
+        if resumed or not settings.fresh:
+            cache.add(db, prepared.spec.name, since=resumed.get("fresh_since"))
+    return resumed
+
+
+def _describe(run: Run, settings: Settings, started: str, resumed: Row) -> Row:
+    spec = clean(without_secrets(run.spec.document))
+    fresh_since = None
+    if resumed.get("fresh_since"):  # a fresh run stays fresh when resumed
+        fresh_since = str(resumed["fresh_since"])
+    elif settings.fresh and not resumed:
+        fresh_since = started
+    return {
+        "run_id": run.id,
+        "name": run.spec.name,
+        "status": "running",
+        "started_at": started,
+        "planned": sum(map(len, plan.scenarios(run.spec, run.id))),
+        "spec": spec,
+        "spec_hash": digest(spec),
+        "agents_hash": agents_hash(run.spec),
+        "inputs": sorted(run.prepared.flow.inputs),
+        "options": clean(without_secrets(asdict(settings.overrides))),
+        "resumed_from": resumed.get("run_id"),
+        "fresh_since": fresh_since,
+        "version": version("evalspec"),
+    }
+
+
+async def _check_examples(run: Run) -> None:
+    context, scorers = run.scorer_context, run.prepared.scorers.values()
+    problems = [wrong for scorer in scorers for wrong in await scorer.check_paid_examples(context)]
+    if problems and not run.cancellation.reason:
+        run.cancellation.cancel("a judge got one of its examples wrong")
+        run.end(whole=False, planned=0)
+        raise SpecError(problems)
+
+
+def _write_plan(run: Run, sources: list[Row]) -> None:
+    journal, named = run.journal, {"run_id": run.id}
+    run.calls.sources = sorted(row["hash"] for row in sources)
+    scenarios = run.spec.scenarios.rows.items()
+    journal.extend("sources", (named | row for row in sources))
+    journal.extend("scenarios", (named | {"scenario_id": k, "data": v} for k, v in scenarios))
+    journal.extend("plan", map(plan_row, plan.trials(run.spec, run.id)))
+
+
+def _find_earlier_traces(run: Run, store: Store) -> None:
+    compared = [agents_of(run.spec)[name] for name in run.spec.compare.agents]
+    for agent in compared:
+        run.earlier.add(agent.earlier_traces(run.spec))
+    if resumed := run.row["resumed_from"]:
+        live = {agent.name for agent in compared if not agent.is_recorded}
+        with store.reader() as db:
+            finished = read_traces(db, resumed, {}, where="t.status != 'error'")
+            run.earlier.add((t.trial.label, t) for t in finished if t.trial.agent in live)
