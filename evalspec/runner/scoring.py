@@ -19,8 +19,10 @@ from evalspec.store.schema import Connection
 from evalspec.trace import Trace
 from evalspec.values import Row
 
-# A metric that holds the event loop up would add its time to the latency of calls in flight.
-_SLOW_SECONDS = 0.05
+# A metric that holds the event loop up would add its time to the latency of calls in flight. So
+# one that takes longer than this waits for the end of the run.
+_SECONDS_TO_START = 0.2
+_SECONDS_A_TRIAL = 0.002
 
 
 class Scores:
@@ -31,6 +33,7 @@ class Scores:
         self.ids = {"scoring_id": self.context.scoring_id, "run_id": run.id}
         self._postponed = {name for name, s in self.scorers.items() if s.needs_whole_run}
         self._waiting: dict[str, list[str]] = defaultdict(list)  # by scenario, those postponed
+        self._overtime: dict[str, float] = defaultdict(float)
         self._kinds: dict[str, set[bool]] = defaultdict(set)  # whether its scores were booleans
         self._failed: list[Row] = []  # their value depends on that
 
@@ -46,7 +49,9 @@ class Scores:
             started = time.perf_counter()
             with interruptible():
                 scores[name] = await self.scorers[name].score(traces, self.context)
-            if time.perf_counter() - started > _SLOW_SECONDS and name not in self.run.urgent:
+            self._overtime[name] += time.perf_counter() - started - _SECONDS_A_TRIAL * len(traces)
+            self._overtime[name] = max(self._overtime[name], 0)
+            if self._overtime[name] > _SECONDS_TO_START and name not in self.run.urgent:
                 self._postponed.add(name)
         if waiting:
             pending = (self.scorers[name].score(traces, self.context) for name in waiting)

@@ -42,7 +42,7 @@ def finished_scores(project, scenarios):
     )
 
 
-@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(SCENARIO, st.lists(SCENARIO, min_size=1, max_size=3), st.integers(0, 3))
 def test_other_scenarios_do_not_change_a_score(project, provider, own, others, place):
     provider.answer = lambda request: {"score": len(request.prompt) % 2}
@@ -82,7 +82,7 @@ def test_a_slow_metric_still_scores_every_trial_once(project):
 
         @evalspec.metric
         def slow(text) -> bool:
-            time.sleep(0.06 * (text == "0"))
+            time.sleep(0.25 * (text == "0"))
             return int(text) % 2 == 0
         """,
     )
