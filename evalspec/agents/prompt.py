@@ -124,6 +124,8 @@ class _Chat:
         listed = self.context.resources.toolbox.definitions(self.agent.tools)
         if tools := {tool.spoken_name: tool for tool in listed}:
             self.options["tools"] = [tool.to_wire() for tool in tools.values()]
+        for advice in dict.fromkeys(tool.instructions for tool in listed if tool.instructions):
+            self._instruct(advice)
         if self.agent.output:  # as `response_format` it would leave no room for tool calls
             self._instruct(schema_instruction(self.agent.output.schema))
         while (reply := await self._ask()).tool_calls:

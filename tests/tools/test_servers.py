@@ -166,3 +166,5 @@ def test_links_structured_content_and_instructions_reach_the_model(project, prov
         '{"rank": 0.5}',
     ]
     assert sizes == "1\n2"  # what the text repeats is not said twice
+    system = {"role": "system", "content": "Orders are numbered from 1."}
+    assert provider.requests[0]["messages"][0] == system
