@@ -10,8 +10,7 @@ from dataclasses import replace
 from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError
 from evalspec.providers.catalogue import cost, model_id, price_of, route_kind
-from evalspec.providers.chat import FLAGGED, ProviderError, Reply, Request, Route
-from evalspec.providers.chat import OVERFLOW as OVERFLOW
+from evalspec.providers.chat import FLAGGED, OVERFLOW, ProviderError, Reply, Request, Route
 from evalspec.providers.dialect import Dialect, Way
 from evalspec.providers.throttle import Throttle
 from evalspec.spec.declarations import Model

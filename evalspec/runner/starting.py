@@ -10,6 +10,7 @@ from evalspec import plan
 from evalspec.agents.base import agents_of
 from evalspec.compare.scoring import utc_now
 from evalspec.errors import SpecError
+from evalspec.providers.hosted import preload
 from evalspec.report.text import paragraph
 from evalspec.runner.executors import Executor, open_executor
 from evalspec.runner.prepare import EarlyAudit, Prepared
@@ -40,6 +41,8 @@ async def start_run(
         resumed = _consult_store(prepared, store, settings, cache, sources)
         executor = await stack.enter_async_context(open_executor(prepared, settings.dask))
         refuse_other_tools(resumed, executor.tools_hash)
+        if cache.is_empty:  # or there may be no call to make
+            preload(used_models(prepared.spec, prepared.scorers))
         db = stack.enter_context(workspace())
         run = await stack.enter_async_context(open_run(store, run_id, prepared, early, db, cache))
         run.row = _describe(run, settings, started, resumed) | {"tools_hash": executor.tools_hash}
