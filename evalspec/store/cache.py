@@ -13,6 +13,11 @@ _REPLIES = """
       'output_tokens': output_tokens, 'cost_usd': cost_usd, 'latency_s': latency_s,
       'cached_tokens': cached_tokens, 'list_cost_usd': list_cost_usd})
     from call_log where run_id = $run and key is not null and (not reused or $all) and {purposes}
+      -- A provider that refused a tool loop's reasoning would refuse it again.
+      and not (trial_id is not null and trial_id in (
+        select trial_id from trials where run_id = $run and status = 'error' and regexp_matches(
+          reason, 'HTTP 400.*(thinking|reasoning_content|reasoning_details|signature)')
+      ) and coalesce(json_array_length(response, 'tool_calls'), 0) > 0)
     union all
     select unnest(string_split(key, ' ')),
       to_json({'result': result, 'text': text, 'is_error': is_error,
