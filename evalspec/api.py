@@ -1,4 +1,4 @@
-"""The Python API: what `evalspec run`, `rescore` and `sql` do, as functions."""
+"""The Python API: what `evalspec run`, `rescore`, `import` and `sql` do, as functions."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 
 from evalspec import engine
 from evalspec.report.model import Report
+from evalspec.runner.importing import ImportSettings
 from evalspec.runner.prepare import prepare
 from evalspec.runner.run import Settings
 from evalspec.runner.scheduling import wait_for
@@ -52,6 +53,30 @@ def rescore(
 ) -> Report:
     """Score the spec's latest run, or `run`, anew. Only `judge=True` may call a model."""
     return wait_for(engine.rescore(Path(spec), Store(db), run, judge, quiet=True))
+
+
+def import_logs(
+    *paths: str | Path,
+    db: str | Path | None = None,
+    name: str | None = None,
+    task: str | Sequence[str] = (),
+    baseline: str | None = None,
+    primary: str | None = None,
+    plugins: Sequence[str] = (),
+    write_spec: str | Path | None = None,
+) -> Report:
+    """Store other tools' logs as one run. If one is bad, raises EvalspecError and stores none."""
+    settings = ImportSettings(
+        paths=[*map(Path, paths)],
+        name=name,
+        tasks=[task] if isinstance(task, str) else task,
+        baseline=baseline,
+        primary=primary,
+        plugins=plugins,
+        write_spec=Path(write_spec) if write_spec else None,
+        quiet=True,
+    )
+    return engine.import_logs(settings, Store(db))
 
 
 def query(sql: str, *, db: str | Path | None = None) -> list[dict[str, Any]]:

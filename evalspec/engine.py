@@ -17,10 +17,11 @@ from evalspec.audit.auditor import audit_run
 from evalspec.audit.evidence import After
 from evalspec.compare.results import results_of
 from evalspec.report.model import Report, build_report
+from evalspec.runner.importing import Import, ImportSettings, read_logs, start_import, store_whole
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.rescoring import reopen_run, with_changes
 from evalspec.runner.run import Run, Settings
-from evalspec.runner.scheduling import for_each, scenarios_at_once
+from evalspec.runner.scheduling import for_each, scenarios_at_once, wait_for
 from evalspec.runner.scoring import Scores
 from evalspec.runner.starting import start_run
 from evalspec.store.database import Store
@@ -89,3 +90,20 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
 
         at_once = scenarios_at_once(run.prepared, 1)
         return with_changes(run, await evaluate(run, run.views.traces(), traces_of, at_once))
+
+
+def import_logs(settings: ImportSettings, store: Store) -> Report:
+    """`evalspec import`: each trace comes from another tool's log."""
+    with read_logs(settings, store) as logs:
+        return logs.earlier or wait_for(_evaluate_logs(logs, store, settings.quiet))
+
+
+async def _evaluate_logs(logs: Import, store: Store, quiet: bool) -> Report:
+    async with start_import(logs, store, quiet) as run:
+
+        async def traces_of(trials: list[tuple[Trial, int]]) -> list[Trace]:
+            return store_whole(run, logs.collection.traces(trials))
+
+        return await evaluate(
+            run, logs.collection.trials(run.id, run.spec.scenarios.rows), traces_of, 1
+        )

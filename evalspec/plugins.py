@@ -108,6 +108,15 @@ class Check:
     allowed_by: str | None = None
 
 
+@dataclass(frozen=True)
+class Importer:
+    name: str
+    function: Callable[..., Any]
+    recognises: Callable[[Any], bool]
+    together: bool
+    last: bool
+
+
 @overload
 def metric(function: Function, /) -> Function: ...
 @overload
@@ -190,12 +199,29 @@ def finding(
     return mark
 
 
+def importer(
+    name: str, *, recognises: Callable[[Any], bool], together: bool = False, last: bool = False
+) -> Callable[[Function], Function]:
+    """Teach `evalspec import` a format: a function from a `LogFile` to the `Sample`s in it.
+
+    With `together`, it gets all the files that it recognises, as a list. With `last`, it is only
+    asked about files that the other importers do not recognise.
+    """
+
+    def mark(marked: Function) -> Function:
+        setattr(marked, MARK, Importer(name, marked, recognises, together, last))
+        return marked
+
+    return mark
+
+
 @dataclass
 class Registry:
     """The marked functions of some modules. A later metric replaces one of the same name."""
 
     metrics: dict[str, MetricFunction] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
+    importers: list[Importer] = field(default_factory=list)
     _seen: list[MetricFunction] = field(default_factory=list)
 
     def add(self, modules: Iterable[ModuleType]) -> None:
@@ -207,6 +233,8 @@ class Registry:
                     self.metrics[entry.name] = entry
                 elif isinstance(entry, Check) and entry not in self.checks:
                     self.checks.append(entry)
+                elif isinstance(entry, Importer) and entry not in self.importers:
+                    self.importers.append(entry)
 
 
 def describe_in_plugin(error: BaseException) -> str:

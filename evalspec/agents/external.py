@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from evalspec.spec.scopes import render
 from evalspec.spec.templates import Scope, Template, TemplateFault
 from evalspec.tools.functions import UserException
 from evalspec.trace import Exchange, ToolCall, Usage, tool_calls_in
+from evalspec.transcripts import read_transcript
 from evalspec.values import Row, clean, shorten, to_number, to_text, truth
 
 AGENT_SECONDS = 600.0
@@ -194,7 +196,9 @@ def _checked(key: str, value: Any) -> Any:
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     if key == "messages":
-        return read_messages(value)
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            return read_transcript(value if isinstance(value, list) else [None])
+        return read_messages(value)  # which says what was needed
     if key == "tool_calls":
         if not isinstance(value, list):
             raise ValueError("it must give a list")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from evalspec.cli import authoring, results, running, viewing
+from evalspec.cli import authoring, importing, results, running, viewing
 from evalspec.errors import EvalspecError
 from evalspec.values import clean, printable
 
@@ -45,6 +45,7 @@ for _command in (
     authoring.plan,
     running.run,
     running.rescore,
+    importing.import_logs,
     results.report,
     results.audit,
     results.diff,

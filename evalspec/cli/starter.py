@@ -8,8 +8,9 @@ from evalspec.spec.structure import spec_schema
 
 _SCHEMA = "evalspec.schema.json"
 _PACKAGE = Path(__file__).parents[1]
-# A wheel carries a copy of the checkout's quickstart.
+# A wheel carries a copy of the checkout's quickstart and logs.
 _SPECS = _PACKAGE / "starter" if (_PACKAGE / "starter").exists() else _PACKAGE.parent / "specs"
+_LOGS = _SPECS / "logs" if (_SPECS / "logs").exists() else _PACKAGE.parent / "logs"
 
 
 def write_starter(folder: Path) -> dict[Path, bool]:
@@ -25,6 +26,9 @@ def write_starter(folder: Path) -> dict[Path, bool]:
         ".vscode/settings.json": json.dumps(editor, indent=2) + "\n",
         _SCHEMA: json.dumps(spec_schema(), indent=2) + "\n",
     }
+    if not (folder / "logs").exists():  # they must not be mixed with the user's own
+        logs = sorted(_LOGS.glob("*/*.json*"))
+        files |= {f"logs/{path.relative_to(_LOGS)}": path.read_text("utf-8") for path in logs}
     written = {}
     for name, text in files.items():
         path = folder / name

@@ -7,11 +7,13 @@ from evalspec.plugins import Better, MetricFunction
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Metric, agent_of
 
+_KINDS = ("use", "value", "sql", "judge", "imported")
+
 
 @dataclass(frozen=True)
 class Rule:
     name: str
-    kind: str  # use, value, sql or judge
+    kind: str  # use, value, sql, judge or imported
     definition: dict[str, Any]
     better: Better
     range: tuple[float, float] | None
@@ -31,7 +33,7 @@ class Rule:
         measured = metric.template.names if metric.template else frozenset()
         return cls(
             name=metric.name,
-            kind=next(kind for kind in ("use", "value", "sql", "judge") if kind in definition),
+            kind=next(kind for kind in _KINDS if kind in definition),
             definition=definition,
             better=metric.better or (function.better if function else "higher"),
             range=metric.range or implied,
@@ -62,7 +64,7 @@ class Rule:
     def on_failure(self) -> str | float:
         if "on_failure" in self.definition:
             return self.definition["on_failure"]  # type: ignore[no-any-return]
-        if self.kind == "sql" or self.reads_only_trial:
+        if self.kind in ("sql", "imported") or self.reads_only_trial:
             return "score"
         return "skip" if self.worst is None else "worst"
 

@@ -68,6 +68,11 @@ class Report:
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "warning"]
 
+    @property
+    def imported(self) -> dict[str, Any] | None:
+        """What is known of its logs, if it came from `evalspec import`."""
+        return (self.run["options"] or {}).get("imported")
+
     def doubts(self, metric: str, *agents: str) -> list[str]:
         """The codes of the warnings that bear on this metric for these agents."""
         concerned = {None, *agents, *(agent_of(agent) for agent in agents)}

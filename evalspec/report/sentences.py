@@ -185,7 +185,8 @@ def footer(report: Report) -> Iterator[str]:
             )
     if report.run["reason"]:
         yield f"It was cut short: {report.run['reason']}"
-    if any(row["status"] == "error" and row["resumable"] for row in report.reasons):
+    resumable = any(row["status"] == "error" and row["resumable"] for row in report.reasons)
+    if resumable and not report.imported:
         yield "To go on, give the same `evalspec run` command again with --resume."
 
 

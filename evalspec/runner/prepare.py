@@ -1,5 +1,6 @@
 """Everything that can be checked before money is spent, reported together."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -79,8 +80,23 @@ def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) 
     if sound and purpose == "run":
         problems += missing_variables(spec, scorers)
     if problems:
-        raise SpecError(problems)
+        raise SpecError([*problems, *_logs_among_files(spec, problems)])
     return Prepared(spec, flow, scorers, checks, folders)
+
+
+def _logs_among_files(spec: d.Spec, problems: list[Problem]) -> Iterator[Problem]:
+    """Another tool's log is seldom a file of rows, and has a command of its own."""
+    from evalspec.importers.folders import kind_of
+
+    recorded = (agent.get("recorded") for agent in spec.document.get("agents", {}).values())
+    for given in (spec.document.get("scenarios"), *recorded):
+        if not isinstance(name := given.get("file") if isinstance(given, dict) else given, str):
+            continue
+        path = spec.path.parent / name
+        bearing = [p for p in problems if path.name in str(p) or "reads scenario." in p.message]
+        if bearing and (kind := kind_of(path)):
+            advice = f"For its verdict and audit, run `evalspec import {shlex.quote(str(path))}`"
+            yield Problem(max(bearing).where, f"{name} is a log of {kind}. {advice}")
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def agents_hash(spec: d.Spec, address: Callable[[list[str]], list[str]] = lastin
 
 def agents_changed(run: Row, spec: d.Spec) -> bool:
     as_format_1 = agents_hash(spec, address=list)  # which took addresses as they were written
-    return run["agents_hash"] not in (agents_hash(spec), as_format_1)
+    return run["agents_hash"] not in (None, agents_hash(spec), as_format_1)  # imports have none
 
 
 def refuse_other_tools(resumed: Row, tools_hash: str) -> None:

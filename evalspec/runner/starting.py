@@ -45,7 +45,9 @@ async def start_run(
             preload(used_models(prepared.spec, prepared.scorers))
         db = stack.enter_context(workspace())
         run = await stack.enter_async_context(open_run(store, run_id, prepared, early, db, cache))
-        run.row = _describe(run, settings, started, resumed) | {"tools_hash": executor.tools_hash}
+        run.row = describe_run(run, settings, started, resumed) | {
+            "tools_hash": executor.tools_hash
+        }
         run.journal.append("runs", run.row | {"planned": 0})  # not yet one to report on or resume
         await _check_examples(run)
         _write_plan(run, sources)
@@ -78,7 +80,7 @@ def _consult_store(
     return resumed
 
 
-def _describe(run: Run, settings: Settings, started: str, resumed: Row) -> Row:
+def describe_run(run: Run, settings: Settings, started: str, resumed: Row) -> Row:
     spec = clean(without_secrets(run.spec.document))
     fresh_since = None
     if resumed.get("fresh_since"):  # a fresh run stays fresh when resumed

@@ -95,6 +95,7 @@ def build_metric(names: Names, node: Node) -> d.Metric:
         use=node.get("use"),
         template=template,
         sql=node.get("sql"),
+        imported=node.get("imported"),
         default=node.get("default"),
         judge=_judge(names, node["judge"]) if "judge" in node else None,
         better=node.get("better"),

@@ -155,6 +155,7 @@ class Metric(Declared):
     use: str | None
     template: Template | None  # the arguments of `use`, or `value`
     sql: str | None
+    imported: str | None = None  # the name of another tool's score
     default: float | None
     judge: Judge | None
     better: Better | None

@@ -211,7 +211,7 @@ $defs:
       error: {description: "Read first; anything but empty fails the trial."}
       output: {description: "Default: the whole reply."}
       steps: {description: A mapping that metrics read as `steps`.}
-      messages: {description: "The conversation, as OpenAI writes it. Default: unknown."}
+      messages: {description: "The conversation, as OpenAI or Anthropic writes it. Default: unknown."}
       tool_calls: {description: "A list of `{tool, arguments, result, is_error}`, or of calls as OpenAI writes them. Default: those in `messages`, or unknown."}
       tokens: {description: "Default: unknown."}
       cost_usd: {description: "Default: unknown."}
@@ -255,10 +255,10 @@ $defs:
       rev: {type: string, description: Its commit or tag.}
       pypi: {type: string, description: "`name==version`: the source distribution, fetched with your pip configuration."}
   metric:
-    description: Exactly one of `use`, `value`, `sql` and `judge`.
+    description: Exactly one of `use`, `value`, `sql`, `judge` and `imported`.
     type: object
     additionalProperties: false
-    oneOf: [{required: [use]}, {required: [value]}, {required: [sql]}, {required: [judge]}]
+    oneOf: [{required: [use]}, {required: [value]}, {required: [sql]}, {required: [judge]}, {required: [imported]}]
     dependentRequired: {with: [use], default: [sql], timeout: [sql], memory_mb: [sql]}
     properties:
       description: {type: string, description: What it measures.}
@@ -270,6 +270,7 @@ $defs:
       timeout: {$ref: "#/$defs/seconds", default: 120, description: Seconds before an SQL metric's query is stopped.}
       memory_mb: {type: integer, minimum: 100, default: 2000, description: Megabytes that an SQL metric's query may take.}
       judge: {$ref: "#/$defs/judge", description: A model gives the score.}
+      imported: {type: string, description: "The name of a score that another tool gave, as `import --write-spec` writes it. It is read from `steps.scores`."}
       better: {enum: [higher, lower, neither], default: higher, description: Which way is good.}
       range:
         type: array

@@ -45,7 +45,7 @@ def _reply(model, messages):
         return json.dumps({"reason": "It is brief.", "pass": True, "score": 0.75}), None
     if "weather" not in asked:
         return _capital(model, asked), None
-    if "for ever" not in asked and any(m["role"] != "user" for m in messages[2:]):
+    if "for ever" not in asked and any(m["role"] == "assistant" for m in messages):
         return "It is mild there today.", None
     return None, next((c for c in CAPITALS.values() if c in asked), "Atlantis")
 
@@ -74,9 +74,7 @@ def _chat(request):
 
 
 def _anthropic(request):
-    text, city = _reply(request["model"], request["messages"] + request["messages"][:1])
-    if len(request["messages"]) == 1 and "weather" in json.dumps(request["messages"]):
-        text, city = _reply(request["model"], request["messages"])
+    text, city = _reply(request["model"], request["messages"])
     content = [{"type": "thinking", "thinking": "Let me see.", "signature": "c2lnbmVk"}]
     content.append({"type": "text", "text": text or "I will look it up."})
     if city:

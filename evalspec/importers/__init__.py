@@ -1,0 +1,1 @@
+"""Other tools' logs as traces. Each format is one module with a function marked `@importer`."""

@@ -1,0 +1,148 @@
+"""Messages as other programs write them, turned into OpenAI's chat shape.
+
+It reads OpenAI's chat messages and Responses items, Anthropic's content blocks, Gemini's parts,
+Inspect's messages and OpenTelemetry's. They differ in names, and in where a tool's result goes.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalspec.messages import Image, Message, Text, ToolRequest
+from evalspec.values import Row, to_text
+
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_TEXT = ("text", "input_text", "output_text", "refusal")
+_REASONING = ("thinking", "reasoning", "redacted_thinking")
+_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "function_call")
+_RESULTS = ("tool_result", "tool_call_response", "function_call_output", "function_response")
+_GEMINI = {
+    "function_call": "function_call",
+    "functionCall": "function_call",
+    "function_response": "function_response",
+    "functionResponse": "function_response",
+}
+
+
+def is_message(given: Any) -> bool:
+    return isinstance(given, dict) and isinstance(given.get("role"), str)
+
+
+def read_transcript(given: Iterable[Any]) -> list[Message]:
+    """Raises ValueError for an item that is no message."""
+    messages: list[Message] = []
+    for number, item in enumerate(given, 1):
+        if is_message(item):
+            messages += _read(item)
+        elif isinstance(item, dict) and "type" in item:  # the Responses API has items with no role
+            for message in _read({"role": "assistant", "content": [item]}):
+                joins = message.tool_calls and messages and messages[-1].role == "assistant"
+                messages.append(_joined(messages.pop(), message) if joins else message)
+        else:
+            raise ValueError(f"message {number} has no role")
+    return messages
+
+
+def _joined(said: Message, asked: Message) -> Message:
+    calls = said.tool_calls + asked.tool_calls
+    return Message(said.role, said.parts, calls, provider_state=said.provider_state)
+
+
+@dataclass
+class _Content:
+    parts: list[Text | Image] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
+    calls: list[ToolRequest] = field(default_factory=list)
+    results: list[Message] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, content: Any) -> "_Content":
+        found = cls()
+        if isinstance(content, list) and all(map(_is_block, content)):
+            for block in content:
+                found._add(block)
+        elif content is not None:  # anything else is data, such as what a tool returned
+            found.parts.append(Text(to_text(content)))
+        return found
+
+    def _add(self, block: Row) -> None:
+        if name := next((key for key in _GEMINI if block.get(key)), None):
+            block = block[name] | {"type": _GEMINI[name]}
+        kind = block.get("type", "reasoning" if block.get("thought") else "text")
+        if kind in _TEXT:
+            if (text := _first(block, "text", "content", "refusal")) is not None:
+                self.parts.append(Text(to_text(text)))
+        elif kind in _REASONING:
+            keys = ["summary"] if block.get("redacted") else ["thinking", "reasoning", "summary"]
+            thought = _Content.of(_first(block, *keys, "content", "text"))
+            self.reasoning += [part.text for part in thought.parts if isinstance(part, Text)]
+        elif kind in _CALLS:
+            self.calls.append(_request(block))
+            if "result" in block:  # a tool that the provider ran
+                self.results.append(_result(block))
+        elif kind in _RESULTS or kind.endswith("_tool_result"):
+            self.results.append(_result(block))
+        else:
+            self.parts.append(_image(block) or Text(to_text(block.get("text") or f"[{kind}]")))
+
+
+def _is_block(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    if isinstance(kind := item.get("type"), str):
+        known = kind in (*_TEXT, *_REASONING, *_CALLS, *_RESULTS, "blob", "uri", "data")
+        endings = ("_tool_result", "_call", "_text", "image", "_url", "audio", "video", "file")
+        return known or kind.endswith((*endings, "document"))
+    return any(key in item for key in _GEMINI) or (
+        "text" in item and len(item) <= 3 and "id" not in item
+    )
+
+
+def _read(given: Row) -> list[Message]:
+    """A message, with a message of its own for each tool result that it holds."""
+    role = _ROLES.get(given["role"].lower(), given["role"].lower())
+    content = _Content.of(_first(given, "content", "parts", "refusal"))
+    if role == "tool" and not content.results:
+        return [_result(given)]
+    asked = given.get("tool_calls") or filter(None, [given.get("function_call")])
+    calls = (*content.calls, *map(_request, asked))
+    reasoning = "\n".join(content.reasoning) or _first(given, "reasoning_content", "reasoning")
+    state = {"reasoning_content": reasoning} if reasoning else {}
+    own = [Message(role, tuple(content.parts), calls, provider_state=state)]
+    if content.results and not (content.parts or calls):
+        return content.results
+    return own + content.results if role == "assistant" else content.results + own
+
+
+def _request(call: Row) -> ToolRequest:
+    function = call.get("function") or call.get("custom")
+    inner = function if isinstance(function, dict) else call
+    arguments = _first(inner, "arguments", "input", "args")
+    name = inner.get("name") or function or "unknown"
+    call_id = _first(call, "call_id", "id")
+    return ToolRequest(
+        str(call_id or ""), str(name), to_text({} if arguments is None else arguments)
+    )
+
+
+def _result(block: Row) -> Message:
+    parts = _Content.of(_first(block, "content", "result", "response", "output")).parts
+    if error := block.get("error"):
+        parts = [Text(to_text(error.get("message") if isinstance(error, dict) else error))]
+    state = {"is_error": True} if error or block.get("is_error") else {}
+    call_id = _first(block, "tool_call_id", "tool_use_id", "call_id", "id")
+    return Message("tool", tuple(parts), (), None if call_id is None else str(call_id), state)
+
+
+def _image(block: Row) -> Image | None:
+    if "image" not in block["type"] and block.get("modality") != "image":
+        return None
+    source = _first(block, "image_url", "image", "source", "url", "uri") or block
+    if isinstance(source, dict):
+        data, media = _first(source, "data", "content"), _first(source, "media_type", "mime_type")
+        source = source.get("url") or (data and f"data:{media or 'image/png'};base64,{data}")
+    return Image(source) if isinstance(source, str) and source else None
+
+
+def _first(row: Row, *keys: str) -> Any:
+    return next((row[key] for key in keys if row.get(key) is not None), None)
