@@ -18,6 +18,7 @@ from statistics import fmean, median, quantiles
 from benchmarks.intervals import around, passes, skewed, sometimes_fails
 from evalspec.compare.stopping import EarlyStopping, shuffled_units
 from evalspec.metrics.rules import Rule
+from evalspec.metrics.scorer import Scored
 from evalspec.spec.data_file import DataFile
 from evalspec.spec.declarations import Compare
 from evalspec.spec.rows import read_rows
@@ -25,7 +26,7 @@ from evalspec.stats.betting import ConfidenceSequence
 from evalspec.stats.intervals import Sample, difference_interval, verdict
 
 ORDERS = 200
-EXPERIMENTS = 1000
+EXPERIMENTS = 500
 SCENARIOS = 1000
 MODELS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 
@@ -53,8 +54,7 @@ def replay(scores: list[Pair], seed: int, seconds: Seconds = lambda pair: 1) -> 
         started = stopping.admitted
         now, key = heapq.heappop(in_flight)
         sides = zip(("agent", "baseline"), scores[int(key)], strict=True)
-        rows = [{"metric": "score", "status": "ok", "agent": a, "value": v} for a, v in sides]
-        stopping.record(key, rows)
+        stopping.record(key, [(agent, Scored("ok", value)) for agent, value in sides])
     seen = (scores[int(key)] for key in stopping.order[:started])
     reported = ConfidenceSequence(1, (ours - theirs for ours, theirs in seen))
     return Outcome(started, reported.above(0) - reported.below(0))

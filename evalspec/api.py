@@ -26,6 +26,7 @@ def run(
     limit: int | None = None,
     agents: Sequence[str] = (),
     concurrency: int | None = None,
+    stop_early: bool | None = None,
     fresh: bool = False,
     resume: bool = False,
     dask: str | None = None,
@@ -41,6 +42,7 @@ def run(
         limit=limit,
         agents=tuple(agents),
         concurrency=concurrency,
+        stop_early=stop_early,
     )
     settings = Settings(overrides, fresh, resume, dask, quiet=not progress)
     store = Store(db)

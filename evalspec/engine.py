@@ -1,6 +1,6 @@
 """The run loop. Start reading here.
 
-    spec ─▶ plan ─▶ for each scenario: run its trials ─▶ store ─▶ score ─▶ compare, audit, report
+    spec ─▶ plan ─▶ for each scenario: run its trials ─▶ store ─▶ score ─▶ stop? ─▶ compare, report
 
 `prepare` has read the YAML into a Spec and checked it. `plan.py` turns that into trials,
 `context.py` runs one, and `trace.py` says what comes out. Rows go to a journal as they are made,
@@ -12,7 +12,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from evalspec import plan
 from evalspec.audit.auditor import audit_run
 from evalspec.audit.evidence import After
 from evalspec.compare.results import results_of
@@ -21,6 +20,7 @@ from evalspec.runner.importing import Import, ImportSettings, read_logs, start_i
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.rescoring import reopen_run, with_changes
 from evalspec.runner.run import Run, Settings
+from evalspec.runner.schedule import Schedule
 from evalspec.runner.scheduling import for_each, scenarios_at_once, wait_for
 from evalspec.runner.scoring import Scores
 from evalspec.runner.starting import start_run
@@ -35,13 +35,16 @@ async def evaluate(
     scenarios: Iterable[Scenario],
     traces_of: Callable[[Scenario], Awaitable[list[Trace]]],
     at_once: int,
+    schedule: Schedule | None = None,
 ) -> Report:
     """The one path from traces to a report, whether they are made now or were stored before."""
     scores = Scores(run)
 
     async def work(scenario: Scenario) -> None:
-        traces = await traces_of(scenario)
-        await scores.add(traces)  # scores them with each metric, and stores the scores
+        if traces := await traces_of(scenario):
+            by_metric = await scores.add(traces)  # scores them, and stores the scores
+            if schedule:
+                schedule.record(traces, by_metric)  # which may stop the run early
 
     with run.progress:
         await for_each(scenarios, work, at_once)
@@ -56,7 +59,7 @@ async def evaluate(
 
 async def run_spec(prepared: Prepared, store: Store, settings: Settings) -> Report:
     """`evalspec run`: each trace comes from running a trial."""
-    async with start_run(prepared, store, settings) as (run, executor):
+    async with start_run(prepared, store, settings) as (run, executor, schedule):
         places = asyncio.Semaphore(executor.at_once)
 
         async def trace_of(trial: Trial) -> Trace:
@@ -73,10 +76,11 @@ async def run_spec(prepared: Prepared, store: Store, settings: Settings) -> Repo
             return trace
 
         async def traces_of(trials: list[Trial]) -> list[Trace]:
-            return await asyncio.gather(*map(trace_of, trials))
+            is_wanted = await schedule.admits(trials)
+            return await asyncio.gather(*map(trace_of, trials)) if is_wanted else []
 
         at_once = scenarios_at_once(prepared, executor.at_once)
-        return await evaluate(run, plan.scenarios(run.spec, run.id), traces_of, at_once)
+        return await evaluate(run, schedule.scenarios(), traces_of, at_once, schedule)
 
 
 async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool) -> Report:

@@ -42,6 +42,11 @@ class AgentKind(Agent, ABC):
         """What the user is told as a run starts."""
         yield from ()
 
+    @property
+    def overlap(self) -> dict[str, int] | None:
+        """If it answers only some scenarios: how many are shared, added, changed and removed."""
+        return None
+
     def earlier_traces(self, spec: Spec) -> Iterator[tuple[str, Trace]]:
         """Whole trials that need not be run, each with the label that it gets in this run."""
         yield from ()

@@ -68,6 +68,9 @@ overriding = together(
     click.option(
         "--agent", multiple=True, metavar="NAME", help="Only this agent; may be repeated."
     ),
+    click.option(
+        "--stop-early/--no-stop-early", default=None, help="Stop as soon as there is a verdict."
+    ),
 )
 
 
@@ -87,7 +90,9 @@ def overrides(given: dict[str, Any]) -> "Overrides":
             variables[name] = parse_yaml(value, "--var").value
         else:
             variables[name] = scalar(value) if value else ""
-    plain = {key: given[key] for key in ("api_base", "repeats", "limit", "concurrency")}
+    plain = {
+        key: given[key] for key in ("api_base", "repeats", "limit", "concurrency", "stop_early")
+    }
     return Overrides(models=models, vars=variables, agents=given["agent"], **plain)
 
 

@@ -84,7 +84,8 @@ def frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | Non
     def beaten(point: tuple[float, float]) -> bool:
         return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())
 
-    if len(losses) < 2 or len(points) < (1 if priced else 2):
+    lacks_only_price = any(agents[name].tokens for name in losses if name not in points)
+    if len(points) < (1 if lacks_only_price else 2):
         return None
     best = [name for name, point in points.items() if not beaten(point)]
     return Frontier(cost, best, [name for name in agents if name not in points], estimated)

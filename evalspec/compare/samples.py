@@ -36,16 +36,25 @@ _ONLY_FAILURES = """
       having sum(unobserved) > 0 and count(finished) = 0
     ) as unseen where per_scenario.metric = unseen.metric and per_scenario.agent = unseen.agent
 """
-_OUT_OF_TURN = f"""
-    with units as (
-      select unit, {PLAN_ORDER} as place, bool_or(status = 'error' and contains(reason, (
-        select coalesce(any_value(reason), 'the run ended before') from runs where run_id = $run
-      ))) as cut
-      from trials join scenario_groups using (scenario_id) where run_id = $run group by unit
+CUT_SHORT = """
+    with stopped as (
+      select coalesce(reason, 'the run ended before') as why from runs where run_id = $run
     )
+    select scenario_id from trials, stopped
+    where run_id = $run and status = 'error' and contains(reason, why)
+    union select scenario_id from score_history, stopped
+    where scoring_id = $scoring and status = 'error' and contains(detail->>'error', why)
+"""
+"""The scenarios that lack a trial or a score because the run was stopped."""
+
+_OUT_OF_TURN = f"""
+    with places as (
+      select unit, {PLAN_ORDER} as place
+      from trials join scenario_groups using (scenario_id) where run_id = $run group by unit
+    ), placed as (select scenario_id, place from scenario_groups join places using (unit))
     delete from per_scenario where metric = $metric and x is not null and scenario_id in (
-      select scenario_id from scenario_groups join units using (unit)
-      where place >= (select min(place) from units where cut)
+      select scenario_id from placed
+      where place >= (select min(place) from placed where scenario_id in ({CUT_SHORT}))
     )
 """
 _GROUPS = """
@@ -99,7 +108,8 @@ def keep_unbroken_start(db: Connection, scoring: Scoring) -> None:
 
     Those that finished after it are the quick ones, which are no random sample.
     """
-    db.execute(_OUT_OF_TURN, {"run": scoring.run_id, "metric": scoring.compare.primary})
+    ids = {"run": scoring.run_id, "scoring": scoring.scoring_id}
+    db.execute(_OUT_OF_TURN, ids | {"metric": scoring.compare.primary})
 
 
 def of_agents(db: Connection) -> list[Row]:

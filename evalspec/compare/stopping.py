@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
 
 from evalspec.compare.samples import mostly_unobserved
 from evalspec.errors import Problem
 from evalspec.metrics.rules import Rule
+from evalspec.metrics.scorer import Scored
 from evalspec.spec.declarations import Compare, Gate, Spec, agent_of
 from evalspec.stats.betting import ConfidenceSequence
 from evalspec.stats.intervals import MAX_LOST_SHARE
@@ -110,7 +110,7 @@ class EarlyStopping:
         self._least_ahead = max(2, math.ceil(LEAST_IN_FLIGHT / trials_each))  # scenarios
         self._waiting: dict[str, dict[str, _Side]] = {}  # scored, but not yet their turn
         self._units_fed = self._units_admitted = self._fed = 0
-        self._admit()
+        self.admit(self._least_ahead)
 
     @property
     def is_over(self) -> bool:
@@ -122,16 +122,15 @@ class EarlyStopping:
         seen = {race.agent: race.differences for race in self._races}
         return {agent: each.total / each.n for agent, each in seen.items() if each.n}
 
-    def record(self, scenario_id: str, scores: Iterable[Mapping[str, Any]]) -> None:
-        """Take a scenario's rows for `score_history`."""
+    def record(self, scenario_id: str, scores: Iterable[tuple[str, Scored]]) -> None:
+        """Take a scenario's scores on the primary metric, each with its agent."""
         sides = self._waiting[scenario_id] = defaultdict(_Side)
-        for row in (row for row in scores if row["metric"] == self._rule.name):
-            side, status, detail = sides[row["agent"]], row["status"], row.get("detail")
-            side.values += [] if row["value"] is None else [row["value"]]
-            side.finished |= status == "ok"
-            side.error |= status == "error"
-            unknown = isinstance(detail, dict) and "unknown" in detail
-            side.unobserved |= status == "not_applicable" and unknown
+        for agent, scored in scores:
+            side = sides[agent]
+            side.values += [] if scored.value is None else [scored.value]
+            side.finished |= scored.status == "ok"
+            side.error |= scored.status == "error"
+            side.unobserved |= scored.excluded and "unknown" in scored.detail
         while not self.is_over and self._next_is_scored():
             self._feed_next()
 
@@ -144,10 +143,10 @@ class EarlyStopping:
         for race in self._races:
             race.feed(unit)
         if not all(race.is_decided(self._rule) for race in self._races):
-            self._admit()
+            self.admit(self._fed + max(self._least_ahead, int(SHARE_IN_FLIGHT * self._fed)))
 
-    def _admit(self) -> None:
-        wanted = self._fed + max(self._least_ahead, int(SHARE_IN_FLIGHT * self._fed))
+    def admit(self, wanted: int) -> None:
+        """At least so many scenarios, in whole clusters."""
         while self.admitted < min(wanted, len(self.order)):
             self.admitted += len(self._units[self._units_admitted])
             self._units_admitted += 1
@@ -164,17 +163,19 @@ def stopping_problems(spec: Spec, rules: Mapping[str, Rule]) -> Iterator[Problem
         return
     primary = spec.compare.primary
     if primary is None:
-        yield Problem(spec.place("compare"), "stop_early: there is no metric to stop on; add one")
+        yield Problem(
+            spec.place("compare"), "early stopping: there is no metric to stop on; add one"
+        )
     elif rule := rules.get(primary):
         for fault in _unfit(spec, rule):
-            yield Problem(spec.metrics[primary].where, f"stop_early: {fault}")
+            yield Problem(spec.metrics[primary].where, f"early stopping: {fault}")
     for gate in spec.gates:
         if gate.metric != primary or gate.min is not None or gate.max is not None:
             yield Problem(
                 spec.place("gates"),
-                f'stop_early: the gate on "{gate.metric}" could not be trusted after an early '
+                f'early stopping: the gate on "{gate.metric}" could not be trusted after a '
                 f"stop. Keep only `no_regression` and `not_worse_by` on the primary metric, "
-                f'"{primary}", or run every scenario',
+                f'"{primary}", or run with --no-stop-early',
             )
 
 
@@ -185,7 +186,7 @@ def _unfit(spec: Spec, rule: Rule) -> Iterator[str]:
     elif rule.range is None:
         yield f'"{rule.name}" needs bounds. Give it a `range`, such as `range: [0, 1]`, {other}'
     if not decisive_pairs(spec, rule):
-        yield f'no agent is compared with a baseline on "{rule.name}", so there is no verdict'
+        yield f'no agent is compared with a baseline on "{rule.name}"; run with --no-stop-early'
 
 
 def decisive_pairs(spec: Spec, rule: Rule) -> list[tuple[str, str]]:

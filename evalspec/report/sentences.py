@@ -184,7 +184,7 @@ def footer(report: Report) -> Iterator[str]:
                 f"reused, {_spent(spent['tokens'], spent['cost_usd'])}."
             )
     if report.run["reason"]:
-        yield f"It was cut short: {report.run['reason']}"
+        yield f"It was cut short: {report.run['reason'].removesuffix('.')}."
     resumable = any(row["status"] == "error" and row["resumable"] for row in report.reasons)
     if resumable and not report.imported:
         yield "To go on, give the same `evalspec run` command again with --resume."

@@ -5,8 +5,6 @@ import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
 
-from evalspec import plan
-from evalspec.spec.declarations import Spec
 from evalspec.store.journal import Journal
 from evalspec.store.traces import trace_rows
 from evalspec.trace import ModelCall, ToolCall, Trace, Trial
@@ -37,15 +35,17 @@ class EarlierTraces:
         found = self._file.execute(query, [_place(trial.label, trial)]).fetchone()
         return replace(pickle.loads(found[0]), trial=trial) if found else None
 
-    def store(self, spec: Spec, journal: Journal) -> int:
-        """Write those of the plan at once, so that a kill cannot lose them. Gives their number."""
-        stored = 0
-        for trial in () if self._is_empty else plan.trials(spec, journal.run_id):
-            if trace := self.get(trial):
-                stored += 1
-                for table, row in trace_rows(trace):
-                    journal.append(table, row)
-        return stored
+    def has(self, trial: Trial) -> bool:
+        if self._is_empty:
+            return False
+        query = "select 1 from traces where place = ?"
+        return self._file.execute(query, [_place(trial.label, trial)]).fetchone() is not None
+
+    def store(self, trials: Iterable[Trial], journal: Journal) -> None:
+        """Write theirs before any trial runs, so that a kill cannot lose them."""
+        for trace in filter(None, map(self.get, trials)):
+            for table, row in trace_rows(trace):
+                journal.append(table, row)
 
     def close(self) -> None:
         self._file.close()

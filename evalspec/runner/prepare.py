@@ -12,6 +12,7 @@ from evalspec.analysis.flow import Flow, trace_flow
 from evalspec.audit.auditor import checks_of, conclude, examine, unknown_codes
 from evalspec.audit.evidence import Before
 from evalspec.audit.probes import Probes
+from evalspec.compare.stopping import stopping_problems
 from evalspec.errors import EvalspecError, Problem, SpecError
 from evalspec.metrics.building import build_scorers
 from evalspec.metrics.registry import load_registry
@@ -68,6 +69,8 @@ def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) 
         spec = only_agents(spec, overrides.agents)
         flow = flow.narrowed(spec)
     problems += flow.problems + broken_plugins + broken_metrics + unknown_codes(spec, checks)
+    if sound:
+        problems += stopping_problems(spec, {name: each.rule for name, each in scorers.items()})
     agents = dict(agents_of(spec))
     for used in reachable(spec, spec.compare.agents) if purpose != "rescore" else ():
         with _collecting(problems, agent := agents[used.name]):

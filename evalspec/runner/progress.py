@@ -4,6 +4,7 @@ import asyncio
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +27,7 @@ class Progress:
 
     def __init__(self, run: RunBackend) -> None:
         self.total = 0  # with none, nothing is shown
+        self.remark: Callable[[], str] = str  # what else to show, such as the difference so far
         self._run = run
         self._statuses: Counter[str] = Counter()
         self._started = time.monotonic()
@@ -65,6 +67,7 @@ class Progress:
         budget, endpoints = self._run.budget, self._run.endpoints.values()
         failed, errors = self._statuses["failed"], self._statuses["error"]
         parts = [
+            self.remark(),
             f"{failed:,} failed" if failed else "",
             count(errors, "error") if errors else "",
             count(budget.tokens, "new token"),

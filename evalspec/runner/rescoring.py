@@ -94,7 +94,14 @@ def _as_it_was_run(run: Row, merged: Merged) -> Overrides:
         api_base=options["api_base"],
         vars={name: given for name, given in options["vars"].items() if name in declared["vars"]},
         agents=tuple(name for name in options["agents"] if name in declared["agents"]),
+        stop_early=_could_stop_early(run),
     )
+
+
+def _could_stop_early(run: Row) -> bool:
+    """That decides which interval holds for it, whatever the spec says now."""
+    flag = run["options"].get("stop_early")
+    return bool(run["spec"].get("compare", {}).get("stop_early") if flag is None else flag)
 
 
 def _scenarios(db: Connection, prepared: Prepared) -> tuple[dict[str, Row], dict[str, Row]]:

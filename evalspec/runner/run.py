@@ -21,7 +21,7 @@ from evalspec.store.journal import Journal
 from evalspec.store.schema import Connection
 from evalspec.store.traces import trial_row
 from evalspec.trace import Trace, Trial
-from evalspec.values import Row
+from evalspec.values import Row, to_json
 
 IMPORT_PATIENCE = 1.0
 
@@ -72,9 +72,13 @@ class Run:
         status = "complete" if whole else "interrupted" if reason == INTERRUPTED else "incomplete"
         ended = {"status": status, "finished_at": utc_now(), "reason": reason}
         self.journal.append("runs", self.row | ended | changes)
-        self.db.execute(
-            "update runs set status = $status, finished_at = $finished_at, reason = $reason", ended
-        )
+        self.update(**ended, planned=self.row["planned"])
+        if stopped := self.row.get("stopped_early"):
+            self.update(stopped_early=to_json(stopped))
+
+    def update(self, **columns: Any) -> None:
+        """Its row in its private tables, which the results and the report are made from."""
+        self.db.execute(f"update runs set {', '.join(f'{c} = ${c}' for c in columns)}", columns)
 
 
 @asynccontextmanager

@@ -85,6 +85,8 @@ class Scores:
         run.journal.extend("scenario_changes", changes)
         load(run.db, run.journal.folder)
         self._load("scenario_changes")
+        if run.row:
+            run.update(reason=run.cancellation.reason)
         for name in self._postponed:
             self.scorers[name] = self.scorers[name].read_run(run.db, self.context)
         for traces in run.views.traces() if self._waiting else ():

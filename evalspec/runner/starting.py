@@ -18,18 +18,19 @@ from evalspec.runner.progress import say
 from evalspec.runner.readiness import used_models, whereabouts
 from evalspec.runner.resuming import agents_hash, refuse_other_tools, run_to_resume
 from evalspec.runner.run import Run, Settings, import_journals, open_run
+from evalspec.runner.schedule import Schedule, schedule_of
 from evalspec.spec.variables import without_secrets
 from evalspec.store.cache import Cache
 from evalspec.store.database import Store
 from evalspec.store.scratch import workspace
-from evalspec.store.traces import plan_row, read_traces
+from evalspec.store.traces import read_traces
 from evalspec.values import Row, clean, digest
 
 
 @asynccontextmanager
 async def start_run(
     prepared: Prepared, store: Store, settings: Settings
-) -> AsyncIterator[tuple[Run, Executor]]:
+) -> AsyncIterator[tuple[Run, Executor, Schedule]]:
     early = await prepared.audit()
     for note in () if settings.quiet else _announcements(prepared, early, settings):
         say(note)
@@ -50,12 +51,14 @@ async def start_run(
         }
         run.journal.append("runs", run.row | {"planned": 0})  # not yet one to report on or resume
         await _check_examples(run)
-        _write_plan(run, sources)
+        _write_sources(run, sources)
         _find_earlier_traces(run, store)
-        kept = run.earlier.store(run.spec, run.journal)
+        schedule = schedule_of(run)
+        schedule.begin()
         run.journal.append("runs", run.row)
-        run.progress.total = 0 if settings.quiet else run.row["planned"] - kept
-        yield run, executor
+        if not settings.quiet:
+            run.progress.total = sum(not run.earlier.has(t) for t in plan.trials(run.spec, run.id))
+        yield run, executor, schedule
 
 
 def _announcements(prepared: Prepared, early: EarlyAudit, settings: Settings) -> Iterator[str]:
@@ -100,6 +103,7 @@ def describe_run(run: Run, settings: Settings, started: str, resumed: Row) -> Ro
         "options": clean(without_secrets(asdict(settings.overrides))),
         "resumed_from": resumed.get("run_id"),
         "fresh_since": fresh_since,
+        "overlap": {n: a.overlap for n, a in agents_of(run.spec).items() if a.overlap} or None,
         "version": version("evalspec"),
     }
 
@@ -113,13 +117,9 @@ async def _check_examples(run: Run) -> None:
         raise SpecError(problems)
 
 
-def _write_plan(run: Run, sources: list[Row]) -> None:
-    journal, named = run.journal, {"run_id": run.id}
+def _write_sources(run: Run, sources: list[Row]) -> None:
     run.calls.sources = sorted(row["hash"] for row in sources)
-    scenarios = run.spec.scenarios.rows.items()
-    journal.extend("sources", (named | row for row in sources))
-    journal.extend("scenarios", (named | {"scenario_id": k, "data": v} for k, v in scenarios))
-    journal.extend("plan", map(plan_row, plan.trials(run.spec, run.id)))
+    run.journal.extend("sources", ({"run_id": run.id} | row for row in sources))
 
 
 def _find_earlier_traces(run: Run, store: Store) -> None:

@@ -253,6 +253,7 @@ class Overrides:
     limit: int | None = None
     agents: tuple[str, ...] = ()
     concurrency: int | None = None
+    stop_early: bool | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

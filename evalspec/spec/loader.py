@@ -35,6 +35,8 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     sources = {name: build_source(names, node) for name, node in named["sources"].items()}
     scenarios = _scenarios(names, overrides.limit)
     compare = _compare(names, agents, tools, scenarios)
+    if overrides.stop_early is not None:
+        compare = replace(compare, stop_early=overrides.stop_early)
     gates = tuple(_gate(names, node, compare) for node in merged.listed["gates"])
     _check_whole(names, path, overrides)
     _stop_unless_traceable(merged, agents, tools)
@@ -167,6 +169,8 @@ def _compare(
         slices=tuple(node.get("slices", ())),
         cluster=node.get("cluster"),
         interval=node.get("interval", "guarded"),
+        stop_early=node.get("stop_early", False),
+        seed=int(node.get("seed", 0)),
     )
 
 

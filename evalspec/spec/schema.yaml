@@ -200,7 +200,8 @@ $defs:
     additionalProperties: false
     required: [id]
     properties:
-      id: {type: string, description: "A run's id, or a spec's name for its latest complete run."}
+      id: {type: string, description: "A run's id, or a spec's name for its latest complete run that did not stop early."}
+      scenarios: {enum: [all, shared], default: all, description: "`shared` compares only on the scenarios that are unchanged since that run, and counts the others."}
       agent: {type: string, description: "The agent in that run. Default: this agent's name."}
       db: {type: string, pattern: "^[^\\x00]*$", title: a path, description: "The store that holds it. Default: the one in use."}
   map:
@@ -325,6 +326,8 @@ $defs:
       slices: {type: array, items: {type: string}, description: Scenario fields to break the results down by.}
       cluster: {type: string, description: A scenario field whose groups count as one observation each.}
       interval: {enum: [guarded, t], default: guarded, description: "`t` leaves out the two pseudo-observations."}
+      stop_early: {type: boolean, default: false, description: "Take scenarios in a random order, and stop once the primary metric has its verdicts."}
+      seed: {type: integer, default: 0, description: Picks the order for `stop_early`.}
   gate:
     description: A `metric` and at least one of `min`, `max`, `not_worse_by` and `no_regression`. It fails on missing data.
     type: object

@@ -12,6 +12,7 @@ runs:
     planned: BIGINT trials in the plan
     reason: VARCHAR why it was cut short
     stopped_early: JSON `scenarios` run and `of` how many, if a verdict ended it before the last
+    overlap: JSON by agent with `scenarios` set to `shared`, how many were `shared`, `added`, `changed` and `removed`
     spec: JSON with prompts and schemas read in, `${VAR}` unexpanded and credentials hidden
     spec_hash: VARCHAR
     agents_hash: VARCHAR of what decides the agents' behaviour; `--resume` needs the same

@@ -130,3 +130,24 @@ def test_validate_warns_exactly_when_an_unchanged_agent_would_fail_its_gate(proj
     assert ("warning gate-underpowered: With 27 scenarios" in warned) != passes
     assert ("That takes 28 scenarios" in warned) != passes
     assert project.run(exit_code=0 if passes else 1)["gates"][0]["passed"] == passes
+
+
+def test_a_run_cut_short_by_its_budget_says_what_it_found_and_that_it_is_partial(project):
+    project.spec(
+        prompts={"wrong": "no {{ scenario.id }}", "right": "yes {{ scenario.id }}"},
+        agents={"old": {"prompt": "wrong"}, "new": {"prompt": "right"}},
+        scenarios=[{"id": n} for n in range(60)],
+        metrics={"correct": {"value": "{{ 'yes' in output }}"}},
+        limits={"tokens": 15 * 30},
+    )
+    text = said(project, "--concurrency", 1)
+    report = project.json("report", exit_code=3)
+    finished = report["cut_short"]["scenarios"]
+    assert 13 <= finished == report["comparisons"][0]["n"] <= 15
+    assert text.startswith(
+        f"This result is partial: {finished} of 60 scenarios finished before the run stopped. "
+        "new beats old on correct"
+    )
+    assert "the limit of 450 tokens" in text and "--resume" in text
+    assert report["cut_short"]["verdicts"][0]["verdict"] == "better"
+    assert report["comparisons"][0]["verdict"] == "invalid"

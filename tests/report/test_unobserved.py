@@ -60,3 +60,19 @@ def test_a_few_unobserved_trials_are_left_out_and_over_a_fifth_void_the_verdict(
     assert [found["verdict"] for found in report["comparisons"]] == ["better", "invalid"]
     assert [place["agent"] for place in report["leaderboard"]] == ["few", "base"]
     assert "does not apply to 1 of few's 30 trials" in flat(project.cli("report").stdout)
+
+
+def test_a_function_whose_calls_are_unknown_does_not_lose_to_one_that_reports_them(project):
+    project.write("own.py", "def ask(): return {'calls': [{'tool': 'search', 'arguments': {}}]}")
+    function = {"python": "own:ask", "request": {}}
+    project.spec(
+        agents={
+            "open": function | {"map": {"tool_calls": "{{ reply.calls }}"}},
+            "closed": function,
+        },
+        scenarios=[{"id": n} for n in range(12)],
+        metrics={"searched": {"value": "{{ tool_calls | length > 0 }}"}},
+    )
+    said = flat(project.cli("run", "spec.yaml").stdout)
+    assert said.startswith("No verdict on closed against open on searched")
+    assert "searched does not apply to closed: " in said and "map.tool_calls" in said

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.provider import calling
+from tests.runner import test_early_stopping
 from tests.runner.trouble import (
     Stall,
     ended,
@@ -188,6 +189,14 @@ def test_rate_limits_and_budgets_hold_across_workers(project, provider, on_dask)
     assert len(arrivals) in (10, 11)
     began = one(project, "select epoch(started_at) from runs")
     assert all(at - began >= n * 0.2 - 0.01 for n, at in enumerate(arrivals))
+
+
+def test_a_cluster_stops_early_where_a_local_run_does(project, provider, on_dask):
+    test_early_stopping.write_spec(project)
+    remote = project.run(*on_dask)
+    assert len(provider.requests) == 2 * remote["stopped_early"]["scenarios"]
+    assert project.run()["stopped_early"] == remote["stopped_early"]
+    assert len(provider.requests) == remote["calls"]
 
 
 def command_spec(project, script, size, **agent):

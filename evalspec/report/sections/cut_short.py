@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from evalspec.compare.comparisons import Comparison
+from evalspec.compare.samples import CUT_SHORT
 from evalspec.report.headline import decisive_comparisons, rule_of, verdicts
 from evalspec.report.model import Report
 from evalspec.report.section import Section
@@ -11,15 +12,8 @@ from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import count
 
-_SCENARIOS = """
-    with cut as (
-      select scenario_id from trials
-      where run_id = $run and status = 'error' and contains(reason, $reason)
-      union select scenario_id from score_history
-      where scoring_id = $scoring
-        and if(status = 'error', contains(detail->>'error', $reason), false)
-    )
-    select count(distinct scenario_id) as planned, (select count(*) from cut) as cut
+_SCENARIOS = f"""
+    select count(distinct scenario_id) as planned, (select count(*) from ({CUT_SHORT})) as cut
     from trials where run_id = $run
 """
 
@@ -27,10 +21,9 @@ _SCENARIOS = """
 def section(db: Connection, report: Report) -> Section:
     assert report.scoring is not None
     nothing = Section(json={"cut_short": None})
-    if report.status == "complete" or not (reason := report.run["reason"]):
+    if report.status == "complete" or not report.run["reason"]:
         return nothing
-    ids = {"run": report.run_id, "scoring": report.scoring.scoring_id}
-    (row,) = fetch(db, _SCENARIOS, reason=reason, **ids)
+    (row,) = fetch(db, _SCENARIOS, run=report.run_id, scoring=report.scoring.scoring_id)
     if not row["cut"]:
         return nothing
     finished = row["planned"] - row["cut"]

@@ -1,0 +1,40 @@
+"""Which of today's scenarios an earlier run was given too."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from evalspec.store.queries import stream
+from evalspec.store.schema import Connection
+from evalspec.values import Row, digest
+
+
+@dataclass(frozen=True)
+class Overlap:
+    ids: dict[str, str] = field(default_factory=dict)  # from a scenario's id then to its id now
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+def overlap_with(
+    db: Connection, run_id: str, inputs: list[str], scenarios: Mapping[str, Row]
+) -> Overlap:
+    """A scenario is unchanged if the `inputs`, the fields that the run's agents read, are.
+
+    Rows without ids are numbered, so inserting one moves the rest. Those are found by content.
+    """
+    ids, gone = {}, defaultdict[str, deque[str]](deque)
+    for row in stream(db, "select scenario_id, data from scenarios where run_id = $r", r=run_id):
+        key, given = row["scenario_id"], [row["data"].get(name) for name in inputs]
+        if key in scenarios and given == [scenarios[key].get(name) for name in inputs]:
+            ids[key] = key
+        else:
+            gone[digest(given)].append(key)
+    new = set()
+    for key in [key for key in scenarios if key not in ids]:
+        if inputs and (alike := gone.get(digest([scenarios[key].get(name) for name in inputs]))):
+            ids[alike.popleft()] = key
+        else:
+            new.add(key)
+    old = {key for keys in gone.values() for key in keys}
+    others = {"added": len(new - old), "changed": len(new & old), "removed": len(old - new)}
+    return Overlap(ids, {"shared": len(ids), **others})
