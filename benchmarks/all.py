@@ -11,6 +11,7 @@ BENCHMARKS = (
     "-m benchmarks.soak",
     "benchmarks/viewer.py",
     "benchmarks/intervals.py",
+    "benchmarks/judges.py",
     "-m benchmarks.stopping",
     "benchmarks/audit.py",
     "benchmarks/citations.py",

@@ -138,9 +138,13 @@ def _trace_metric(spec: d.Spec, metric: d.Metric, common: Shapes, flow: Flow) ->
     paths = json_reads(metric.sql, metric.where) if metric.sql else None
     misreads: dict[str, dict[str, Misread]] = {}
     touched: set[str] = set()
-    results = []
+    results: list[Shape] = []
+    arguments: list[Shape] = []  # of a judge
     for name, agent in (scored or {"": AgentFlow()}).items():
         inference, view = Inference(), scope | {"output": agent.output, "steps": agent.steps}
+        if metric.judge and metric.judge.arguments:
+            arguments.append(inference.shape(metric.judge.arguments, view))
+            view |= arguments[-1].fields
         shapes = [inference.shape(template, view) for template in metric.templates]
         results += shapes[:1] if metric.template else []
         inference.shape(metric.reference, common)
@@ -154,7 +158,7 @@ def _trace_metric(spec: d.Spec, metric: d.Metric, common: Shapes, flow: Flow) ->
     return MetricFlow(
         read=scenario_fields(touched),
         compared=scenario_fields(merge(results).taint),
-        answers=_answers(metric, results, flow),
+        answers=_answers(metric, results or arguments, flow),
         reads_open_values=OPEN in touched,
         boolean=bool(results) and all(shape.kind == "boolean" for shape in results),
         lacking={} if metric.when else dict(_lacking(misreads, everywhere)),
@@ -170,11 +174,12 @@ def _lacking(
 
 def _answers(metric: d.Metric, results: list[Shape], flow: Flow) -> frozenset[str]:
     """An answer worked out from the question, as in `choices[label]`, does not make it secret."""
-    if not (metric.use and metric.template and "expected" in metric.template.parts):
+    taken = metric.judge.arguments if metric.judge else metric.template if metric.use else None
+    if not (taken and "expected" in taken.parts):
         return frozenset()
     origins = merge(shape.fields["expected"] for shape in results).taint - {OPEN}
     given = frozenset().union(*(agent.reached for agent in flow.agents.values()))
-    fields, declared = scenario_fields(origins), metric.template.parts["expected"]
+    fields, declared = scenario_fields(origins), taken.parts["expected"]
     read = declared.expression(declared.tree) if isinstance(declared, Snippet) else None
     if len(fields) == 1 and isinstance(read, nodes.Getattr | nodes.Getitem):
         return origins

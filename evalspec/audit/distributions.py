@@ -29,7 +29,8 @@ _EXTREMES = f"""
 def _extremes(evidence: After) -> Iterator[tuple[Rule, list[dict[str, Any]]]]:
     rows = evidence.query(_EXTREMES)
     for rule in evidence.rules:
-        if own := [row for row in rows if row["metric"] == rule.name]:
+        fixed = evidence.scoring.baselines.values() if rule.pairwise == "baseline" else ()  # at ½
+        if own := [row for row in rows if row["metric"] == rule.name and row["agent"] not in fixed]:
             yield rule, own
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from evalspec.cli import authoring, importing, results, running, viewing
+from evalspec.cli import authoring, importing, judging, results, running, viewing
 from evalspec.errors import EvalspecError
 from evalspec.values import clean, printable
 
@@ -52,9 +52,11 @@ for _command in (
     results.runs,
     viewing.show,
     viewing.view,
+    judging.label,
     results.sql,
     results.export,
     authoring.metrics,
+    judging.rubric,
     authoring.schema,
     running.code_tools,
 ):

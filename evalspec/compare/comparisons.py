@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from evalspec.compare.calibration import CorrectedDifference
 from evalspec.compare.samples import mostly_unobserved
 from evalspec.compare.signs import is_free
 from evalspec.metrics.rules import Rule
@@ -48,6 +49,7 @@ class Comparison(Difference):
     lost: int  # scenarios without a pair because of errors
     finished: Difference  # with failed trials left out
     scenarios_needed: int | None
+    corrected: CorrectedDifference | None = None  # by a judge's labels
 
     @property
     def pairs(self) -> int:

@@ -1,7 +1,7 @@
 """Conditions for CI. A gate passes only on evidence, so missing data fails it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.results import Results
@@ -26,9 +26,10 @@ class GateResult:
 
 def check_gates(scoring: Scoring, results: Results) -> Iterator[GateResult]:
     for gate in scoring.gates:
+        check = _check_corrected if gate.corrected else _check
         for agent in agents_of(gate, scoring):
             for condition, limit in gate.conditions.items():
-                passed, reason = _check(scoring, results, gate.metric, agent, condition, limit)
+                passed, reason = check(scoring, results, gate.metric, agent, condition, limit)
                 yield GateResult(gate.metric, agent, condition, limit, passed, reason)
 
 
@@ -64,6 +65,27 @@ def _check(
     if summary.not_applicable:
         reason += f", with {summary.not_applicable:,} of {summary.trials:,} trials not applicable"
     return passed, reason
+
+
+def _check_corrected(
+    scoring: Scoring, results: Results, metric: str, agent: str, condition: str, limit: float | None
+) -> tuple[bool, str]:
+    """The same check, with the figures that labels correct in place of the judge's."""
+    if lacking := _missing(scoring, results, metric, agent):
+        return False, lacking
+    labelled, own = results.calibrations.get(metric), results.agents[agent]
+    found, summary = results.comparison(agent, metric), own.metrics[metric]
+    if condition in ("min", "max") and summary.corrected:
+        metrics = {metric: replace(summary, mean=summary.corrected.mean)}
+        results = replace(results, agents={agent: replace(own, metrics=metrics)})
+    elif condition not in ("min", "max") and found and (gap := found.corrected):
+        found = replace(found, diff=gap.diff, low=gap.low, high=gap.high, verdict=gap.verdict)
+        results = replace(results, comparisons=[found])
+    else:
+        why = labelled and (labelled.lacking(agent) or labelled.lacking(scoring.baselines[agent]))
+        return False, f"there is no corrected figure{f': {why}' if why else ''}"
+    passed, reason = _check(scoring, results, metric, agent, condition, limit)
+    return passed, f"corrected by labels, {reason.replace('add scenarios', 'add labels')}"
 
 
 def loss(low: float | None, high: float | None, rule: Rule) -> tuple[float, float]:

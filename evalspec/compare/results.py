@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalspec.compare import samples
+from evalspec.compare.calibration import Calibration, calibrations_of
 from evalspec.compare.comparisons import Comparison, compare
+from evalspec.compare.corrections import corrected_agent, corrected_comparison
 from evalspec.compare.leaderboard import Frontier, Place, frontier, leaderboard
+from evalspec.compare.rankings import Ranking, rankings_of
 from evalspec.compare.scoring import Scoring
 from evalspec.compare.summaries import AgentResult, Summary, reliability, summarise, totals
 from evalspec.store.schema import Connection
@@ -27,6 +30,8 @@ class Results:
     slices: list[Slice] = field(default_factory=list)
     frontier: Frontier | None = None
     leaderboard: list[Place] = field(default_factory=list)
+    rankings: list[Ranking] = field(default_factory=list)  # by pairwise judges
+    calibrations: dict[str, Calibration] = field(default_factory=dict)  # of judges with labels
 
     @property
     def is_whole(self) -> bool:
@@ -71,7 +76,16 @@ def results_of(db: Connection, scoring: Scoring) -> Results:
         for name in scoring.baselines
     }
     best, ranked = frontier(agents, scoring), leaderboard(db, agents, scoring)
-    return Results(agents, whole.comparisons, list(slices.values()), best, ranked)
+    labelled = calibrations_of(db, scoring)
+    return Results(
+        {name: corrected_agent(name, agent, labelled) for name, agent in agents.items()},
+        [corrected_comparison(found, labelled) for found in whole.comparisons],
+        list(slices.values()),
+        best,
+        ranked,
+        rankings_of(db, scoring),
+        labelled,
+    )
 
 
 def _applies(scoring: Scoring, metric: str, agent: str) -> bool:

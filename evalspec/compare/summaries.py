@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import stdev
 from typing import Any
 
+from evalspec.compare.calibration import CorrectedMean
 from evalspec.compare.scoring import Scoring
 from evalspec.compare.signs import is_free, never_negative
 from evalspec.metrics.rules import Rule
@@ -37,6 +38,7 @@ class Summary:
     repeat_sd: float | None = None
     pass_at_k: dict[str, float] = field(default_factory=dict)
     pass_all_k: dict[str, float] = field(default_factory=dict)
+    corrected: CorrectedMean | None = None  # by a judge's labels
 
 
 @dataclass(frozen=True)

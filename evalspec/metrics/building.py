@@ -8,9 +8,11 @@ from evalspec.analysis.flow import Flow
 from evalspec.errors import EvalspecError, Problem, SpecError, suggest
 from evalspec.metrics.rules import Rule
 from evalspec.metrics.scorer import Scorer
+from evalspec.metrics.similarity import similarity
 from evalspec.metrics.sql import columns_of, queries_of
 from evalspec.plugins import Registry, modules_of
 from evalspec.spec.declarations import Metric, Spec
+from evalspec.spec.judges import rubric_text
 from evalspec.tools.folders import Folders
 
 
@@ -36,6 +38,9 @@ def build_scorers(
         if gate.needs_baseline and rule and rule.better == "neither":
             message = f'gates: "{gate.metric}" has `better: neither`, so nothing is worse'
             problems.append(Problem(spec.place("gates"), message))
+        if gate.corrected and rule and not rule.labels:
+            message = f'gates: `corrected` needs a judge with `labels`, and "{gate.metric}" is none'
+            problems.append(Problem(spec.place("gates"), message))
     return scorers, problems
 
 
@@ -58,8 +63,11 @@ def _scorer(spec: Spec, metric: Metric, registry: Registry, boolean: bool) -> Sc
     if function:
         boolean = inspect.signature(function.function).return_annotation in (bool, "bool")
     if metric.judge:
-        prompt = spec.document.get("prompts", {}).get(rule.definition["judge"]["prompt"])
+        prompts, rubric = spec.document.get("prompts", {}), metric.judge.rubric
+        prompt = rubric_text(rubric) if rubric else prompts.get(rule.definition["judge"]["prompt"])
         rule = replace(rule, definition=rule.definition | {"prompt_text": prompt})
+    if function and function.function is not similarity:  # which a plugin may have replaced
+        metric = replace(metric, embedding_model=None)
     schemas = {name: output.schema for name, output in spec.schemas.items()}
     modules_of("evalspec.metrics")
     kind = next(kind for kind in Scorer.kinds if kind.takes(metric))

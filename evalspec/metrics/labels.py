@@ -1,20 +1,26 @@
 """Known scores for a judge, and how well it agrees with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import StatisticsError, correlation, fmean
-from typing import Any
+from typing import Any, Literal
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec.declarations import DataFile, Spec, agent_of
-from evalspec.spec.rows import missing_header, read_rows
+from evalspec.spec.rows import read_rows
 from evalspec.spec.scenarios import scenario_id
-from evalspec.values import to_number, to_text
+from evalspec.values import Row, digest, to_number, to_text
 
 AGREEING = 0.25
 """Two scores agree when they are within this share of the range."""
 
+OWN_FIELDS = ("scenario", "agent", "repeat", "score", "output_hash")
+"""Those that `evalspec label` writes."""
+
+FORMULA_SIGNS = ("=", "+", "-", "@")
+"""In a table, an id that begins with one follows an apostrophe, so that it stays text."""
+
 _MOST_PROBLEMS = 10
-_FIELDS = ("score", "scenario", "scenario_id", "id", "agent", "repeat", "output")
+_FIELDS = (*OWN_FIELDS, "scenario_id", "id", "output")
 
 
 @dataclass(frozen=True)
@@ -23,28 +29,46 @@ class Label:
 
     score: float
     scenario_id: str
-    scenario: dict[str, Any]
+    scenario: Row  # if it is given in place
     output: Any
     agent: str | None
     repeat: int
+    output_hash: str | None  # of the trial's output when the label was given
+    line: int
+
+    def status(self, agent: str, output_hash: str) -> Literal["trial", "lapsed"] | None:
+        """What it is to this agent's trial of its scenario and repeat."""
+        if self.output is not None:
+            same = self.agent == agent and fingerprint(self.output) == output_hash
+            return "trial" if same else None
+        if self.agent not in (None, agent):
+            return None
+        return "trial" if self.output_hash in (None, output_hash) else "lapsed"
 
 
-def read_labels(spec: Spec, file: DataFile, bounds: tuple[float, float]) -> list[Label]:
+def fingerprint(output: Any) -> str:
+    return f"h{digest(output)[:16]}"  # the letter keeps a spreadsheet from reading a number
+
+
+def read_labels(
+    file: DataFile, bounds: tuple[float, float], spec: Spec | None = None
+) -> list[Label]:
+    """A file that is yet to be made holds none. With the spec, they are checked against it."""
+    if not file.url and not (file.path.exists() and file.path.stat().st_size):
+        return []
     labels, problems = [], []
-    rows = list(read_rows(file, _FIELDS))
-    for line, row in rows:
+    for line, row in read_rows(file, _FIELDS):
         try:
-            labels.append(_label(spec, row, bounds))
+            label = _label(row, line, bounds)
+            labels.append(_checked(label, spec) if spec else label)
         except ValueError as fault:
             problems.append(Problem(Location(str(file), line), f"a label: {fault}"))
     if problems:
-        raise SpecError(problems[:_MOST_PROBLEMS] + missing_header(file, rows[0][1], ["score"]))
-    if not labels:
-        raise SpecError.at(Location(str(file)), "there are no labels in this file")
+        raise SpecError(problems[:_MOST_PROBLEMS])
     return labels
 
 
-def _label(spec: Spec, row: dict[str, Any], bounds: tuple[float, float]) -> Label:
+def _label(row: Row, line: int, bounds: tuple[float, float]) -> Label:
     # A table that mixes both kinds of label leaves cells blank.
     given = {key: value for key, value in row.items() if value not in (None, "")}
     named = next((given[key] for key in ("scenario", "scenario_id", "id") if key in given), None)
@@ -54,13 +78,24 @@ def _label(spec: Spec, row: dict[str, Any], bounds: tuple[float, float]) -> Labe
         raise ValueError(f"{score:g} is outside the range {bounds[0]:g} to {bounds[1]:g}")
     agent = to_text(given["agent"]) if "agent" in given else None
     output = given.get("output") if agent else row.get("output")
-    if output is None and agent is None and len(spec.compare.agents) * len(spec.cells) > 1:
-        raise ValueError("it needs the `output` that was scored, or the `agent` that gave it")
-    if output is None and agent and agent_of(agent) not in spec.agents:
-        raise ValueError(f'there is no agent "{agent}". {suggest(agent, spec.agents)}')
-    key = "" if isinstance(named, dict) else scenario_id(named)
-    scenario = named if isinstance(named, dict) else spec.scenarios.rows.get(key, {})
-    return Label(score, key, scenario, output, agent, int(to_number(given.get("repeat", 1))))
+    key, scenario = ("", named) if isinstance(named, dict) else (scenario_id(named), {})
+    hashed = to_text(given["output_hash"]) if "output_hash" in given else None
+    if hashed and key.startswith("'") and key[1:].startswith(FORMULA_SIGNS):
+        key = key[1:]
+    repeat = int(to_number(given.get("repeat", 1)))
+    return Label(score, key, scenario, output, agent, repeat, hashed, line)
+
+
+def _checked(label: Label, spec: Spec) -> Label:
+    if (
+        label.output is None and not label.output_hash
+    ):  # the page's may be of an agent since removed
+        if label.agent is None and len(spec.compare.agents) * len(spec.cells) > 1:
+            raise ValueError("it needs the `output` that was scored, or the `agent` that gave it")
+        if label.agent and agent_of(label.agent) not in spec.agents:
+            hint = suggest(label.agent, spec.agents)
+            raise ValueError(f'there is no agent "{label.agent}". {hint}')
+    return replace(label, scenario=label.scenario or spec.scenarios.rows.get(label.scenario_id, {}))
 
 
 def agreement(pairs: list[tuple[float, float]], labels: int, width: float) -> dict[str, Any]:

@@ -16,7 +16,16 @@ from evalspec.spec.declarations import Declared
 
 _BUILT_IN = [
     f"evalspec.metrics.{name}"
-    for name in ("text", "choice", "maths", "overlap", "sets", "retrieval", "tool_use")
+    for name in (
+        "text",
+        "choice",
+        "maths",
+        "overlap",
+        "similarity",
+        "sets",
+        "retrieval",
+        "tool_use",
+    )
 ]
 
 

@@ -1,11 +1,12 @@
 """How a metric's scores are to be read. Stored with each scoring, so reports need no spec."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from evalspec.plugins import Better, MetricFunction
 from evalspec.spec.builders import GRADED
-from evalspec.spec.declarations import Metric, agent_of
+from evalspec.spec.declarations import DataFile, Metric, agent_of
 
 _KINDS = ("use", "value", "sql", "judge", "imported")
 
@@ -22,6 +23,7 @@ class Rule:
     reads_baseline: bool
     reads_only_trial: bool
     agreement: dict[str, Any] | None = None  # a judge's, with its labels
+    labels: dict[str, Any] | None = None  # the file of those, for `evalspec label`
 
     @classmethod
     def of(
@@ -31,6 +33,7 @@ class Rule:
         if metric.judge:
             implied = (0.0, 1.0)
         measured = metric.template.names if metric.template else frozenset()
+        file = metric.judge.labels if metric.judge else None
         return cls(
             name=metric.name,
             kind=next(kind for kind in _KINDS if kind in definition),
@@ -41,7 +44,18 @@ class Rule:
             agents=metric.agents,
             reads_baseline="baseline" in metric.names,
             reads_only_trial="trial" in measured and not measured & GRADED,
+            labels=asdict(file) | {"path": str(file.path.absolute())} if file else None,
         )
+
+    @property
+    def pairwise(self) -> str | None:
+        """Whom a pairwise judge sets against each other: "all", or each and the "baseline"."""
+        return self.definition.get("judge", {}).get("pairwise")  # type: ignore[no-any-return]
+
+    @property
+    def labels_file(self) -> DataFile | None:
+        file = DataFile(**self.labels) if self.labels else None
+        return replace(file, path=Path(file.path), columns=tuple(file.columns)) if file else None
 
     def for_booleans(self) -> "Rule":
         return replace(self, range=self.range or (0.0, 1.0))

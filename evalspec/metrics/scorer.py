@@ -23,7 +23,7 @@ from evalspec.spec.templates import Scope, TemplateFault
 from evalspec.store.schema import Connection
 from evalspec.tools.folders import Folders
 from evalspec.trace import OBSERVABLE, Trace, Trial
-from evalspec.values import clean, to_number, truth
+from evalspec.values import Row, clean, to_number, truth
 
 _OF_THE_TRIAL = GRADED | {"trial"}
 _BOOLEANS = {"true": True, "false": False}
@@ -81,6 +81,7 @@ class ScorerContext:
     unpaid: Counter[str] = field(default_factory=Counter)  # by metric, the calls not allowed
     excuses: dict[str, str] = field(default_factory=dict)  # why its replies may not be stored
     shared: dict[str, Any] = field(default_factory=dict)  # for scorers of one kind
+    record: Callable[[str, list[Row]], None] = lambda table, rows: None  # as this scoring's
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Scorer:
 
     kinds: ClassVar[list[type["Scorer"]]] = []  # the most special first
     needs_whole_run: ClassVar[bool] = False
+    outputs_per_call: ClassVar[int] = 1  # of the agents', in each request that it makes
 
     metric: Metric
     rule: Rule

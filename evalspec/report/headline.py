@@ -56,6 +56,11 @@ def unit(report: Report) -> str:
     return "cluster" if report.scoring and report.scoring.compare.cluster else "scenario"
 
 
+def verdict_words(report: Report, found: Comparison) -> str:
+    doubts = warned(report.doubts(found.metric, found.agent, found.baseline))
+    return _VERDICTS[found.verdict].format(**vars(found)) + doubts
+
+
 def difference_figures(found: Comparison) -> str:
     p = "" if found.p is None else f", {f.p_value(found.p)}"
     return (
@@ -97,7 +102,7 @@ def _leader(report: Report, metric: str) -> Iterator[str]:
         yield f"{said}."
         return
     said += f", against {f.number(second.mean)} for {second.agent}"
-    said += _price(report, first.agent, second.agent) if len(tied) == 1 else ""
+    said += relative_price(report, first.agent, second.agent) if len(tied) == 1 else ""
     lead = f"over {listed(close)} is not settled" if close else "is clear"
     yield f"{said}. The lead {lead}."
 
@@ -105,7 +110,7 @@ def _leader(report: Report, metric: str) -> Iterator[str]:
 def _verdict(report: Report, found: Comparison) -> str:
     rule = rule_of(report, found)
     doubts = warned(report.doubts(found.metric, found.agent, found.baseline))
-    opening = _VERDICTS[found.verdict].format(**vars(found)) + doubts
+    opening = verdict_words(report, found)
     if found.verdict == "invalid":
         return f"{opening}: {_why_invalid(report, found)}."
     if _leans(report, found):
@@ -119,7 +124,7 @@ def _verdict(report: Report, found: Comparison) -> str:
         opening += ", where lower is better"
     within = f" in {count(found.n, 'cluster')}" if unit(report) == "cluster" else ""
     over = f"over {count(found.pairs, 'scenario')}{within}"
-    price = _price(report, found.agent, found.baseline)
+    price = relative_price(report, found.agent, found.baseline)
     return f"{opening}: {difference_figures(found)} {over}{price}."
 
 
@@ -150,7 +155,7 @@ def _record(report: Report, found: Comparison) -> str:
     )
 
 
-def _price(report: Report, agent: str, other: str) -> str:
+def relative_price(report: Report, agent: str, other: str) -> str:
     """In money where both have a price, since fewer tokens of a dearer model may cost more."""
     ours, theirs = report.results.agents[agent], report.results.agents[other]
     ratios, costs = (

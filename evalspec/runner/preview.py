@@ -14,6 +14,7 @@ from evalspec.analysis.calls import Calls
 from evalspec.analysis.samples import Sampler
 from evalspec.metrics.scorer import ScorerContext
 from evalspec.providers.catalogue import cost, model_id, price_of
+from evalspec.providers.chat import EMBED
 from evalspec.providers.wire import rough_tokens
 from evalspec.report.preview import REPLY_TOKENS, AgentPreview, JudgePreview, Preview
 from evalspec.runner.prepare import Prepared
@@ -55,7 +56,9 @@ def _rough(
     costs: list[float | None] = []
     for name, messages, options, _ in requests:
         sent = rough_tokens([{"role": m.role, "content": m.text} for m in messages]) + unseen
-        back = min(options.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
+        back = (
+            0 if EMBED in options else min(options.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
+        )
         tokens += sent + back
         costs.append(cost(price, sent, back) if (price := price_of(spec.models[name])) else None)
     if not requests:
@@ -83,7 +86,8 @@ async def _judge(prepared: Prepared, name: str, calls: int, traces: list[Trace])
     finished = [replace(t, status="ok", output=t.output or _PLACEHOLDER) for t in traces]
     folders = DryRun(prepared.spec).resources.folders
     await scorer.score(finished, ScorerContext("plan", prepared.spec, folders, lambda _: mock))
-    return JudgePreview(name, calls, *_rough(prepared.spec, mock.requests, calls, REPLY_TOKENS))
+    unseen = REPLY_TOKENS * scorer.outputs_per_call
+    return JudgePreview(name, calls, *_rough(prepared.spec, mock.requests, calls, unseen))
 
 
 def _inside(spec: d.Spec, owner: d.Agent | d.Block, scope: Scope) -> list[str]:

@@ -57,7 +57,8 @@ def missing_variables(spec: d.Spec, scorers: Scorers) -> Iterator[Problem]:
 
 
 def _judge_models(spec: d.Spec, scorers: Scorers) -> list[d.Model]:
-    return [spec.models[name] for scorer in scorers.values() for name in scorer.models]
+    names = (name for scorer in scorers.values() for name in scorer.models)
+    return [spec.models[name] for name in names if name in spec.models]  # or its scorer objects
 
 
 def used_models(spec: d.Spec, scorers: Scorers) -> list[d.Model]:

@@ -29,7 +29,7 @@ class Scores:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.scorers = dict(run.prepared.scorers)
-        self.context = replace(run.scorer_context, may_call=run.calls.may_call)
+        self.context = replace(run.scorer_context, may_call=run.calls.may_call, record=self._record)
         self.ids = {"scoring_id": self.context.scoring_id, "run_id": run.id}
         self._postponed = {name for name, s in self.scorers.items() if s.needs_whole_run}
         self._waiting: dict[str, list[str]] = defaultdict(list)  # by scenario, those postponed
@@ -109,7 +109,7 @@ class Scores:
             not_probed=run.early.not_probed,
         )
         run.journal.append("scoring_log", scoring.row(run.prepared.expected_fields))
-        self._load("score_history", "scoring_log")
+        self._load("score_history", "match_history", "label_history", "scoring_log")
         return scoring
 
     def commit(self, findings: list[Finding]) -> None:
@@ -117,6 +117,9 @@ class Scores:
         write_findings(self.run.journal, self.ids, findings)
         self.run.journal.append(SCORED_MARK, self.ids)
         self._load("finding_history")
+
+    def _record(self, table: str, rows: list[Row]) -> None:
+        self.run.calls.write(table, [row | self.ids for row in rows])
 
     def _load(self, *tables: str) -> None:
         for table in tables:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from evalspec.plugins import modules_of
 from evalspec.spec import declarations as d
 from evalspec.spec.documents import Node
-from evalspec.spec.names import Names, data_file, declared
+from evalspec.spec.judges import GRADED as GRADED
+from evalspec.spec.judges import build_judge, embedding_model
+from evalspec.spec.names import Names, declared
 from evalspec.spec.templates import Template
-
-GRADED = frozenset(["output", "steps", "tool_calls", "messages", "baseline"])
 
 AGENT_BUILDERS: dict[str, Callable[[Names, Node], d.Agent]] = {}
 """By the key that marks each kind of agent. The kinds enter themselves as they are imported."""
@@ -97,7 +97,8 @@ def build_metric(names: Names, node: Node) -> d.Metric:
         sql=node.get("sql"),
         imported=node.get("imported"),
         default=node.get("default"),
-        judge=_judge(names, node["judge"]) if "judge" in node else None,
+        judge=build_judge(names, node) if "judge" in node else None,
+        embedding_model=embedding_model(names, node),
         better=node.get("better"),
         range=(bounds[0], bounds[1]) if bounds else None,
         on_failure=node.get("on_failure"),
@@ -107,14 +108,4 @@ def build_metric(names: Names, node: Node) -> d.Metric:
         reference=names.optional(node["reference"]),
         examples=tuple(d.Example(e.value, e.get("expect"), e.where) for e in node["examples"]),
         allow=node.get("allow", {}),
-    )
-
-
-def _judge(names: Names, node: Node) -> d.Judge:
-    return d.Judge(
-        prompt=names.prompt(node["prompt"], fenced=GRADED),
-        model=names.model(node.get("model", "default"), node["model"]),
-        params=names.params(node["params"]),
-        samples=node.get("samples", 1),
-        labels=data_file(node["labels"]) if "labels" in node else None,
     )

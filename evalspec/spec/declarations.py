@@ -10,7 +10,7 @@ from evalspec.plugins import Better
 from evalspec.spec.data_file import DataFile as DataFile
 from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.scenarios import Scenarios
-from evalspec.spec.templates import Template
+from evalspec.spec.templates import Scope, Template
 from evalspec.values import to_text
 
 DEFAULT_CONCURRENCY = 8
@@ -141,6 +141,14 @@ class Judge:
     params: dict[str, Any]
     samples: int
     labels: DataFile | None
+    pairwise: Literal["all", "baseline"] | None = None
+    rubric: str | None = None  # then `prompt` is its text
+    arguments: Template | None = None  # `with`: further names for the prompt
+    graded: frozenset[str] = frozenset()  # the names whose text is fenced
+
+    def scope(self, view: Scope) -> Scope:
+        """What the prompt sees."""
+        return {**view, **self.arguments.render(view)} if self.arguments else view
 
 
 @dataclass(frozen=True)
@@ -158,6 +166,7 @@ class Metric(Declared):
     imported: str | None = None  # the name of another tool's score
     default: float | None
     judge: Judge | None
+    embedding_model: str | None = None  # of `similarity`
     better: Better | None
     range: tuple[float, float] | None
     on_failure: str | float | None
@@ -171,8 +180,8 @@ class Metric(Declared):
     @property
     def templates(self) -> list[Template]:
         """Those that give the score and say where it applies."""
-        found = (self.template, self.when, self.judge.prompt if self.judge else None)
-        return [template for template in found if template]
+        asked = (self.judge.arguments, self.judge.prompt) if self.judge else ()
+        return [template for template in (self.template, self.when, *asked) if template]
 
     @property
     def names(self) -> frozenset[str]:
@@ -202,6 +211,7 @@ class Gate:
     max: float | None = None
     not_worse_by: float | None = None
     no_regression: bool = False
+    corrected: bool = False
 
     @property
     def conditions(self) -> dict[str, float | None]:

@@ -291,16 +291,19 @@ $defs:
       examples: {type: array, items: {$ref: "#/$defs/example"}, description: Cases that the metric must get right before anything runs.}
       allow: {$ref: "#/$defs/allow", description: "Audit codes to accept for this metric, each with its reason."}
   judge:
-    description: A model that answers `{reasoning, score}`.
+    description: A model that grades. Exactly one of `prompt` and `rubric`.
     type: object
     additionalProperties: false
-    required: [prompt]
+    oneOf: [{required: [prompt]}, {required: [rubric]}]
     properties:
       prompt: {type: string, description: The name of the grading prompt.}
+      rubric: {enum: [correctness, faithfulness, relevance, checklist], description: "A prompt that comes with evalspec; `evalspec rubric` prints them."}
+      with: {type: object, description: "Further names for the prompt or rubric, as templates. `actual` is graded in place of the output."}
+      pairwise: {enum: [all, baseline], description: "Compare outputs two at a time, in both orders: every pair of agents, or each with the baseline."}
       model: {type: string, default: default, description: "A model's name, or an id with a `/`."}
       params: {type: object, description: Merged over the model's.}
       samples: {type: integer, minimum: 1, maximum: 100, default: 1, description: Verdicts to average.}
-      labels: {$ref: "#/$defs/data", description: A file of known scores to check the judge against.}
+      labels: {$ref: "#/$defs/data", description: A file of known scores to check the judge against, and to correct its figures.}
   example:
     description: A made-up trial and the score that it must get.
     type: object
@@ -341,6 +344,7 @@ $defs:
       max: {type: number, description: The greatest mean.}
       not_worse_by: {type: number, minimum: 0, description: The interval of the difference must rule out a loss greater than this.}
       no_regression: {enum: [true], description: "Fail only on the verdict `worse` or `invalid`, or on missing scores."}
+      corrected: {type: boolean, default: false, description: "Use the figures that the judge's `labels` correct."}
   limits:
     description: Caps.
     type: object

@@ -47,7 +47,7 @@ class _Fit:
 def corrected_mean(units: Mapping[str, Unit], bounds: tuple[float, float]) -> Estimate | None:
     """None if too few units have a label."""
     fit = _fit(units, bounds)
-    return fit and _estimate(fit, bounds)
+    return _estimate(fit, bounds) if fit else None
 
 
 def corrected_difference(

@@ -172,6 +172,35 @@ score_history:
     status: VARCHAR `ok`, `not_applicable`, `error`, or `failed` if its trial failed
     value: DOUBLE NULL unless it counts in the mean
     detail: JSON the metric's explanation, or `error`
+match_history:
+  about: A pairwise judge's matches in every scoring. A match has two rows, one for each order.
+  columns:
+    scoring_id: VARCHAR
+    trial_id: VARCHAR of the output shown first, as A
+    run_id: VARCHAR
+    agent: VARCHAR
+    scenario_id: VARCHAR
+    repeat: INTEGER
+    metric: VARCHAR
+    opponent: VARCHAR the agent shown second, as B
+    opponent_trial_id: VARCHAR
+    winner: VARCHAR the verdict in this order, `A`, `B` or `tie`; NULL if a trial failed or the verdict is unusable
+    reasoning: VARCHAR the judge's, or why its verdict is unusable
+    value: DOUBLE what `agent` gets from both orders, 1, 0.5 or 0; NULL if a verdict is unusable
+label_history:
+  about: The judges' labels as every scoring found them.
+  columns:
+    scoring_id: VARCHAR
+    trial_id: VARCHAR NULL unless the label is a trial's
+    run_id: VARCHAR
+    agent: VARCHAR
+    scenario_id: VARCHAR
+    repeat: INTEGER
+    metric: VARCHAR
+    line: INTEGER in the labels file
+    status: VARCHAR `trial`; `output` if it brings its own; `lapsed` if the trial's has changed; or `unmatched`
+    label: DOUBLE
+    judge: DOUBLE the judge's score
 finding_history:
   about: The audit's findings for every scoring.
   columns:
@@ -223,6 +252,16 @@ scores:
   about: The latest scoring of each run. The columns of `score_history`, less `scoring_id`.
   view: |
     select * exclude (scoring_id) from score_history
+    where scoring_id in (select scoring_id from latest_scorings)
+matches:
+  about: The matches of each run's latest scoring. The columns of `match_history`, less `scoring_id`.
+  view: |
+    select * exclude (scoring_id) from match_history
+    where scoring_id in (select scoring_id from latest_scorings)
+labels:
+  about: The labels of each run's latest scoring. The columns of `label_history`, less `scoring_id`.
+  view: |
+    select * exclude (scoring_id) from label_history
     where scoring_id in (select scoring_id from latest_scorings)
 findings:
   about: The findings of each run's latest scoring. The columns of `finding_history`, less `scoring_id`.

@@ -1,0 +1,131 @@
+"""Serves the labelling page on 127.0.0.1. Only a form from that page can write a label."""
+
+import asyncio
+import base64
+import hashlib
+import os
+import secrets
+import signal
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+from markupsafe import Markup
+
+from evalspec.errors import EvalspecError
+from evalspec.labelling.session import Session
+from evalspec.messages import Image, Message
+from evalspec.metrics.judge import FENCED
+from evalspec.report.html import TEMPLATES, environment
+from evalspec.report.sections.corrections import confusion_table, estimates_table, shortfall
+
+_FOLDER = Path(__file__).with_name("templates")
+_NAMES = ("127.0.0.1", "localhost")
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Page:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.secret = secrets.token_urlsafe()
+        self.step = 0  # a form from before the latest change is about a trial no longer shown
+        sheets = (TEMPLATES / "base.css", _FOLDER / "label.css")
+        self.style = "".join(sheet.read_text("utf-8") for sheet in sheets)
+        self.script = (_FOLDER / "keys.js").read_text("utf-8")
+        self.template = environment(_FOLDER).get_template("label.html")
+
+    def application(self) -> web.Application:
+        application = web.Application(middlewares=[self._guard])
+        application.add_routes([web.get("/", self._show), web.post("/", self._answer)])
+        application.on_response_prepare.append(self._protect)
+        return application
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        # A site can point its own name at 127.0.0.1, but the browser then sends that name.
+        name, _, port = request.headers.get("Host", "").lower().partition(":")
+        if name not in _NAMES or (port and not port.isdecimal()):
+            raise web.HTTPForbidden(text="This page answers only as 127.0.0.1 or localhost.")
+        try:
+            return await handler(request)
+        except (EvalspecError, OSError, UnicodeError) as error:
+            return self._html({"fault": str(error)}, 500)
+
+    async def _show(self, _: web.Request) -> web.Response:
+        session = self.session
+        if waiting := session.waiting:
+            shown = session.shown(waiting[0])
+            return self._html({"trial": shown, **_asked(shown["request"])})
+        found = session.calibration
+        tables = [estimates_table(found, session.scoring.pairs), confusion_table(found)]
+        return self._html({"tables": tables, "shortfall": shortfall(found)})
+
+    async def _answer(self, request: web.Request) -> web.Response:
+        own = f"http://{request.host}"
+        if request.headers.get("Origin", own) != own:
+            raise web.HTTPForbidden(text="Labels are taken only from the labelling page.")
+        form, session = await request.post(), self.session
+        if not secrets.compare_digest(ascii(form.get("secret")), ascii(self.secret)):
+            raise web.HTTPForbidden(
+                text="This page is from an earlier `evalspec label`. Reload it."
+            )
+        scores = {choice.key: choice.score for choice in session.choices}
+        if (key := str(form.get("key"))) not in (*scores, "u"):
+            raise web.HTTPBadRequest(text="There is no such key.")
+        if form.get("step") == str(self.step):
+            if key == "u":
+                session.undo()
+            elif waiting := session.waiting:
+                session.label(waiting[0], scores[key])
+            self.step += 1
+        raise web.HTTPSeeOther("/")
+
+    def _html(self, shown: dict[str, Any], status: int = 200) -> web.Response:
+        own = {"style": Markup(self.style), "script": Markup(self.script)}
+        text = self.template.render(session=self.session, page=self, **own, **shown)
+        return web.Response(status=status, text=text, content_type="text/html")
+
+    async def _protect(self, _: web.Request, response: web.StreamResponse) -> None:
+        response.headers["Content-Security-Policy"] = (
+            f"default-src 'none'; style-src {_hashed(self.style)}; img-src data:; "
+            f"script-src {_hashed(self.script)}; base-uri 'none'; form-action 'self'; "
+            "frame-ancestors 'none'"
+        )
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Referrer-Policy"] = "same-origin"  # with none, a form's Origin is "null"
+        response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+        response.headers["Cache-Control"] = "no-store"
+
+
+def _asked(request: list[dict[str, Any]] | None) -> dict[str, Any]:
+    """The judge's prompt, as pieces that are in turn its own words and the graded text."""
+    message = Message.from_wire(request[-1]) if request else Message("user")
+    pieces = [piece for n, piece in enumerate(FENCED.split(message.text)) if n % 3 != 1]
+    return {"pieces": pieces, "images": [p.url for p in message.parts if isinstance(p, Image)]}
+
+
+def _hashed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+async def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
+    """Until the process is interrupted or told to end."""
+    stopped = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    runner = web.AppRunner(Page(session).application(), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, "127.0.0.1", port).start()
+        except OSError as error:
+            raise EvalspecError(
+                f"cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
+                "Give another with --port; 0 picks a free one"
+            ) from None
+        announce(f"http://127.0.0.1:{runner.addresses[0][1]}/")
+        await stopped.wait()
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,113 @@
+"""A metric's `judge`, and the rubrics that ship with evalspec."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from evalspec.errors import Location, suggest
+from evalspec.spec.declarations import Judge
+from evalspec.spec.documents import Node
+from evalspec.spec.names import Names, data_file
+from evalspec.spec.templates import Snippet, Template
+from evalspec.values import listed
+
+GRADED = frozenset(["output", "steps", "tool_calls", "messages", "baseline"])
+"""What metrics see of an agent's work. A judge is shown it only inside fences."""
+
+EMBEDDING_MODEL = "local/Xenova/all-MiniLM-L6-v2"
+RUBRIC_FOLDER = Path(__file__).with_name("rubrics")
+RUBRICS = {
+    "correctness": ("expected",),
+    "faithfulness": ("context",),
+    "relevance": ("question",),
+    "checklist": ("criteria",),
+}
+"""What each needs under `with`. All take `question` and `actual` too."""
+
+_OF_ONE_TRIAL = GRADED | {"trial"}
+
+
+def build_judge(names: Names, metric: Node) -> Judge:
+    node = metric["judge"]
+    arguments = names.optional(node["with"])
+    parts = arguments.parts if arguments else {}
+    graded = GRADED | {n for n, part in parts.items() if Template(part, node.where).names & GRADED}
+    rubric = node.get("rubric")
+    judge = Judge(
+        prompt=_rubric(names, metric, graded) if rubric else names.prompt(node["prompt"], graded),
+        model=names.model(node.get("model", "default"), node["model"]),
+        params=names.params(node["params"]),
+        samples=node.get("samples", 1),
+        labels=data_file(node["labels"]) if "labels" in node else None,
+        pairwise=node.get("pairwise"),
+        rubric=rubric,
+        arguments=arguments,
+        graded=graded,
+    )
+    if judge.pairwise:
+        _check_pairwise(names, metric, judge)
+    return judge
+
+
+def rubric_text(name: str) -> str:
+    return (RUBRIC_FOLDER / f"{name}.jinja").read_text("utf-8")
+
+
+def _rubric(names: Names, metric: Node, graded: frozenset[str]) -> Template:
+    node = metric["judge"]
+    name, given = node.get("rubric"), node["with"]
+    takes = dict.fromkeys([*RUBRICS[name], "question", "actual"])
+    unknown = [(key, child) for key, child in given.items() if key not in takes]
+    for key, child in unknown:
+        names.complain(child, f'{given.name}: {name} takes no "{key}". {suggest(key, takes)}')
+    missing = [key for key in RUBRICS[name] if key not in given]
+    for key in () if unknown else missing:
+        example = f'with: {{{key}: "{{{{ scenario.{key} }}}}"}}'
+        names.complain(node["rubric"], f"{node.name}: {name} needs `{key}`, as in {example}")
+    for _, child in given.items():
+        if isinstance(child.value, str) and child.value.partition(".")[0] in {*GRADED, "scenario"}:
+            names.complain(child, f'{child.name} is plain text; write "{{{{ {child.value} }}}}"')
+    if metric.get("range", [0, 1]) != [0, 1]:
+        names.complain(metric["range"], f"{metric.name}.range: a rubric scores from 0 to 1")
+    if missing:
+        return Template("", node.where)
+    where = Location(f"{name}.jinja")
+    return Template(Snippet(rubric_text(name), where, as_text=True, fenced=graded), node.where)
+
+
+def _check_pairwise(names: Names, metric: Node, judge: Judge) -> None:
+    node = metric["judge"]
+    given = judge.arguments.parts if judge.arguments else {}
+    own = {n for n, part in given.items() if Template(part, node.where).names & _OF_ONE_TRIAL}
+    if read := sorted(judge.prompt.names & (_OF_ONE_TRIAL | own)):
+        names.complain(
+            node["prompt"],
+            f"{node.name}: the prompt reads {listed(read)}, but evalspec appends both outputs to a "
+            "pairwise prompt. Give only the task and the criteria. To show something other than "
+            "the output, name it in `with: {actual: …}`",
+        )
+    unfit = {
+        "labels": (node["labels"], "labels" in node),
+        "rubric": (node["rubric"], "rubric" in node),
+        "examples": (metric["examples"], "examples" in metric),
+        "range": (metric["range"], metric.get("range", [0, 1]) != [0, 1]),
+        "better": (metric["better"], metric.get("better", "higher") != "higher"),
+    }
+    for key, (child, is_set) in unfit.items():
+        if is_set:
+            message = "a pairwise judge gives a win rate from 0 to 1, and takes no"
+            names.complain(child, f"{metric.name}: {message} `{key}`")
+    if metric.get("on_failure", "worst") not in ("worst", "skip"):
+        message = "must be `worst`, so that a failed trial loses its matches, or `skip`"
+        names.complain(metric["on_failure"], f"{metric.name}.on_failure {message}")
+
+
+def embedding_model(names: Names, metric: Node) -> str | None:
+    """The model of `similarity`. A plugin may have taken that name, so nothing is refused here."""
+    if metric.get("use") != "similarity":
+        return None
+    node = metric["with"]["model"]
+    name = str(EMBEDDING_MODEL if node.value is None else node.value)
+    if name.startswith("local/") and name not in names.models:
+        names.model(name, node)
+        names.models[name] = replace(names.models[name], price={"input": 0, "output": 0})
+    return names.model(name, node) if name in names.models or "/" in name else name
