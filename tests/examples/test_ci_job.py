@@ -46,7 +46,10 @@ def test_the_job_gates_a_change_on_a_run_of_its_base_commit(project):
         git checkout -q --detach main; git merge -q --no-ff -m merge change
     """)
     assert base_commit(pull_request="7") == pushed  # so the cache of that push serves it
+    spec["scenarios"].append({"id": "added", "question": "New", "fact": "30 days"})
+    project.write("specs/support.yaml", yaml.safe_dump(spec))
     assert step(steps["Run the change and check the gates"]) == 0
+    assert "Left out: 1 added" in Path("results/report.md").read_text()
     project.write("specs/support_agent.py", "def answer(question): return 'Never.'")
     assert step(steps["Run the change and check the gates"]) == 1
     assert "it is worse than base" in Path("results/report.md").read_text()
