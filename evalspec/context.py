@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from evalspec.errors import OverLimit, TrialError, TrialFailed
+from evalspec.redaction import note_credentials
 from evalspec.spec.declarations import Spec
 from evalspec.spec.scopes import render
 from evalspec.spec.templates import Scope
@@ -117,6 +118,7 @@ class Context:
             call.result, call.is_error = clean(str(fault)), True
             self.record(span)
             raise
+        note_credentials(result.text, result.is_error)
         call.result, call.is_error, call.reused = result.value, result.is_error, bool(stored)
         call.text = None if result.text == to_text(result.value) else result.text
         call.key = None if result.is_error else key  # the fault may be gone next time

@@ -4,13 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from evalspec.redaction import redact_message
+
 MAX_PROBLEMS_SHOWN = 100
 
 
 class EvalspecError(Exception):
-    """Something the user can mend. The message says how."""
+    """Something the user can fix. The message says how."""
 
     exit_code = 2
+
+    def __str__(self) -> str:
+        return redact_message(super().__str__())
 
 
 @dataclass(frozen=True, order=True)
@@ -33,7 +38,7 @@ class Problem:
     code: str = "spec-error"
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.message}"
+        return redact_message(f"{self.where}: {self.message}")
 
 
 class SpecError(EvalspecError):

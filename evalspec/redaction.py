@@ -109,7 +109,9 @@ def note_credentials(text: str, error: bool) -> None:
 
 def _in_urls(text: str, error: bool) -> list[tuple[str, str]]:
     """Outside errors, URLs are often examples or links, so words and parameters are let be."""
-    found = []
+    found: list[tuple[str, str]] = []
+    if "://" not in text and not error:
+        return found
     for match in _USER_INFO.finditer(text):
         user, secret = match.groups()
         if _PLACEHOLDER.fullmatch(secret) or (user is None and _is_name(secret)):
@@ -146,7 +148,7 @@ def _watch_environment() -> None:
     sys.addaudithook(on_event)
 
 
-def keep_environment_secret() -> None:
+def keep_environment_secrets() -> None:
     _watch_environment()
     for name, value in os.environ.items():
         keep_variable(name, value)
@@ -165,7 +167,8 @@ def redact(value: Any) -> Any:
 
 def redact_message(text: str) -> str:
     """An error or an excerpt, without secrets or the credentials of any URL."""
-    for secret, instead in _in_urls(text := redact(text), error=True):
+    text = redact(text)
+    for secret, instead in _in_urls(text, error=True):
         text = text.replace(secret, instead)
     return text
 
@@ -173,3 +176,13 @@ def redact_message(text: str) -> str:
 def holds_secret(encoded: str) -> bool:
     """Whether JSON text does. It is much quicker than `redact`, and nearly always false."""
     return any(secret in encoded for secret in _secrets.in_json)
+
+
+def secrets_in(pickled: bytes) -> list[tuple[str, str]]:
+    """What another process must hide before it stores this data. It learns nothing new by them."""
+    return [pair for pair in _secrets.pairs if pair[0].encode(errors="replace") in pickled]
+
+
+def adopt_secrets(pairs: list[tuple[str, str]]) -> None:
+    for secret, instead in pairs:
+        _secrets.add(secret, instead, quoted=True)

@@ -186,6 +186,7 @@ class Trace:
     spans: list[Span] = field(default_factory=list)  # in the order that they ended
     state: Row = field(default_factory=dict)  # of each environment at the end
     observed: frozenset[str] = OBSERVABLE  # what is missing here is unknown, not empty
+    redacted: frozenset[str] = frozenset()  # if read from the store, columns that lost a secret
     usage: Usage = Usage()  # the agent's own
     latency_s: float | None = None
 

@@ -1,4 +1,4 @@
-"""The JSON values that flow through a run: making them storable, secret-free and printable."""
+"""The JSON values that flow through a run: making them plain and printable."""
 
 import dataclasses
 import hashlib
@@ -10,7 +10,6 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from evalspec.redaction import keep_environment_secret as keep_environment_secret
 from evalspec.redaction import redact, redact_message
 
 Row = dict[str, Any]
@@ -38,9 +37,8 @@ def to_text(value: Any) -> str:
 
 
 def clean(value: Any, depth: int = 0) -> Any:
-    """A value from outside as plain JSON data, without secrets, NaN or lone surrogates."""
+    """A value from outside as plain JSON data, without NaN or lone surrogates."""
     if isinstance(value, str):
-        value = redact(value)
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if value is None or isinstance(value, int):
         return value
@@ -114,14 +112,15 @@ def truth(value: Any) -> bool:
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal: control characters are spelt out."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """Text that cannot steer a terminal: control characters are spelt out, secrets hidden."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), redact(text))
 
 
 def shorten(text: str, width: int) -> str:
     """One line of at most `width` characters."""
-    whole = redact_message(clean(text))  # half a secret could not be hidden later
-    line = " ".join(whole.split(maxsplit=width)[:width])
+    if len(text := clean(text)) > width or "\n" in text:
+        text = redact_message(text)  # part of a secret could not be hidden later
+    line = " ".join(text.split(maxsplit=width)[:width])
     return line if len(line) <= width else line[: width - 1] + "…"
 
 

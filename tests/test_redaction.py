@@ -9,6 +9,8 @@ import pytest
 
 from evalspec import redaction
 from evalspec.redaction import holds_secret, keep_variable, redact, redact_message
+from evalspec.store.redacting import was_redacted
+from tests.provider import calling
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +74,7 @@ def test_a_random_key_is_never_taken_for_a_name(alphabet):
 
 
 def test_a_token_that_is_set_later_is_hidden_even_once_removed():
-    redaction.keep_environment_secret()
+    redaction.keep_environment_secrets()
     os.environ["LATE_TOKEN"] = "late-4f9a1c77"
     del os.environ["LATE_TOKEN"]
     assert redact("got late-4f9a1c77") == "got [redacted]"
@@ -98,3 +100,114 @@ def test_the_password_of_a_url_in_a_variable_is_hidden_wherever_it_turns_up():
 def test_a_message_loses_the_credentials_of_its_urls(message, shown):
     assert redact_message(message) == (shown or message)
     assert redact(message) == message
+
+
+SECRET = "tok-9f86d081884c"
+ECHO = """
+    prompts: {ask: "{{ scenario.text }}"}
+    agents: {echo: {prompt: ask}}
+    metrics:
+      same: {use: exact_match, with: {actual: "{{ output }}", expected: "{{ scenario.text }}"}}
+      spent: {value: "{{ trial.tokens }}"}
+"""
+SLOW = """
+    import time, evalspec
+
+    @evalspec.metric(slow=True)
+    def slowly(text):
+        time.sleep(0.3)  # so that later scenarios are left for the end of the run
+        return "redacted" not in text
+"""
+TOOLS = '''
+    import os
+
+    os.environ["SHOP_TOKEN"] = "late-" + "4f9a1c77"
+
+    def look_up():
+        """Fails."""
+        raise OSError(f"no postgres://u:{'HUSH' * 2}@db/x for {os.environ['SHOP_TOKEN']}")
+'''
+
+
+def scores(project, metric):
+    """Of the latest run, by scenario."""
+    latest = "run_id = (select arg_max(run_id, started_at) from runs)"
+    rows = project.sql(f"from scores where metric = '{metric}' and {latest} order by scenario_id")
+    return [row["status"] if row["value"] is None else row["value"] for row in rows]
+
+
+def everything_written(project, *results):
+    tables = ("runs", "scenarios", "trials", "calls", "tool_calls", "exchanges", "score_history")
+    files = [path.read_bytes() for path in project.folder.glob("*/**/*") if path.is_file()]
+    return str([[project.sql(f"from {t}") for t in tables], files, [r.output for r in results]])
+
+
+def test_an_unrelated_variable_changes_no_prompt_score_or_row(project, provider, monkeypatch):
+    monkeypatch.setenv("PARTITION_KEY", "customer_id")
+    texts = ["group by customer_id", "[redacted]", "postgres://app:hunter22@db/x"]
+    project.spec(ECHO, scenarios=[{"text": text} for text in texts])
+    assert project.run()["redacted_trials"] == project.run()["redacted_trials"] == []
+    assert sorted(request.prompt for request in provider.requests) == sorted(texts)
+    assert scores(project, "same") == [1, 1, 1]
+    assert {row["output"] for row in project.sql("from trials")} == set(texts)
+
+
+def test_a_reply_with_a_secret_is_scored_whole_and_never_used_again(project, provider, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", SECRET)
+    project.spec(ECHO, scenarios=[{"text": f"use {SECRET}"}, {"text": "plain"}])
+    first = project.cli("run", "spec.yaml", "--save", "out/r.html", "--save", "out/r.json")
+    assert "held a secret in 1 trial" in " ".join(first.stdout.split())
+    assert scores(project, "same") == [1, 1]
+    for flags in ([], ["--resume"]):
+        provider.requests.clear()
+        project.run(*flags)
+        assert [request.prompt for request in provider.requests] == [f"use {SECRET}"]
+        assert scores(project, "same") == [1, 1]
+    rescored = project.cli("rescore", "spec.yaml")
+    assert (rescored.exit_code, scores(project, "same")) == (3, ["error", 1])
+    assert "error" not in scores(project, "spent")
+    assert project.sql("from scenario_changes") == []
+    others = [project.cli(command, "spec.yaml") for command in ("plan", "validate")]
+    assert SECRET[4:] not in everything_written(project, first, rescored, *others)
+
+
+def test_a_slow_metric_scores_the_whole_reply_and_sql_does_not_score_the_rest(project, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", SECRET)
+    project.write("own.py", SLOW)
+    metrics = {
+        "whole": {"use": "slowly", "with": {"text": "{{ output }}"}},
+        "size": {"sql": "select trial_id, length(output) as value from trials"},
+    }
+    agents = ECHO.partition("    metrics")[0]
+    project.spec(agents, scenarios=[{"text": SECRET}] * 4, metrics=metrics, plugins="own.py")
+    project.run(exit_code=3)
+    assert (scores(project, "whole"), scores(project, "size")) == ([1] * 4, ["error"] * 4)
+
+
+def test_a_tools_error_reaches_the_model_whole_and_no_file(project, provider, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "")
+    project.write("shop.py", TOOLS)
+    provider.answer = lambda request: (
+        "Sorry." if len(request["messages"]) > 1 else calling(("look_up", {}))
+    )
+    project.spec("""
+        prompts: {ask: Find it.}
+        tools: {look_up: {python: "shop:look_up"}}
+        agents: {clerk: {prompt: ask, tools: [look_up]}, direct: {python: "shop:look_up"}}
+        scenarios: [{id: 1}]
+        metrics: {sorry: {value: "{{ output == 'Sorry.' }}"}}
+    """)
+    result = project.cli("run", "spec.yaml", "--save", "out/r.html")
+    told = provider.requests[-1].prompt
+    assert "postgres://u:HUSHHUSH@db/x for late-4f9a1c77" in told
+    written = everything_written(project, result)
+    assert "HUSHHUSH" not in written and "4f9a1c77" not in written
+    assert "postgres://u:[redacted]@db/x for [redacted]" in written
+    assert project.cli("rescore", "spec.yaml").exit_code == 0
+    assert sorted(scores(project, "sorry")) == [0, 1]
+
+
+def test_a_reply_of_format_1_with_the_mark_is_whole_only_if_the_request_has_it():
+    reply = {"response": {"content": "group by [redacted]"}}
+    assert was_redacted(reply, {"messages": [{"content": "Which column?"}]})
+    assert not was_redacted(reply, {"messages": [{"content": "Write [redacted] for names."}]})

@@ -11,6 +11,7 @@ from typing import IO, Any, Self
 from evalspec.agents.external import LiveAgent, Stopwatch
 from evalspec.context import Context
 from evalspec.errors import EvalspecError, TrialError, TrialFailed
+from evalspec.redaction import redact_message
 from evalspec.spec.declarations import Spec
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names
@@ -66,7 +67,7 @@ async def _run(argv: list[str], folder: Path, request: Any) -> str:
 
 
 def _fault(status: int, printed: str) -> TrialError | TrialFailed:
-    said = f": {shorten(printed[-300:], 300)}" if printed else ""
+    said = f": {shorten(redact_message(printed)[-300:], 300)}" if printed else ""
     if status in (126, 127) and printed.startswith("sh: "):  # from the shell that tethers it
         return TrialError(f"the command did not start{said}")
     how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"

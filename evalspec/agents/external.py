@@ -11,6 +11,7 @@ from evalspec.agents.base import AgentKind
 from evalspec.context import Context
 from evalspec.errors import TrialError, TrialFailed
 from evalspec.messages import Message, ToolRequest, read_messages
+from evalspec.redaction import note_credentials
 from evalspec.spec.declarations import DEFAULT_CONCURRENCY
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, declared
@@ -81,6 +82,7 @@ class ExternalAgent(AgentKind):
         outcome = Outcome(**found)
         if truth(error):  # an error reply need not have the fields of a good one
             output = None if "output" in faults else outcome.output
+            note_credentials(to_text(error), error=True)  # the stored reply quotes it too
             reason = shorten(to_text(error), 500)
             return replace(outcome, status="failed", reason=reason, output=output)
         for key, reason in faults.items():

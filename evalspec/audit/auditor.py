@@ -7,6 +7,7 @@ from functools import cache
 from evalspec.audit.evidence import After, Before
 from evalspec.errors import Problem, describe, suggest
 from evalspec.plugins import USUAL_RANK, Check, Effect, Finding, Registry, modules_of
+from evalspec.redaction import redact
 from evalspec.spec.declarations import Spec
 from evalspec.values import clean
 
@@ -70,7 +71,7 @@ def _checked(item: object, code: str) -> Finding:
     return replace(
         item,
         code=code,
-        message=clean(item.message),
+        message=redact(clean(item.message)),
         metric=None if item.metric is None else str(item.metric),
         agent=None if item.agent is None else str(item.agent),
         trials=tuple(map(str, item.trials)),

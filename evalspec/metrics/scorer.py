@@ -16,6 +16,7 @@ from evalspec.metrics.rules import Rule
 from evalspec.metrics.views import view_of as view_of
 from evalspec.metrics.views import views_of
 from evalspec.plugins import MetricFunction, Score
+from evalspec.redaction import redact_message
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Example, Metric, Spec
 from evalspec.spec.loader import spellings
@@ -54,7 +55,7 @@ class Scored:
 
 
 def error(message: str, **detail: Any) -> Scored:
-    return Scored("error", None, clean({"error": message, **detail}))
+    return Scored("error", None, clean({"error": redact_message(message), **detail}))
 
 
 def fault(message: str, **detail: Any) -> Scored:

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 import duckdb
 
 from evalspec.errors import EvalspecError
+from evalspec.redaction import redact
 from evalspec.report.section import Table
 from evalspec.report.text import lay_out
 from evalspec.store.queries import column_names, stream
@@ -23,7 +24,7 @@ _STEERING = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def as_json(value: Any) -> str:
-    return _inert(json.dumps(clean(value), ensure_ascii=False, indent=2))
+    return _inert(json.dumps(redact(clean(value)), ensure_ascii=False, indent=2))
 
 
 def write_json(file: TextIO, rows: Iterable[Row]) -> None:

@@ -14,6 +14,7 @@ from evalspec.runner.keys import Keys, Thread, lasting
 from evalspec.spec.declarations import Spec
 from evalspec.store.cache import Cache
 from evalspec.store.journal import Journal, WriteError
+from evalspec.store.redacting import was_redacted
 from evalspec.store.traces import reply_of, span_row
 from evalspec.trace import Exchange, ModelCall, Position, Span, Trace, Trial, Usage
 from evalspec.values import Row
@@ -106,7 +107,8 @@ class TrialBackend:
 
     def _stored_by_format_1(self, at: Position, what: Any) -> Row | None:
         cache = self.run.cache
-        return None if cache.is_empty else cache.get(self.run.keys.format_1(self.trial, at, what))
+        stored = None if cache.is_empty else cache.get(self.run.keys.format_1(self.trial, at, what))
+        return None if stored and was_redacted(stored, what) else stored
 
     async def cached_result(self, call: list[Any], at: Position) -> tuple[str, Row | None]:
         what = [call, self.run.spec.document["tools"][call[0]], self.run.sources]

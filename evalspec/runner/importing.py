@@ -24,6 +24,7 @@ from evalspec.importers.collection import Collection
 from evalspec.importers.folders import Logs, importers_of
 from evalspec.importers.spec_files import SpecFiles
 from evalspec.metrics.registry import load_registry
+from evalspec.redaction import keep_environment_secrets
 from evalspec.report.model import Report, build_report
 from evalspec.runner.prepare import Prepared, prepare
 from evalspec.runner.progress import say
@@ -36,7 +37,7 @@ from evalspec.store.queries import fetch
 from evalspec.store.scratch import workspace
 from evalspec.store.traces import plan_row, trace_rows
 from evalspec.trace import Trace
-from evalspec.values import Row, clean, count, digest, keep_environment_secret, listed
+from evalspec.values import Row, clean, count, digest, listed
 
 _EARLIER = """
     select run_id, name from runs where options->'imported'->>'fingerprint' = $fingerprint
@@ -70,7 +71,7 @@ class Import:
 
 @contextmanager
 def read_logs(settings: ImportSettings, store: Store) -> Iterator[Import]:
-    keep_environment_secret()
+    keep_environment_secrets()
     wanted = SpecFiles(settings.write_spec) if settings.write_spec else None
     if wanted:
         wanted.refuse_to_overwrite()

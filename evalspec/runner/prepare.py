@@ -18,13 +18,13 @@ from evalspec.metrics.building import build_scorers
 from evalspec.metrics.registry import load_registry
 from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Check, Finding
+from evalspec.redaction import keep_environment_secrets
 from evalspec.runner.readiness import check_tools, missing_variables, model_problems
 from evalspec.spec import declarations as d
 from evalspec.spec.loader import load, only_agents
 from evalspec.spec.references import reachable
 from evalspec.store.database import Store
 from evalspec.tools.folders import Folders
-from evalspec.values import keep_environment_secret
 
 Purpose = Literal["check", "run", "rescore"]
 
@@ -58,7 +58,7 @@ class Prepared:
 
 def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) -> Prepared:
     """Only a run needs keys, and rescoring needs no agent."""
-    keep_environment_secret()
+    keep_environment_secrets()
     spec, problems = load(path, overrides)
     sound = not problems
     flow = trace_flow(spec)

@@ -8,6 +8,7 @@ from pathlib import Path
 from evalspec.compare.changes import Change, changes
 from evalspec.compare.scoring import scorings_of
 from evalspec.errors import SpecError
+from evalspec.redaction import redact
 from evalspec.report.model import Report
 from evalspec.report.text import MOVED_SHOWN, paragraph
 from evalspec.runner.drift import (
@@ -110,7 +111,7 @@ def _scenarios(db: Connection, prepared: Prepared) -> tuple[dict[str, Row], dict
     for row in stream(db, "select scenario_id, data from scenarios"):
         key = row["scenario_id"]
         scenarios[key] = prepared.spec.scenarios.rows.get(key) or row["data"]
-        if scenarios[key] != row["data"]:
+        if scenarios[key] != row["data"] and redact(scenarios[key]) != row["data"]:
             changed[key] = scenarios[key]
     declared = prepared.spec.scenarios.rows
     if declared == scenarios:  # so that only one copy stays in memory

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from evalspec.audit.stored import write_findings
 from evalspec.compare.scoring import Scoring
+from evalspec.metrics.redacted import unless_redacted, will_be_redacted
 from evalspec.metrics.scorer import Scored, Scorer, failure
 from evalspec.plugins import Finding
 from evalspec.runner.run import Run
@@ -39,9 +40,12 @@ class Scores:
 
     async def add(self, traces: list[Trace]) -> dict[str, list[Scored]]:
         """Score one scenario's traces, and store the scores. Gives them by metric."""
-        if self._postponed:
-            self._waiting[traces[0].trial.scenario_id] += self._postponed
-        return await self._score(traces, [n for n in self.scorers if n not in self._postponed])
+        later = set(self._postponed)
+        if later and will_be_redacted(traces):  # they are whole only now
+            later = {name for name in later if self.scorers[name].needs_whole_run}
+        if later:
+            self._waiting[traces[0].trial.scenario_id] += later
+        return await self._score(traces, [name for name in self.scorers if name not in later])
 
     async def _score(self, traces: list[Trace], names: list[str]) -> dict[str, list[Scored]]:
         scores, waiting = {}, [name for name in names if self.scorers[name].waits]
@@ -56,6 +60,7 @@ class Scores:
         if waiting:
             pending = (self.scorers[name].score(traces, self.context) for name in waiting)
             scores.update(zip(waiting, await asyncio.gather(*pending), strict=True))
+        scores = {n: unless_redacted(self.scorers[n], traces, scores[n]) for n in names}
         rows = [
             row for name in names for row in self._rows(self.scorers[name], traces, scores[name])
         ]

@@ -22,6 +22,7 @@ from evalspec.runner.schedule import Schedule, schedule_of
 from evalspec.spec.variables import without_secrets
 from evalspec.store.cache import Cache
 from evalspec.store.database import Store
+from evalspec.store.redacting import DAMAGED_TRIAL
 from evalspec.store.scratch import workspace
 from evalspec.store.traces import read_traces
 from evalspec.values import Row, clean, digest
@@ -129,5 +130,7 @@ def _find_earlier_traces(run: Run, store: Store) -> None:
     if resumed := run.row["resumed_from"]:
         live = {agent.name for agent in compared if not agent.is_recorded}
         with store.reader() as db:
-            finished = read_traces(db, resumed, {}, where="t.status != 'error'")
+            finished = read_traces(
+                db, resumed, {}, where=f"t.status != 'error' and not {DAMAGED_TRIAL}"
+            )
             run.earlier.add((t.trial.label, t) for t in finished if t.trial.agent in live)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from evalspec.redaction import holds_secret, keep_environment_secrets
+from evalspec.store.redacting import note_quoted_credentials, redacted_row
 from evalspec.store.schema import PACKED, StoreError
 from evalspec.store.texts import SHORTEST_CHUNK, chunks_of, hash_of
 from evalspec.values import Row, to_bytes, to_json
@@ -36,7 +38,9 @@ def is_alive(folder: Path) -> bool:
 class Journal:
     """Rows reach the operating system at once, so that killing the process loses none."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, redacts: bool = True) -> None:
+        keep_environment_secrets()
+        self._redacts = redacts
         folder.mkdir()
         self.folder = folder
         self.run_id = folder.name.partition(".")[0]
@@ -55,7 +59,11 @@ class Journal:
             self._write(table, batch)
 
     def _line(self, table: str, row: Row) -> bytes:
-        line = to_bytes(row)
+        text = to_json(row)
+        note_quoted_credentials(table, row)
+        if self._redacts and holds_secret(text):
+            text = to_json(row := redacted_row(table, row))
+        line = text.encode(errors="replace")
         if len(line) >= _LONG_ROW and table in PACKED:
             row = dict(row)
             for column in PACKED[table]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalspec.errors import EvalspecError
+from evalspec.redaction import redact
 from evalspec.store.schema import Connection
 from evalspec.values import Row
 
@@ -80,6 +81,6 @@ def changed_inputs(
     for row in stream(db, "select scenario_id, data from scenarios where run_id = $r", r=run_id):
         now = scenarios.get(row["scenario_id"]) or row["data"]
         for field in fields:
-            if now.get(field) != row["data"].get(field):
+            if now.get(field) != (was := row["data"].get(field)) and redact(now.get(field)) != was:
                 changed[row["scenario_id"]] = field
     return changed

@@ -58,6 +58,7 @@ call_log:
     cached_tokens: BIGINT the input tokens that the provider read from its own cache
     span_id: &span VARCHAR unique within the trial
     parent_id: &parent VARCHAR the `span_id` of what this is part of; NULL at the top
+    redacted: &redacted JSON the columns from which a secret was removed, if any
 steps:
   about: One row per step, item and round.
   columns:
@@ -120,6 +121,7 @@ tool_calls:
     tool_call_id: VARCHAR the id that the model gave the call
     span_id: *span
     parent_id: *parent
+    redacted: *redacted
 exchanges:
   about: One row per request to an external agent.
   columns:
@@ -156,6 +158,7 @@ trials:
     messages: JSON the agent's conversation, as metrics read it
     state: JSON each environment's state at the end
     observed: JSON what could be seen of the agent's work; the rest is unknown, not empty
+    redacted: *redacted
 scenario_changes:
   about: Scenarios whose data in a rescoring differed from the run's.
   columns: {scoring_id: VARCHAR, run_id: VARCHAR, scenario_id: VARCHAR, data: JSON}

@@ -55,6 +55,8 @@ def trial_row(trace: Trace) -> Row:
     row.update(status=trace.status, reason=trace.reason, output=trace.output)
     row.update(step_results=trace.steps, observed=sorted(trace.observed), latency_s=trace.latency_s)
     row.update(tokens=trace.usage.tokens, cost_usd=trace.usage.cost_usd)
+    if trace.redacted:
+        row["redacted"] = sorted(trace.redacted)
     if trace.messages is not None:
         row["messages"] = [message.to_wire() for message in trace.messages]
     return row | {"state": trace.state} if trace.state else row
@@ -198,6 +200,7 @@ def trace_of(row: Row, scenario: Row, spans: list[Span]) -> Trace:
         spans=spans,
         state=row["state"] or {},
         observed=frozenset(observed),
+        redacted=frozenset(row["redacted"] or ()),
         usage=Usage(row["tokens"], row["cost_usd"]),
         latency_s=row["latency_s"],
     )

@@ -59,7 +59,7 @@ def upgrade(db: Connection, folder: Path) -> bool:
         return False
     unpacked = [table for table in PACKED if table in held] if version else []
     db.begin()
-    with closing(Journal(folder / "old")) as journal:
+    with closing(Journal(folder / "old", redacts=False)) as journal:
         for table in unpacked:
             journal.extend(table, stream(db, f"from {table}"))
             db.execute(f"drop table {table}")

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult
 
 from evalspec.errors import TrialError, describe
+from evalspec.redaction import redact_message
 from evalspec.spec.declarations import Tool
 from evalspec.spec.variables import expand, expand_table, expand_url
 from evalspec.tools.definitions import ToolDefinition, ToolResult
@@ -113,7 +114,7 @@ class Server:
             except Exception as error:
                 if not ready.done():
                     log.seek(0)
-                    said = shorten(log.read()[-300:], 300)
+                    said = shorten(redact_message(log.read())[-300:], 300)
                     reason = (
                         f"no answer in {seconds:g} s" if deadline.expired() else describe(error)
                     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import pytest
 
@@ -81,3 +82,16 @@ def test_a_broken_plugin_is_a_spec_error_with_its_cause(project, source, words):
         project.write("mine.py", f"import evalspec\n{source}\n")
     project.spec(SPEC, metrics=using("a"), plugins="mine.py")
     assert words in project.errors()
+
+
+def test_a_missing_extra_is_a_spec_error_with_the_install_command(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "math_verify", None)  # which is how Python hides a module
+    project.spec("""
+        prompts: {ask: Say one.}
+        agents: {solo: {prompt: ask}}
+        scenarios: [{id: 1}]
+        metrics:
+          right: {use: math_match, with: {actual: "{{ output }}", expected: 1}}
+    """)
+    said = 'math_match needs an extra: in the evalspec clone, run pip install ".[math]"'
+    assert project.errors() == f"spec.yaml:5: metrics.right: {said}\n"

@@ -276,3 +276,28 @@ def test_a_run_ends_when_the_scheduler_has_gone(project, provider, nodes, on_das
     assert "scheduler was lost" in one(project, "select reason from runs")
     project.run("--resume")
     assert len(provider.requests) == 20
+
+
+def test_a_workers_secret_is_sent_whole_and_stored_hidden(project, provider, on_dask):
+    project.write(
+        "shop.py",
+        """
+        import os
+
+        def token() -> str:
+            "Logs in."
+            os.environ["SHOP_TOKEN"] = "only-" + "on-w0rker"
+            return os.environ["SHOP_TOKEN"]
+        """,
+    )
+    provider.answer = lambda r: calling(("token", {})) if r.prompt == "Go." else r.prompt
+    project.spec("""
+        prompts: {ask: Go.}
+        tools: {token: {python: "shop:token"}}
+        agents: {clerk: {prompt: ask, tools: [token]}}
+        scenarios: [{id: 1}]
+    """)
+    project.run(*on_dask)
+    assert provider.requests[-1].prompt == "only-on-w0rker"
+    stored = str([project.sql(f"from {table}") for table in ("calls", "tool_calls", "trials")])
+    assert "w0rker" not in stored and "[redacted]" in stored

@@ -23,7 +23,15 @@ from distributed.utils import silence_logging_cmgr
 from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
 from evalspec.runner.backend import TrialBackend
 from evalspec.runner.dask.remote import RemoteTrial
-from evalspec.runner.dask.worker import Cleanup, Event, RunPlugin, check, deliver, run_on_worker
+from evalspec.runner.dask.worker import (
+    Cleanup,
+    Event,
+    RunPlugin,
+    check,
+    deliver,
+    run_on_worker,
+    unpacked,
+)
 from evalspec.runner.scheduling import trials_at_once
 from evalspec.spec.declarations import Spec
 from evalspec.spec.scenarios import Scenarios
@@ -81,7 +89,7 @@ class Cluster:
             if isinstance(error, CancelledError) or self.client.status != "running":
                 self._lose(_DISCONNECTED)  # even if it connects again, the run has been cleared
             return None, Trace(trial, "error", clean(f"the cluster lost it: {describe(error)}"))
-        try_id, trace = pickle.loads(done)
+        try_id, trace = unpacked(done)
         return try_id, trace
 
     def _lose(self, reason: str) -> None:
@@ -117,7 +125,7 @@ class Cluster:
             self.slots[event.arguments[1]].release()
 
     def _receive(self, logged: tuple[float, bytes]) -> None:
-        event: Event = pickle.loads(logged[1])
+        event: Event = unpacked(logged[1])
         if event.ticket:
             task = asyncio.create_task(self._answer(event))
             self.answering[task] = event

@@ -15,10 +15,11 @@ from evalspec.agents.base import resources_of
 from evalspec.context import run_trial
 from evalspec.errors import EvalspecError
 from evalspec.messages import Message
+from evalspec.redaction import adopt_secrets, keep_environment_secrets, secrets_in
 from evalspec.spec.declarations import Spec
 from evalspec.tools.folders import Folders
 from evalspec.trace import Position, Span, Trace, Trial
-from evalspec.values import Row, clean, keep_environment_secret
+from evalspec.values import Row, clean
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class RunPlugin(WorkerPlugin):
         self.spec = spec
 
     def setup(self, worker: Worker) -> None:
-        keep_environment_secret()
+        keep_environment_secrets()
         self.worker = worker
         self.resources = resources_of(self.spec, Folders(self.spec))
         self.opened = asyncio.create_task(self.resources.toolbox.open())
@@ -98,7 +99,7 @@ class _RemoteBackend:
     def tell(self, method: str, *arguments: Any, ticket: str | None = None) -> None:
         worker = self.plugin.worker
         event = Event(worker.address, self.trial_id, self.try_id, method, arguments, ticket)
-        worker.log_event(self.plugin.name, pickle.dumps(event))
+        worker.log_event(self.plugin.name, _packed(event))
 
     async def ask(self, method: str, *arguments: Any) -> Any:
         ticket = uuid.uuid4().hex
@@ -139,6 +140,18 @@ class _RemoteBackend:
             self.tell("release", lease)
 
 
+def _packed(value: Any) -> bytes:
+    """With those of this machine's secrets that it holds, for the client to hide in the store."""
+    data = pickle.dumps(value)
+    return pickle.dumps((data, secrets_in(data)))
+
+
+def unpacked(packed: bytes) -> Any:
+    data, secrets = pickle.loads(packed)
+    adopt_secrets(secrets)
+    return pickle.loads(data)
+
+
 def _plugin(worker: Worker, name: str) -> RunPlugin:
     plugin = worker.plugins[name]
     assert isinstance(plugin, RunPlugin)
@@ -149,7 +162,7 @@ async def run_on_worker(name: str, pickled: bytes) -> bytes:
     """Pickled both ways, so that Dask takes no scenario text for a key or a task."""
     worker, trial = get_worker(), pickle.loads(pickled)
     if name not in worker.plugins and worker.status == Status.running:
-        return pickle.dumps((None, Trace(trial, "error", "the run was taken off the cluster")))
+        return _packed((None, Trace(trial, "error", "the run was taken off the cluster")))
     if name not in worker.plugins or _plugin(worker, name).closing:
         raise Reschedule
     plugin = _plugin(worker, name)
@@ -160,7 +173,7 @@ async def run_on_worker(name: str, pickled: bytes) -> bytes:
     await asyncio.wait([task])
     if task.cancelled():  # the worker is closing
         raise Reschedule
-    return pickle.dumps((backend.try_id, task.result()))
+    return _packed((backend.try_id, task.result()))
 
 
 async def check(name: str, dask_worker: Worker) -> tuple[str | None, str]:
