@@ -64,8 +64,10 @@ _GROUPS = """
       coalesce(
         'c' || nullif(json_extract_string(data, $cluster::varchar), ''), 's' || scenario_id
       ) as unit
-    from scored_scenarios, (select unnest($fields) as field, unnest($pointers) as pointer)
-    where scoring_id = $scoring and run_id = $run
+    from (
+      select scenario_id, if($needs_data, data, null) as data from scored_scenarios
+      where scoring_id = $scoring and run_id = $run
+    ), (select unnest($fields) as field, unnest($pointers) as pointer)
 """
 _SAMPLE = "[count({x}), avg({x}), var_pop({x}), min({x}), max({x}), max(scale)]"
 _SAMPLES = f"{_SAMPLE.format(x='x')} as counted, {_SAMPLE.format(x='finished')} as finished"
@@ -96,6 +98,7 @@ def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> 
     parameters = {
         "fields": fields,
         "pointers": [*map(_pointer, fields)],
+        "needs_data": bool(cluster or scoring.compare.slices),  # it may hold long documents
         "cluster": cluster and _pointer(cluster),
         "run": scoring.run_id,
         "scoring": scoring.scoring_id,

@@ -78,7 +78,7 @@ def columns_of(queries: dict[str, Query]) -> dict[str, dict[str, str] | str]:
     """For each query, its columns' types or what is wrong. Even binding runs parts of a query."""
     if not queries:
         return {}
-    with workspace() as db, _copy(db, "") as file:
+    with workspace() as db, _copy(db, "", "") as file:
         return _ask(file, "columns", queries)
 
 
@@ -88,24 +88,30 @@ def run_queries(
     """For each query, its rows or what went wrong. `db` holds one run."""
     if not queries:
         return {}
-    with _copy(db, scoring_id) as file:
+    with _copy(db, scoring_id, " ".join(q.sql for q in queries.values()).lower()) as file:
         return _ask(file, "rows", queries)
 
 
 @contextmanager
-def _copy(db: Connection, scoring_id: str) -> Iterator[Path]:
-    """A file with the run's traces, and its scenarios as this scoring sees them."""
+def _copy(db: Connection, scoring_id: str, sql: str) -> Iterator[Path]:
+    """A file with the run's traces, and its scenarios as this scoring sees them.
+
+    Tables can be large, so those that `sql` cannot reach are left empty.
+    """
+    names = f"trials {sql} {'call_log' * ('calls' in sql)}"
+    limit = {t: "" if t in names or "query" in sql else "limit 0" for t in TRACE_TABLES}
     with tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
         file, home = Path(folder, "run.duckdb"), in_use(db)
-        db.execute(f"attach {literal(file)} as copied; begin")
+        db.execute(f"attach {literal(file)} as copied (row_group_size 2048); begin")
         for table in set(TRACE_TABLES) - {"scenarios"}:
             # Judges come later, and a rescoring must see what the first scoring saw.
             traced = "purpose != 'judge'" if table == "call_log" else "true"
-            db.execute(f"create table copied.{table} as from {table} where {traced}")
+            db.execute(f"create table copied.{table} as from {table} where {traced} {limit[table]}")
         db.execute(
             "create table copied.scenarios as select run_id, scenario_id, "
             "coalesce(new.data, old.data) as data from scenarios as old left join "
-            "(from scenario_changes where scoring_id = ?) as new using (run_id, scenario_id)",
+            "(from scenario_changes where scoring_id = ?) as new using (run_id, scenario_id) "
+            + limit["scenarios"],
             [scoring_id],
         )
         db.execute(f"use copied; create view calls as {VIEWS['calls']}; commit")

@@ -5,24 +5,35 @@ import sqlite3
 from datetime import datetime
 from typing import Any
 
-from evalspec.store.schema import Connection
+from evalspec.store.schema import Connection, unpacked
 
+_FIELDS = {
+    "call_log": "response input_tokens output_tokens cached_tokens cost_usd list_cost_usd",
+    "tool_calls": "result text is_error",
+}
+# A reused row is a copy, known by its key and latency. It does not make its reply any newer, but
+# it keeps it: under a new key, or when the run that paid is deleted.
 _REPLIES = """
-    select unnest(string_split(key, ' ')),
-      to_json({'response': response, 'input_tokens': input_tokens, 'run_id': run_id,
-      'output_tokens': output_tokens, 'cost_usd': cost_usd, 'latency_s': latency_s,
-      'cached_tokens': cached_tokens, 'list_cost_usd': list_cost_usd})
-    from call_log where run_id = $run and key is not null and (not reused or $all) and {purposes}
-      -- A provider that refused a tool loop's reasoning would refuse it again.
-      and not (trial_id is not null and trial_id in (
-        select trial_id from trials where run_id = $run and status = 'error' and regexp_matches(
-          reason, 'HTTP 400.*(thinking|reasoning_content|reasoning_details|signature)')
-      ) and coalesce(json_array_length(response, 'tool_calls'), 0) > 0)
-    union all
-    select unnest(string_split(key, ' ')),
-      to_json({'result': result, 'text': text, 'is_error': is_error,
-      'latency_s': latency_s})
-    from tool_calls where run_id = $run and key is not null and not reused and {purposes}
+    with own_runs as (
+      select run_id, started_at, run_id is not distinct from $judged as own
+      from runs where name = $spec and started_at >= $since
+    ), refused as (  -- a provider that refused a tool loop's reasoning would refuse it again
+      select trial_id, true as refused from trials semi join own_runs using (run_id)
+      where status = 'error' and regexp_matches(
+        reason, 'HTTP 400.*(thinking|reasoning_content|reasoning_details|signature)')
+    ), chosen as (
+      select key as its_key, latency_s as its_latency, arg_max(run_id, (own, started_at)) as holder,
+        (bool_or(own), coalesce(max(started_at) filter (not reused), min(started_at))) as rank,
+        bool_or(refused) as refused
+      from packed_{table} join own_runs using (run_id) left join refused using (trial_id)
+      where key is not null and (purpose = 'judge' or $judged is null)
+      group by key, latency_s qualify row_number() over (partition by key order by rank desc) = 1
+    )
+    select key, json_object('run_id', run_id, 'refused', refused, {fields}) from (
+      select refused, {columns} from (
+        from packed_{table} join chosen
+          on run_id = holder and key = its_key and latency_s is not distinct from its_latency
+        order by rank))
 """
 
 
@@ -38,23 +49,24 @@ class Cache:
         self, db: Connection, spec: str, since: datetime | None, judged: str | None = None
     ) -> None:
         """The newest reply wins. For rescoring run `judged`: verdicts only, its own first."""
-        runs = db.execute(
-            "select run_id from runs where name = ? and started_at >= ? "
-            "order by run_id is not distinct from ?, started_at",
-            [spec, since or datetime.min, judged],
-        ).fetchall()
-        query = _REPLIES.replace("{purposes}", "purpose = 'judge'" if judged else "true")
-        for (run_id,) in runs:
-            db.execute(query, {"run": run_id, "all": run_id == judged})
-            while batch := db.fetchmany(1000):
-                self._index.executemany("insert or replace into replies values (?, ?)", batch)
+        wanted = {"spec": spec, "since": since or datetime.min, "judged": judged}
+        for table, names in _FIELDS.items():
+            fields = ", ".join(f"'{name}', {name}" for name in [*names.split(), "latency_s"])
+            db.execute(_REPLIES.format(table=table, fields=fields, columns=unpacked(table)), wanted)
+            while batch := db.fetchmany(500):
+                rows = [(key, reply) for keys, reply in batch for key in keys.split()]
+                self._index.executemany("insert or replace into replies values (?, ?)", rows)
                 self.is_empty = False
 
     def get(self, key: str) -> dict[str, Any] | None:
         if self.is_empty:
             return None
         found = self._index.execute("select reply from replies where key = ?", [key]).fetchone()
-        return json.loads(found[0]) if found else None
+        if not found:
+            return None
+        row: dict[str, Any] = json.loads(found[0])
+        response = row.get("response", {})  # None if a damaged journal lost it
+        return None if response is None or (row["refused"] and response.get("tool_calls")) else row
 
     def close(self) -> None:
         self._index.close()

@@ -78,7 +78,8 @@ def create_tables(db: Connection, prefix: str = "") -> None:
     db.execute(";".join(statements))
 
 
-def _unpacked(table: str, *left_out: str) -> str:
+def unpacked(table: str, *left_out: str) -> str:
+    """The table's columns, for a select from its packed rows."""
     columns = {column: column for column in TABLES[table] if column not in left_out}
     for name in columns.keys() & PACKED[table]:
         value = f"long_value({name}_hash)" + ("" if TABLES[table][name] == "JSON" else "->>'$'")
@@ -88,12 +89,12 @@ def _unpacked(table: str, *left_out: str) -> str:
 
 def create_views(db: Connection, in_file: bool = False) -> None:
     """Those in the file are plain SQL. Any others need `unpack` once they have long values."""
-    views = {name: f"select {_unpacked(name)} from packed_{name}" for name in PACKED} | VIEWS
+    views = {name: f"select {unpacked(name)} from packed_{name}" for name in PACKED} | VIEWS
     if in_file:
-        threads_of = f"select {_unpacked('call_log')} from (from {_THREADS}"
+        threads_of = f"select {unpacked('call_log')} from (from {_THREADS}"
         views["calls"] = _CALLS_IN_FILE.format(threads_of=threads_of, calls=VIEWS["calls"])
     else:
-        views["calls"] = _CALLS.format(columns=_unpacked("call_log", "messages", "options"))
+        views["calls"] = _CALLS.format(columns=unpacked("call_log", "messages", "options"))
     db.execute(texts.IN_PLAIN_SQL if in_file else texts.WITHOUT_TEXTS)
     db.execute(";".join(f"create or replace view {name} as {sql}" for name, sql in views.items()))
 

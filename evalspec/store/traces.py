@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from evalspec.messages import Message, ToolRequest
-from evalspec.store.queries import stream
-from evalspec.store.schema import TABLES, Connection, second_connection
+from evalspec.store.queries import fetch, stream
+from evalspec.store.schema import PACKED, TABLES, Connection, literal, second_connection
 from evalspec.trace import (
     OBSERVABLE,
     Attempt,
@@ -29,6 +29,8 @@ SPAN_TABLES: dict[type, str] = {
     Attempt: "attempts",
     Exchange: "exchanges",
 }
+_BATCH_BYTES = 8 << 20
+_IN_ORDER = "order by t.scenario_id, length(t.trial_id), t.trial_id"
 
 
 def _columns(kind: type, table: str) -> list[str]:
@@ -166,7 +168,8 @@ def read_traces(
         joins += f"""
             left join (
               select trial_id as id, to_json(list(s)) as spans from {table} as s where run_id = $run
-              {"and purpose != 'judge'" if kind is ModelCall else ""} group by trial_id
+              {"and purpose != 'judge'" if kind is ModelCall else ""} and {{batch}}
+              group by trial_id
             ) as {table} on {table}.id = t.trial_id"""
     query = f"""
         select t.* {columns}, opaque.id is not null as is_opaque from trials as t {joins}
@@ -174,13 +177,30 @@ def read_traces(
           select distinct trial_id as id from exchanges
           where run_id = $run and span_id is null and purpose = 'agent' and path not like '%:%'
         ) as opaque on opaque.id = t.trial_id
-        where t.run_id = $run and ({where})
-        order by t.scenario_id, length(t.trial_id), t.trial_id
+        where t.run_id = $run and {{batch}} and ({where}) {_IN_ORDER}
     """
+    tables = ["trials", *(SPAN_TABLES[kind] for kind in kinds)]
     with second_connection(db) as cursor:
-        for row in stream(cursor, query, run=run_id, **parameters):
-            spans = read_spans({kind: row[SPAN_TABLES[kind]] or [] for kind in kinds})
-            yield trace_of(row, scenarios.get(row["scenario_id"], {}), spans)
+        for batch in _batches(cursor, tables, where, run=run_id, **parameters):
+            for row in stream(cursor, query.replace("{batch}", batch), run=run_id, **parameters):
+                spans = read_spans({kind: row[SPAN_TABLES[kind]] or [] for kind in kinds})
+                yield trace_of(row, scenarios.get(row["scenario_id"], {}), spans)
+
+
+def _batches(db: Connection, tables: list[str], where: str, **parameters: Any) -> list[str]:
+    """Conditions that take the trials in turn, since sorting them holds their long values."""
+    hashes = " union all ".join(
+        f"select unnest([{'_hash, '.join(PACKED[table])}_hash]) as hash "
+        f"from packed_{table} where run_id = $run"
+        for table in tables
+    )
+    sizes = f"select sum(('0x' || right(hash::varchar, 8))::bigint) as bytes from ({hashes})"
+    if (size := fetch(db, sizes, **parameters)[0]["bytes"] or 0) <= _BATCH_BYTES:
+        return ["true"]
+    chosen = f"select t.trial_id from trials as t where t.run_id = $run and ({where}) {_IN_ORDER}"
+    ids = [literal(row["trial_id"]) for row in stream(db, chosen, **parameters)]
+    step = len(ids) * _BATCH_BYTES // size + 1
+    return [f"trial_id in ({', '.join(ids[n : n + step])})" for n in range(0, len(ids), step)]
 
 
 def trace_of(row: Row, scenario: Row, spans: list[Span]) -> Trace:

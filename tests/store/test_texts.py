@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalspec.store import texts
+from evalspec.store import texts, traces
 from evalspec.store.database import Store
 from evalspec.store.queries import fetch
 from evalspec.store.scratch import narrow
@@ -102,3 +102,18 @@ def test_one_document_is_stored_once_for_scenarios_prompts_tools_outputs_and_run
     assert sorted(stored, key=str) == sorted(2 * sent, key=str)
     assert both("select distinct output from trials") == [{"output": document()}]
     assert not any("packed" in row["table"] for row in project.json("sql"))
+
+
+def test_traces_are_the_same_when_they_are_read_in_batches(project, provider, monkeypatch):
+    provider.answer = lambda request: request.prompt[::-1]
+    project.spec(
+        "prompts: {ask: '{{ scenario.text }}'}\nagents: {a: {prompt: ask}, b: {prompt: ask}}",
+        scenarios=[{"id": n, "text": document(size=2000, seed=n)} for n in range(6)],
+        metrics={"size": {"value": "{{ output | length }}"}},
+    )
+    run_id = project.run()["run_id"]
+    with Store().reader() as db:
+        whole = list(traces.read_traces(db, run_id, {}, where="t.scenario_id != '2'"))
+        monkeypatch.setattr(traces, "_BATCH_BYTES", 15_000)
+        assert list(traces.read_traces(db, run_id, {}, where="t.scenario_id != '2'")) == whole
+    assert [len(trace.spans) for trace in whole] == [1] * 10
