@@ -11,6 +11,7 @@ from evalspec.runner.prepare import prepare
 from evalspec.runner.run import Settings
 from evalspec.runner.scheduling import wait_for
 from evalspec.spec.declarations import Overrides
+from evalspec.spec.env_file import load_env_file
 from evalspec.store.database import Store
 from evalspec.store.guarded import run_query
 
@@ -31,8 +32,10 @@ def run(
     resume: bool = False,
     dask: str | None = None,
     progress: bool = False,
+    tags: str | Sequence[str] = (),
 ) -> Report:
     """Run a spec. Raises SpecError, with every problem, before anything is spent."""
+    load_env_file()
     models = {"default": model} if isinstance(model, str) else dict(model or {})
     overrides = Overrides(
         models=models,
@@ -44,7 +47,8 @@ def run(
         concurrency=concurrency,
         stop_early=stop_early,
     )
-    settings = Settings(overrides, fresh, resume, dask, quiet=not progress)
+    tags = (tags,) if isinstance(tags, str) else tuple(tags)
+    settings = Settings(overrides, fresh, resume, dask, quiet=not progress, tags=tags)
     store = Store(db)
     prepared = prepare(Path(spec), overrides, store, "run")
     return wait_for(engine.run_spec(prepared, store, settings))
@@ -54,6 +58,7 @@ def rescore(
     spec: str | Path, *, db: str | Path | None = None, run: str | None = None, judge: bool = False
 ) -> Report:
     """Score the spec's latest run, or `run`, anew. Only `judge=True` may call a model."""
+    load_env_file()
     return wait_for(engine.rescore(Path(spec), Store(db), run, judge, quiet=True))
 
 

@@ -8,6 +8,7 @@ import click
 
 from evalspec.cli import authoring, importing, judging, results, running, viewing
 from evalspec.errors import EvalspecError
+from evalspec.spec.env_file import load_env_file
 from evalspec.values import clean, printable
 
 
@@ -21,6 +22,7 @@ class _Commands(click.Group):
             encoding = None if sys.stdout.isatty() else "utf-8"
             sys.stdout.reconfigure(encoding=encoding, errors="replace")
         try:
+            load_env_file()
             return super().invoke(ctx)
         except EvalspecError as error:
             click.echo(printable(clean(str(error))), err=True)
@@ -50,11 +52,13 @@ for _command in (
     results.audit,
     results.diff,
     results.runs,
+    results.history,
     viewing.show,
     viewing.view,
     judging.label,
     results.sql,
     results.export,
+    results.delete,
     authoring.metrics,
     judging.rubric,
     authoring.schema,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ import click
 
 from evalspec.cli import options
 from evalspec.errors import EvalspecError, suggest
+from evalspec.values import count
 
+_EXPORTS = ("csv", "jsonl", "parquet", "duckdb")
 _run = click.argument("run", required=False)
 
 
@@ -96,6 +99,77 @@ def runs(kind: str, db: Path | None) -> None:
 
 
 @click.command()
+@click.argument("spec")
+@click.option("--tag", "tags", multiple=True, help="Only runs with this tag; may be repeated.")
+@click.option("--metric", metavar="NAME", help="Show only this metric, and the verdict on it.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, help="The latest runs to list; 50 by default."
+)
+@options.formats("table", "json", "csv")
+@options.db
+def history(
+    spec: str, tags: tuple[str, ...], metric: str | None, limit: int, kind: str, db: Path | None
+) -> None:
+    """List each run's means and verdict, newest first. SPEC is a spec's file or its name."""
+    from evalspec.report import history as past
+    from evalspec.spec.includes import merge
+    from evalspec.store.database import Store
+
+    if (path := Path(spec)).is_file():
+        spec = merge(path).one("name").value or path.stem
+    with Store(db).reader() as connection:
+        found = past.history(connection, spec, tags, limit)
+    columns, rows = past.history_rows(found, metric)
+    _print_rows(columns, found if kind == "json" else rows, kind)
+    if len(found) == limit:
+        click.echo(f"These are the latest {limit}; --limit lists more.", err=True)
+
+
+@click.command()
+@click.argument("wanted", metavar="[RUN]...", nargs=-1)
+@click.option(
+    "--older-than",
+    type=click.FloatRange(0, 100_000),
+    metavar="DAYS",
+    help="Every run that started more than so many days ago.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@options.db
+def delete(wanted: tuple[str, ...], older_than: float | None, yes: bool, db: Path | None) -> None:
+    """Delete runs, and give their space back. Replies that other runs hold stay reusable."""
+    from evalspec.report.rows import as_table
+    from evalspec.store.database import Store
+    from evalspec.store.queries import find_run, list_runs
+
+    if bool(wanted) == (older_than is not None) or not all(wanted):
+        raise click.UsageError("name the runs to delete, or else give --older-than DAYS")
+    store = Store(db)
+    with store.reader() as connection:
+        every = {run["run_id"]: run for run in list_runs(connection)}
+        ids = [name if name in every else find_run(connection, name)["run_id"] for name in wanted]
+    if older_than is not None:
+        now = datetime.now(UTC).replace(tzinfo=None)
+        ages = {key: (now - run["started_at"]) / timedelta(days=1) for key, run in every.items()}
+        ids = [key for key, days in ages.items() if days > older_than]
+    for live in store.live_runs().intersection(ids):
+        if wanted:
+            raise EvalspecError(f"run {live} is still running; wait for it, or stop it")
+        click.echo(f"Run {live} is still running, so it stays.", err=True)
+        ids.remove(live)
+    if not (chosen := [run for key, run in every.items() if key in ids]):
+        click.echo("There is no run to delete.")
+        return
+    click.echo(as_table([*chosen[0]], chosen))
+    if not yes:
+        click.confirm(
+            f"Delete {count(len(chosen), 'run')} for good? (--yes skips this)", abort=True
+        )
+    store.delete(ids)
+    size = store.file.stat().st_size / 1e6
+    click.echo(f"Deleted {count(len(chosen), 'run')}. {store.path} now takes {size:,.1f} MB.")
+
+
+@click.command()
 @click.argument("query", required=False)
 @options.formats("table", "json", "csv")
 @options.db
@@ -120,7 +194,7 @@ def sql(query: str | None, kind: str, db: Path | None) -> None:
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["csv", "jsonl", "parquet"]),
+    type=click.Choice(_EXPORTS),
     help="By default the file's ending, or csv.",
 )
 @click.option("--output", "-o", type=options.FILE, help="The file; by default stdout.")
@@ -128,7 +202,7 @@ def sql(query: str | None, kind: str, db: Path | None) -> None:
 def export(
     run: str | None, table: str, kind: str | None, output: Path | None, db: Path | None
 ) -> None:
-    """Write a run's rows as CSV, JSONL or Parquet."""
+    """Write a run's rows as CSV, JSONL or Parquet, or the whole run as a DuckDB store."""
     from evalspec.report import rows
     from evalspec.store.database import Store
     from evalspec.store.queries import find_run
@@ -137,13 +211,21 @@ def export(
     if table not in (known := ["results", *TABLES, *VIEWS]):
         raise EvalspecError(f'there is no table "{table}". {suggest(table, known)}')
     kind = kind or (output.suffix.lower().removeprefix(".") if output else "csv")
-    if kind not in ("csv", "jsonl", "parquet") or (kind == "parquet" and not output):
-        raise EvalspecError("name a file with --output that ends in .csv, .jsonl or .parquet")
+    if kind not in _EXPORTS or (kind in ("parquet", "duckdb") and not output):
+        raise EvalspecError(
+            "name a file with --output that ends in .csv, .jsonl, .parquet or .duckdb"
+        )
+    if kind == "duckdb" and table != "results":
+        raise EvalspecError("a .duckdb file holds all of the run's tables; leave out --table")
     store = Store(db)
     if output and output.resolve() == store.path.resolve():
         raise EvalspecError(f"{output} is the store itself; name another file")
     with store.reader() as connection:
-        query = rows.export_query(connection, find_run(connection, run)["run_id"], table)
+        found = find_run(connection, run)
+        if output and kind == "duckdb":
+            Store(output).replace_with(connection, found)
+            return
+        query = rows.export_query(connection, found["run_id"], table)
         if output:
             rows.export(connection, query, kind, output)
         else:

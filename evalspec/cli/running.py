@@ -16,6 +16,7 @@ from evalspec.cli import options
 @click.option("--fresh", is_flag=True, help="Sample again instead of reusing stored calls.")
 @click.option("--resume", is_flag=True, help="Keep the finished trials of the spec's latest run.")
 @click.option("--dask", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers.")
+@click.option("--tag", multiple=True, help="A name to find this run by; may be repeated.")
 @options.reporting
 def run(
     spec: Path, db: Path | None, fresh: bool, resume: bool, dask: str | None, **given: Any
@@ -29,7 +30,7 @@ def run(
     from evalspec.store.database import Store
 
     store = Store(db)
-    settings = Settings(options.overrides(given), fresh, resume, dask)
+    settings = Settings(options.overrides(given), fresh, resume, dask, tags=given["tag"])
     with options.users_code():
         prepared = prepare(spec, settings.overrides, store, "run")
         report = wait_for(engine.run_spec(prepared, store, settings))

@@ -33,6 +33,7 @@ class Settings:
     resume: bool = False
     dask: str | None = None
     quiet: bool = False
+    tags: tuple[str, ...] = ()
 
 
 class Run:

@@ -25,6 +25,7 @@ from evalspec.store.database import Store
 from evalspec.store.redacting import DAMAGED_TRIAL
 from evalspec.store.scratch import workspace
 from evalspec.store.traces import read_traces
+from evalspec.tools.git import checked_out
 from evalspec.values import Row, clean, digest
 
 
@@ -106,6 +107,8 @@ def describe_run(run: Run, settings: Settings, started: str, resumed: Row) -> Ro
         "fresh_since": fresh_since,
         "overlap": {n: a.overlap for n, a in agents_of(run.spec).items() if a.overlap} or None,
         "version": version("evalspec"),
+        "git_commit": checked_out(run.spec.path.parent),
+        "tags": clean([*dict.fromkeys(settings.tags)]),
     }
 
 

@@ -6,6 +6,7 @@ file is free, and readers see the file, or a snapshot of it, together with the j
 
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -17,17 +18,24 @@ import duckdb
 from filelock import FileLock
 
 from evalspec.store import schema
+from evalspec.store.deleting import delete_runs
 from evalspec.store.importing import import_ended
 from evalspec.store.journal import Journal, WriteError, is_alive
-from evalspec.store.loading import State, insert_journal
+from evalspec.store.loading import State, insert_journal, run_of
 from evalspec.store.schema import STORED, TABLES, Connection, StoreError, literal
 from evalspec.store.scratch import scratch
+from evalspec.store.writing import export_run
+from evalspec.values import Row
 
 DEFAULT_PATH = Path("results/evalspec.duckdb")
 
 
 def _is_held(error: Exception) -> bool:
     return any(sign in str(error) for sign in ("set lock", "file handle conflict", "already open"))
+
+
+def _why(error: Exception) -> str:
+    return "another program has it open" if _is_held(error) else str(error).splitlines()[0]
 
 
 class Store:
@@ -76,11 +84,42 @@ class Store:
                         import_ended(ended, self.file, self.draft)
                 break
             except (duckdb.Error, OSError, WriteError) as error:
-                held = _is_held(error)
-                if not held or time.monotonic() > deadline:
-                    return "another program has it open" if held else str(error).splitlines()[0]
+                if not _is_held(error) or time.monotonic() > deadline:
+                    return _why(error)
                 time.sleep(0.1)
         return None
+
+    def live_runs(self) -> set[str]:
+        """Those that are being run or rescored."""
+        with suppress(OSError), self._turn():
+            return {run_of(path) for path in self._folders() if is_alive(path)}
+        return set()
+
+    def delete(self, run_ids: list[str]) -> None:
+        try:
+            with self._turn():
+                journals = [path for path in self._folders() if run_of(path) in run_ids]
+                if live := [run_of(path) for path in journals if is_alive(path)]:
+                    raise StoreError(f"run {live[0]} is still running; wait for it, or stop it")
+                self._refuse_if_open_here()
+                delete_runs(run_ids, self.file, self.draft)
+                for path in journals:
+                    shutil.rmtree(path)
+        except (duckdb.Error, OSError) as error:
+            raise StoreError(f"cannot delete from {self.path}: {_why(error)}") from None
+
+    def replace_with(self, db: Connection, run: Row) -> None:
+        """Make this a store of one run of the reader `db`. It may replace an earlier copy."""
+        if run["status"] == "running":
+            raise StoreError(f"run {run['run_id']} is still running; wait for it, or stop it")
+        if not self.is_empty():
+            with self.reader() as own:
+                if own.execute("select run_id from runs").fetchall() != [(run["run_id"],)]:
+                    raise StoreError(f"{self.path} holds other data; name a new file")
+        try:
+            export_run(db, run["run_id"], self.file)
+        except (duckdb.IOException, OSError) as error:
+            raise StoreError(f"cannot write {self.path}: {_why(error)}") from None
 
     @contextmanager
     def reader(self) -> Iterator[Connection]:

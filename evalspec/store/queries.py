@@ -46,13 +46,15 @@ def column_names(db: Connection) -> list[str]:
 
 
 def find_run(db: Connection, wanted: str | None = None) -> Row:
-    """The run with this id or start of an id, the latest of the spec so named, or the latest."""
-    runs = fetch(db, "select run_id, name from runs where planned > 0 order by started_at desc")
+    """The run with this id or start of an id, the latest with this name or tag, or the latest."""
+    query = "select run_id, name, tags from runs where planned > 0 order by started_at desc"
+    runs = fetch(db, query)
     if not runs:
         raise EvalspecError("there are no runs here yet. Run a spec, or name the store with --db")
     if wanted not in (None, "latest"):
-        named = [run for run in runs if wanted in (run["run_id"], run["name"])][:1]
-        runs = named or [run for run in runs if run["run_id"].startswith(wanted)]
+        named = [run for run in runs if wanted in (run["run_id"], run["name"])]
+        named += [run for run in runs if wanted in (run["tags"] or ())]
+        runs = named[:1] or [run for run in runs if run["run_id"].startswith(wanted)]
         if len(runs) != 1:
             fault = "several runs start with" if runs else "there is no run of or named"
             raise EvalspecError(f'{fault} "{wanted}". `evalspec runs` lists them')
@@ -66,7 +68,8 @@ def list_runs(db: Connection) -> list[Row]:
         select run_id, name, runs.status, date_trunc('second', started_at) as started_at,
           count(trial_id) as trials, count(*) filter (trials.status = 'failed') as failed,
           count(*) filter (trials.status = 'error') as errors,
-          sum(tokens)::bigint as tokens, {TOTAL_COST} as cost_usd
+          sum(tokens)::bigint as tokens, {TOTAL_COST} as cost_usd,
+          coalesce(any_value(tags), '[]') as tags
         from runs left join trials using (run_id)
         group by run_id, name, runs.status, started_at order by runs.started_at desc
         """,

@@ -4,13 +4,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalspec.store import schema
 from evalspec.store.journal import Journal
 from evalspec.store.loading import insert_journal
 from evalspec.store.queries import stream
 from evalspec.store.schema import PACKED, STORED, Connection, literal
-from evalspec.store.scratch import ROW_GROUP, scratch
+from evalspec.store.scratch import ROW_GROUP, copy_run, scratch
 
 
 @contextmanager
@@ -49,6 +50,18 @@ def writer(file: Path, draft: Path, compact: bool = False) -> Iterator[Connectio
         if compact:  # while it is still attached, so that nobody else can write to the old file
             with new_file(db, file, draft):
                 db.execute("copy from database stored to new")
+
+
+def export_run(db: Connection, run_id: str, file: Path) -> None:
+    """Write a store of one run of the reader `db`, which is of no more use afterwards."""
+    source = schema.in_use(db)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        TemporaryDirectory(dir=file.parent, prefix=".evalspec-") as folder,
+        new_file(db, file, Path(folder, "new.duckdb")),
+    ):
+        upgrade(db, Path(folder))
+        copy_run(db, source, run_id)
 
 
 def upgrade(db: Connection, folder: Path) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +36,15 @@ def fetch_git(location: str, rev: str, base: Path) -> Path:
     return cached(
         f"git-{stem}-{key}", f"{public} at {rev}", lambda scratch: _checkout(url, rev, scratch)
     )
+
+
+def checked_out(folder: Path) -> str | None:
+    """The commit of the repository that holds this folder, if there is one and Git is installed."""
+    with suppress(OSError, subprocess.SubprocessError):
+        argv = ["git", "rev-parse", "--verify", "HEAD"]
+        done = subprocess.run(argv, cwd=folder, capture_output=True, timeout=10, check=True)
+        return done.stdout.decode().strip()
+    return None
 
 
 def _local_repository(location: str, base: Path) -> str:
