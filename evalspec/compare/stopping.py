@@ -170,7 +170,10 @@ def stopping_problems(spec: Spec, rules: Mapping[str, Rule]) -> Iterator[Problem
         for fault in _unfit(spec, rule):
             yield Problem(spec.metrics[primary].where, f"early stopping: {fault}")
     for gate in spec.gates:
-        if gate.metric != primary or gate.min is not None or gate.max is not None:
+        if gate.corrected:
+            message = "a `corrected` gate needs the whole run; run with --no-stop-early"
+            yield Problem(spec.place("gates"), f"early stopping: {message}")
+        elif gate.metric != primary or gate.min is not None or gate.max is not None:
             yield Problem(
                 spec.place("gates"),
                 f'early stopping: the gate on "{gate.metric}" could not be trusted after a '

@@ -81,7 +81,9 @@ class LabelFile:
 
     def _cells(self, held: bytes, delimiter: str) -> list[list[str]]:
         text = held.removeprefix(codecs.BOM_UTF8).decode(self._encoding)
-        return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+        spaced = f"{delimiter} " in text.partition("\n")[0]  # typed as `a, b, c`
+        lines = io.StringIO(text, newline="")
+        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced))
 
     def _read(self) -> bytes:
         return self.path.read_bytes() if self.path.exists() else b""

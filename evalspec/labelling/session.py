@@ -50,8 +50,8 @@ class Session:
         if not judged:
             raise EvalspecError(f"{self.rule.name} scored no trial of run {self.scoring.run_id}")
         assert self.rule.labels_file is not None
-        self.file = LabelFile(self.rule.labels_file)
         self._read(judged, read_labels(self.rule.labels_file, self._stored.bounds))
+        self.file = LabelFile(self.rule.labels_file)
         self.sample = _sample(judged, size, self._lapsed)
         self.choices = _choices(*self._stored.bounds)
         self.given: list[tuple[JudgedTrial, bytes]] = []  # in this session, for `undo`

@@ -21,7 +21,7 @@ from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
 from evalspec.spec.references import choices
 from evalspec.spec.templates import Scope, Template
-from evalspec.trace import Trace, Trial
+from evalspec.trace import Message, Position, Trace, Trial
 from evalspec.values import count
 
 _REPETITION = re.compile(r"[@#]\d+|\[.*?\]")  # a path's rounds, attempts and items
@@ -86,6 +86,10 @@ async def _judge(prepared: Prepared, name: str, calls: int, traces: list[Trace])
     finished = [replace(t, status="ok", output=t.output or _PLACEHOLDER) for t in traces]
     folders = DryRun(prepared.spec).resources.folders
     await scorer.score(finished, ScorerContext("plan", prepared.spec, folders, lambda _: mock))
+    if not mock.requests:  # it reads what a dry run cannot give, so its prompt is taken as written
+        written = Message.of("user", scorer.rule.definition.get("prompt_text") or "")
+        options = scorer.metric.judge.params if scorer.metric.judge else {EMBED: True}
+        mock.requests.append(MockRequest(scorer.models[0], [written], options, Position()))
     unseen = REPLY_TOKENS * scorer.outputs_per_call
     return JudgePreview(name, calls, *_rough(prepared.spec, mock.requests, calls, unseen))
 

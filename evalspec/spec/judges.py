@@ -107,7 +107,8 @@ def embedding_model(names: Names, metric: Node) -> str | None:
         return None
     node = metric["with"]["model"]
     name = str(EMBEDDING_MODEL if node.value is None else node.value)
-    if name.startswith("local/") and name not in names.models:
-        names.model(name, node)
-        names.models[name] = replace(names.models[name], price={"input": 0, "output": 0})
-    return names.model(name, node) if name in names.models or "/" in name else name
+    if name in names.models or "/" in name:
+        model = names.models[name := names.model(name, node)]
+        if model.model.startswith("local/") and not model.price:  # or the judges' cost is unknown
+            names.models[name] = replace(model, price={"input": 0, "output": 0})
+    return name

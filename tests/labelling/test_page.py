@@ -136,6 +136,17 @@ def test_a_table_gains_columns_and_keeps_what_it_held(project, held):
     assert "'=1+1" in file.read_text() and ("Zoë" in file.read_text()) == ("Zoë" in (held or ""))
 
 
+def test_a_label_on_structured_output_holds_in_the_next_run_and_undo_can_empty_a_table(project):
+    output = {"z": [1.0, 1e-7, 10**30], "a": "é\u0000" + "long " * 2000, "n": None}
+    set_up(project, {"solo": [output]}, judge={"labels": "labels.csv"})
+    project.run()
+    labeller = session()
+    labeller.label(labeller.waiting[0], 1)
+    assert project.run()["labels"][0]["labelled"] == 1
+    labeller.undo()
+    assert project.run()["labels"][0]["labelled"] == 0
+
+
 def test_what_cannot_be_labelled_says_why(project):
     project.write("labels.yaml", "- {scenario: 0, score: 1}")
     set_up(project, {"solo": ["right"]}, judge={"labels": "labels.yaml"})

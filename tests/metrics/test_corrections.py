@@ -84,6 +84,14 @@ def test_a_judge_that_flatters_one_agent_has_its_verdict_overturned(project):
     assert [gate["passed"] for gate in report["gates"]] == [True, False]
 
 
+def test_a_run_that_may_stop_early_is_not_corrected(project):
+    outputs = {"a": LENIENT * 2, "b": LENIENT * 2}
+    set_up(project, outputs, truth(outputs, 20))
+    assert project.run("--stop-early")["comparisons"][0]["corrected"] is None
+    set_up(project, outputs, gates=[{"metric": "good", "no_regression": True, "corrected": True}])
+    assert "needs the whole run" in project.cli("run", "spec.yaml", "--stop-early").stderr
+
+
 def test_a_fair_judge_gets_no_finding_and_failures_still_count(project):
     outputs = {"solo": ["right", "right", "wrong", None] * 10}
     set_up(project, outputs, truth(outputs, 20))

@@ -140,7 +140,7 @@ def test_many_agents_are_ranked_and_a_new_one_pays_only_for_its_own_matches(proj
     assert [(r["rank"], r["agent"]) for r in ranked] == [(1, "top"), (2, "mid"), (3, "low")]
     assert all(0 < r["low"] < r["rating"] < r["high"] < 2500 for r in ranked)
     said = text(project, "report")
-    assert said.startswith("Ranking on wins") and "1. top" in said and "lead is clear" in said
+    assert said.startswith("top ranks first of 3 on wins") and "lead is clear" in said
     assert project.json("rescore", "spec.yaml")["rankings"] == ranked
     assert project.sql("select count(*) n from matches")[0]["n"] == 72
     set_up(project, {"new": [1] * 12, **outputs})
@@ -168,6 +168,12 @@ def test_one_agent_over_a_matrix_is_ranked_and_baselines_keep_to_their_cells(pro
     project.spec(spec, agents=agents, metrics={"wins": {"judge": judge}})
     report = project.run()
     assert ([c["mean"] for c in report["comparisons"]], report["rankings"]) == ([1, 1, 1], [])
+
+
+def test_an_agent_run_alone_has_no_matches(project):
+    set_up(project, {"a": [1], "b": [2]})
+    project.run("--agent", "b")
+    assert (values(project), judged(project)) == ({"b": [None]}, [])
 
 
 def test_actual_chooses_what_is_shown(project):

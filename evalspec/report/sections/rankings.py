@@ -13,23 +13,28 @@ from evalspec.report.section import Section, Table
 from evalspec.store.schema import Connection
 from evalspec.values import count, listed
 
-AGENTS_NAMED = 5
-
 
 def section(db: Connection, report: Report) -> Section:
-    assert report.scoring is not None
-    rankings, primary = report.results.rankings, report.scoring.compare.primary
+    rankings = report.results.rankings
     groups = [list(group) for _, group in groupby(rankings, lambda r: (r.metric, r.group))]
-    headlines = [_ranking(report, group) for group in groups if group[0].metric == primary]
-    decisive, rule = decisive_comparisons(report), report.scoring.rules.get(primary or "")
-    two_sided = rule and (rule.pairwise == "baseline" or (rule.pairwise and len(decisive) == 1))
-    if two_sided and not headlines and all(found.verdict != "invalid" for found in decisive):
-        headlines = [_win_rate(report, found) for found in decisive]
     return Section(
-        headlines=headlines if report.status == "complete" or not report.run["reason"] else [],
+        headlines=_headlines(report, groups),
         tables=[_table(report, group) for group in groups],
         json={"rankings": [*map(asdict, rankings)]},
     )
+
+
+def _headlines(report: Report, groups: list[list[Ranking]]) -> list[str]:
+    """None where the usual ones, which say why there is no verdict, are the better answer."""
+    assert report.scoring is not None
+    decisive = decisive_comparisons(report)
+    rule = report.scoring.rules.get(report.scoring.compare.primary or "")
+    if not (rule and rule.pairwise) or any(found.verdict == "invalid" for found in decisive):
+        return []
+    if ranked := [_ranking(report, group) for group in groups if group[0].metric == rule.name]:
+        return ranked
+    head_to_head = rule.pairwise == "baseline" or len(decisive) == 1
+    return [_win_rate(report, found) for found in decisive if head_to_head]
 
 
 def _win_rate(report: Report, found: Comparison) -> str:
@@ -48,16 +53,21 @@ def _win_rate(report: Report, found: Comparison) -> str:
 
 
 def _ranking(report: Report, group: list[Ranking]) -> str:
-    metric, first = group[0].metric, group[0]
-    places = [f"{r.rank}. {r.agent} {r.rating:.0f}" for r in group[:AGENTS_NAMED]]
-    if more := len(group) - len(places):
-        places.append(f"and {more:,} more")
-    doubts = warned(report.doubts(metric, *(r.agent for r in group)))
-    close = [r.agent for r in group[1:] if not r.behind_first]
-    lead = f"over {listed(close)} is not settled" if close else "is clear"
-    return (
-        f"Ranking on {metric}{doubts}, by rating: {', '.join(places)}. {first.agent}'s lead {lead}."
+    assert report.scoring is not None
+    first, tied = group[0], [r.agent for r in group if r.rank == 1]
+    doubts = warned(report.doubts(first.metric, *(r.agent for r in group)))
+    said = (
+        f"{listed(tied)} {'rank' if tied[1:] else 'ranks'} first of {len(group)} on "
+        f"{first.metric}{doubts}, with a rating of {first.rating:.0f} (95% interval "
+        f"{first.low:.0f} to {first.high:.0f})"
     )
+    if not (rest := group[len(tied) :]):
+        return f"{said}."
+    said += f", ahead of {listed(f'{r.agent} ({r.rating:.0f})' for r in rest)}."
+    if report.scoring.sequential:  # the ratings' intervals do not allow for stopping early
+        return said
+    close = [r.agent for r in rest if not r.behind_first]
+    return f"{said} The lead {f'over {listed(close)} is not settled' if close else 'is clear'}."
 
 
 def _table(report: Report, group: list[Ranking]) -> Table:
