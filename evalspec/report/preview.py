@@ -43,6 +43,7 @@ class Preview:
     judge_calls: int
     findings: list[Finding]
     judges: list[JudgePreview]
+    stops_early: bool = False
 
     @property
     def cost_usd(self) -> float | None:
@@ -93,6 +94,7 @@ class Preview:
             paragraph(
                 f"Rough figures are for the least number of calls, from the first scenario, with "
                 f"replies of {REPLY_TOKENS} tokens. Stored calls are reused for free."
+                + (" Early stopping may leave most scenarios out." if self.stops_early else "")
             ),
             *(printable("\n".join([a.agent, *a.tree])) for a in self.agents if a.tree),
             *(block for agent in self.agents for block in _prompts(agent)),

@@ -45,7 +45,8 @@ async def preview(prepared: Prepared) -> Preview:
     traces = [trace for trace, _ in played.values()]
     judges = [await _judge(prepared, name, n, traces) for name, n in verdicts.items() if n]
     findings = (await prepared.audit()).findings
-    return Preview(len(spec.scenarios.rows), agents, verdicts.total(), findings, judges)
+    size = len(spec.scenarios.rows)
+    return Preview(size, agents, verdicts.total(), findings, judges, spec.compare.stop_early)
 
 
 def _rough(

@@ -70,3 +70,15 @@ def test_one_agent_over_a_matrix_is_ranked(project):
         (2, "inconclusive"),
         (3, "worse"),
     ]
+
+
+def test_a_rescoring_of_many_metrics_shows_what_moved_and_still_fits(project):
+    def write(value):
+        metrics = {f"metric_{n}": SCORE | {"value": value} for n in range(30)}
+        record(project, {"a": [0.2, 0.4] * 4, "b": [0.6, 0.3] * 4}, metrics=metrics)
+
+    write("{{ output.score }}")
+    assert "more metrics" in screen(project)
+    write("{{ output.score / 2 }}")
+    said = screen(project, "rescore", "spec.yaml")
+    assert "before after moved metric_0 a" in said and "Also moved: " in said

@@ -31,7 +31,8 @@ def _headlines(report: Report, groups: list[list[Ranking]]) -> list[str]:
     rule = report.scoring.rules.get(report.scoring.compare.primary or "")
     if not (rule and rule.pairwise) or any(found.verdict == "invalid" for found in decisive):
         return []
-    if ranked := [_ranking(report, group) for group in groups if group[0].metric == rule.name]:
+    ranked = [_ranking(report, group) for group in groups if group[0].metric == rule.name]
+    if ranked and not report.scoring.compare.stop_early:  # which ratings do not allow for
         return ranked
     head_to_head = rule.pairwise == "baseline" or len(decisive) == 1
     return [_win_rate(report, found) for found in decisive if head_to_head]
