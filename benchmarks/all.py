@@ -8,6 +8,7 @@ BENCHMARKS = (
     "-m benchmarks.speed",
     "-m benchmarks.scale",
     "-m benchmarks.growth",
+    "-m benchmarks.importing",
     "-m benchmarks.soak",
     "benchmarks/viewer.py",
     "benchmarks/intervals.py",
