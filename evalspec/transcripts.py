@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalspec.messages import Image, Message, Text, ToolRequest
-from evalspec.values import Row, to_text
+from evalspec.values import Row, first, to_text
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _TEXT = ("text", "input_text", "output_text", "refusal")
@@ -58,7 +58,7 @@ class _Content:
     @classmethod
     def of(cls, content: Any) -> "_Content":
         found = cls()
-        if isinstance(content, list) and all(map(_is_block, content)):
+        if _are_blocks(content):
             for block in content:
                 found._add(block)
         elif content is not None:  # anything else is data, such as what a tool returned
@@ -70,11 +70,11 @@ class _Content:
             block = block[name] | {"type": _GEMINI[name]}
         kind = block.get("type", "reasoning" if block.get("thought") else "text")
         if kind in _TEXT:
-            if (text := _first(block, "text", "content", "refusal")) is not None:
+            if (text := first(block, "text", "content", "refusal")) is not None:
                 self.parts.append(Text(to_text(text)))
         elif kind in _REASONING:
             keys = ["summary"] if block.get("redacted") else ["thinking", "reasoning", "summary"]
-            thought = _Content.of(_first(block, *keys, "content", "text"))
+            thought = _Content.of(first(block, *keys, "content", "text"))
             self.reasoning += [part.text for part in thought.parts if isinstance(part, Text)]
         elif kind in _CALLS:
             self.calls.append(_request(block))
@@ -84,6 +84,14 @@ class _Content:
             self.results.append(_result(block))
         else:
             self.parts.append(_image(block) or Text(to_text(block.get("text") or f"[{kind}]")))
+
+
+def _are_blocks(content: Any) -> bool:
+    """Providers keep adding kinds of block, so one that is known vouches for its neighbours."""
+    if not isinstance(content, list):
+        return False
+    typed = all(isinstance(item, dict) and isinstance(item.get("type"), str) for item in content)
+    return all(map(_is_block, content)) or (typed and any(map(_is_block, content)))
 
 
 def _is_block(item: Any) -> bool:
@@ -101,12 +109,12 @@ def _is_block(item: Any) -> bool:
 def _read(given: Row) -> list[Message]:
     """A message, with a message of its own for each tool result that it holds."""
     role = _ROLES.get(given["role"].lower(), given["role"].lower())
-    content = _Content.of(_first(given, "content", "parts", "refusal"))
+    content = _Content.of(first(given, "content", "parts", "refusal"))
     if role == "tool" and not content.results:
         return [_result(given)]
     asked = given.get("tool_calls") or filter(None, [given.get("function_call")])
     calls = (*content.calls, *map(_request, asked))
-    reasoning = "\n".join(content.reasoning) or _first(given, "reasoning_content", "reasoning")
+    reasoning = "\n".join(content.reasoning) or first(given, "reasoning_content", "reasoning")
     state = {"reasoning_content": reasoning} if reasoning else {}
     own = [Message(role, tuple(content.parts), calls, provider_state=state)]
     if content.results and not (content.parts or calls):
@@ -117,32 +125,28 @@ def _read(given: Row) -> list[Message]:
 def _request(call: Row) -> ToolRequest:
     function = call.get("function") or call.get("custom")
     inner = function if isinstance(function, dict) else call
-    arguments = _first(inner, "arguments", "input", "args")
+    arguments = first(inner, "arguments", "input", "args")
     name = inner.get("name") or function or "unknown"
-    call_id = _first(call, "call_id", "id")
+    call_id = first(call, "call_id", "id")
     return ToolRequest(
         str(call_id or ""), str(name), to_text({} if arguments is None else arguments)
     )
 
 
 def _result(block: Row) -> Message:
-    parts = _Content.of(_first(block, "content", "result", "response", "output")).parts
+    parts = _Content.of(first(block, "content", "result", "response", "output")).parts
     if error := block.get("error"):
         parts = [Text(to_text(error.get("message") if isinstance(error, dict) else error))]
     state = {"is_error": True} if error or block.get("is_error") else {}
-    call_id = _first(block, "tool_call_id", "tool_use_id", "call_id", "id")
+    call_id = first(block, "tool_call_id", "tool_use_id", "call_id", "id")
     return Message("tool", tuple(parts), (), None if call_id is None else str(call_id), state)
 
 
 def _image(block: Row) -> Image | None:
     if "image" not in block["type"] and block.get("modality") != "image":
         return None
-    source = _first(block, "image_url", "image", "source", "url", "uri") or block
+    source = first(block, "image_url", "image", "source", "url", "uri") or block
     if isinstance(source, dict):
-        data, media = _first(source, "data", "content"), _first(source, "media_type", "mime_type")
+        data, media = first(source, "data", "content"), first(source, "media_type", "mime_type")
         source = source.get("url") or (data and f"data:{media or 'image/png'};base64,{data}")
     return Image(source) if isinstance(source, str) and source else None
-
-
-def _first(row: Row, *keys: str) -> Any:
-    return next((row[key] for key in keys if row.get(key) is not None), None)

@@ -124,6 +124,11 @@ def shorten(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def first(row: Row, *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    return next((row[key] for key in keys if row.get(key) is not None), None)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalspec.importers.log_file import LogFile
-from evalspec.importers.sample import Entry, Sample, amount, first, is_number
+from evalspec.importers.sample import Entry, Sample, amount, is_number
 from evalspec.importers.spans import Spans, text_of, usage_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE, Exchange, Message, Usage
 from evalspec.transcripts import is_message, read_transcript
-from evalspec.values import Row, shorten, to_text, truth
+from evalspec.values import Row, first, shorten, to_text, truth
 
 _IDS = ("id", "scenario_id", "task_id", "sample_id", "question_id", "instance_id", "custom_id")
 _REPEATS = ("repeat", "trial", "epoch")

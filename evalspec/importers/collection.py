@@ -1,8 +1,9 @@
 """Every sample of an import, checked and put aside, then given back scenario by scenario."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import count
 from typing import Any
@@ -12,7 +13,7 @@ from evalspec.importers.naming import Setup, agent_names, differences_of, id_of,
 from evalspec.importers.sample import Caveat, Entry, Figure, Sample
 from evalspec.importers.spool import Spool
 from evalspec.trace import Trace, Trial
-from evalspec.values import Row, digest
+from evalspec.values import Row, clean, digest
 
 
 @dataclass(slots=True)
@@ -85,13 +86,15 @@ class Collection:
         """Of two copies, the one with more scores is kept, or else the later."""
         setup = Setup.of(sample.agent, sample.task, sample.settings)
         identity = [sample.input, sample.expected] if sample.identity is None else sample.identity
+        if setup not in setups:
+            setups[setup] = replace(setup, settings=clean(setup.settings))
         sample.settings, sample.identity = {}, None
         held = Held(
             self.spool.put(sample),
-            setups.setdefault(setup, setup),
+            setups[setup],
             sample.source,
             id_of(sample.id, sample.input) or str(len(kept) + 1),
-            digest(_in_order(identity)),
+            digest(json.dumps(identity, sort_keys=True, default=str)),
             sample.repeat,
             sample.status == "error",
             sample.values,
@@ -165,13 +168,6 @@ class Collection:
 def _matches(task: str | None, patterns: Sequence[str]) -> bool:
     names = [task, task.rpartition("/")[2]] if task else []
     return not patterns or any(n == p or fnmatchcase(n, p) for n in names for p in patterns)
-
-
-def _in_order(value: Any) -> Any:
-    """The order of a mapping's keys is no difference."""
-    if isinstance(value, dict):
-        return {key: _in_order(value[key]) for key in sorted(value)}
-    return [*map(_in_order, value)] if isinstance(value, list) else value
 
 
 def _differ_by_repeat(group: list[Held]) -> bool:

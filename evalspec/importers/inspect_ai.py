@@ -8,11 +8,11 @@ from typing import Any
 from evalspec.importers.inspect_events import Events, total_usage
 from evalspec.importers.inspect_files import is_archive, samples_in
 from evalspec.importers.log_file import LogFile
-from evalspec.importers.sample import Caveat, Entry, Figure, Sample, amount, first, is_number
+from evalspec.importers.sample import Caveat, Entry, Figure, Sample, amount, is_number
 from evalspec.importers.spans import text_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE
-from evalspec.values import Row, count, shorten, to_number
+from evalspec.values import Row, count, first, shorten, to_number
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}

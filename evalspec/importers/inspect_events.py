@@ -5,11 +5,11 @@ from collections import defaultdict, deque
 from datetime import datetime
 from typing import Any
 
-from evalspec.importers.sample import amount, first
+from evalspec.importers.sample import amount
 from evalspec.importers.spans import Spans, usage_of
 from evalspec.trace import Message, ModelCall, Span, ToolCall, Usage
 from evalspec.transcripts import read_transcript
-from evalspec.values import Row, json_or_text
+from evalspec.values import Row, first, json_or_text
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 

@@ -61,7 +61,8 @@ def read(logs: list[LogFile]) -> Iterator[Entry]:
 
 
 def _results(folder: Path, date: str | None) -> Row:
-    found = [*folder.glob(f"*_{date}.json" if date else "results*.json")]
+    name = f"*_{date}.json" if date else "results*.json"
+    found = [*folder.glob(name)] or [*folder.glob(f"{name}.gz")]
     if len(found) != 1:
         return {}
     log = LogFile(found[0])

@@ -1,14 +1,16 @@
 """What a span's attributes mean, in the GenAI conventions old and new, and in OpenInference's."""
 
+import json
 from collections import defaultdict
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from evalspec.importers.otel_spans import RawSpan
-from evalspec.importers.sample import first
 from evalspec.importers.spans import usage_of
 from evalspec.trace import Message, ModelCall, ToolCall, Usage
 from evalspec.transcripts import is_message, read_transcript
-from evalspec.values import Row, json_or_text
+from evalspec.values import Row, first
 
 _KINDS = {
     **dict.fromkeys(["llm", "chat", "completion", "text_completion", "generate_content"], "model"),
@@ -38,7 +40,9 @@ _RESULTS = (
     "gen_ai.tool.call.result", "tool_response", "gcp.vertex.agent.tool_response", "final_result",
     "output.value", "traceloop.entity.output",
 )  # fmt: skip
+_KEPT = frozenset([*chain(*_USAGE), "gen_ai.agent.name"])
 _REDACTED = "__REDACTED__"
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
 def kind_of(span: RawSpan) -> str | None:
@@ -66,6 +70,12 @@ def usage(span: RawSpan) -> Usage:
 
 def result_of(span: RawSpan) -> Any:
     return _parsed(first(span.attributes, *_RESULTS))
+
+
+def forget_messages(span: RawSpan) -> None:
+    """Once they are read, since they are most of a span."""
+    span.attributes = {key: value for key, value in span.attributes.items() if key in _KEPT}
+    span.events = []
 
 
 def asked_of(span: RawSpan) -> list[Message]:
@@ -206,5 +216,6 @@ def _flat_message(flat: Row) -> Row:
 
 def _parsed(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        return json_or_text(value)
+        with suppress(ValueError):
+            return _decode(value)
     return None if value == _REDACTED else value

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from evalspec.importers import otel_conventions as conventions
 from evalspec.importers.otel_spans import RawSpan
@@ -47,10 +48,10 @@ class Run:
     def spans(self) -> list[RawSpan]:
         return [node.span for node in (self.agent, *self.nodes) if node]
 
-    @property
+    @cached_property
     def opening(self) -> str | None:
-        sent = [*(c.messages for c in self.calls[:1]), conventions.asked_of(self.spans[0])]
-        return next(filter(None, (text_of(messages, "user") for messages in sent)), None)
+        sent = [message for call in self.calls[:1] for message in call.messages]
+        return text_of(sent, "user") or text_of(conventions.asked_of(self.spans[0]), "user")
 
 
 def runs_in(spans: list[RawSpan]) -> list[Run]:
@@ -81,7 +82,9 @@ def _tree(spans: list[RawSpan]) -> list[Node]:
     while pending:
         node = pending.pop()
         pending += node.children
-        node.call = conventions.model_call(node.span) if node.kind == "model" else None
+        if node.kind == "model":
+            node.call = conventions.model_call(node.span)
+            conventions.forget_messages(node.span)
     return nodes
 
 

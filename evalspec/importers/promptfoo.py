@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalspec.importers.log_file import LogFile
-from evalspec.importers.sample import Entry, Figure, Sample, amount, first, is_number
+from evalspec.importers.sample import Entry, Figure, Sample, amount, is_number
 from evalspec.importers.spans import Spans, text_of, usage_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE, Message, ModelCall, Usage
 from evalspec.transcripts import is_message, read_transcript
-from evalspec.values import Row, count, json_or_text, shorten, to_text
+from evalspec.values import Row, count, first, json_or_text, shorten, to_text
 
 VERSIONS = (2, 3)
 _ERROR = 2  # as `failureReason`; 1 is a failed assertion

@@ -37,7 +37,7 @@ class Sample:
         """Make plain data of what an importer gave, or raise ValueError."""
         if self.status not in get_args(Status):
             raise ValueError(f"a sample's status is ok, failed or error, not {self.status!r}")
-        for name in ("id", "input", "expected", "output", "fields", "settings", "identity"):
+        for name in ("id", "input", "expected", "output", "fields"):
             setattr(self, name, clean(getattr(self, name)))
         for span in self.spans:
             if isinstance(span.data, ModelCall):
@@ -101,8 +101,3 @@ def amount(value: Any) -> Any:
     if isinstance(value, str) and value.isdecimal():
         value = int(value)
     return value if is_number(value) and not isinstance(value, bool) and 0 <= value < 1e12 else None
-
-
-def first(row: Row, *keys: str) -> Any:
-    """The value of the first of these keys that has one."""
-    return next((row[key] for key in keys if row.get(key) is not None), None)

@@ -80,6 +80,7 @@ class Spans:
     def step(self, step: Step, within: Span | None = None, **rest: Any) -> Span:
         """One that runs again is told apart by its round."""
         path = f"{self.path_within(within)}/{step.name}".removeprefix("/")
+        step.output = clean(step.output)
         self._rounds[path] += 1
         if (number := self._rounds[path]) > 1:
             step.round, path = number, f"{path}@{number}"

@@ -125,7 +125,8 @@ def store_whole(run: Run, traces: list[Trace]) -> list[Trace]:
     for trace in traces:
         run.progress.advance(trace.status)
         for table, row in trace_rows(trace):
-            tables[table].append(clean(row))
+            text = to_json(row)  # far quicker to search than the row
+            tables[table].append(row if redact(text) == text else redact(row))
     for table, rows in tables.items():
         run.calls.write(table, rows)
     return traces
