@@ -108,6 +108,5 @@ async def _evaluate_logs(logs: Import, store: Store, quiet: bool) -> Report:
         async def traces_of(trials: list[tuple[Trial, int]]) -> list[Trace]:
             return store_whole(run, logs.collection.traces(trials))
 
-        return await evaluate(
-            run, logs.collection.trials(run.id, run.spec.scenarios.rows), traces_of, 1
-        )
+        scenarios = logs.collection.trials(run.id, run.spec.scenarios.rows)
+        return await evaluate(run, scenarios, traces_of, at_once=1)

@@ -54,6 +54,10 @@ class Collection:
     def samples(self) -> Iterator[Held]:
         return (held for group in self.scenarios.values() for held in group)
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.scenarios.values()))
+
     def read(self, entries: Iterable[Entry], patterns: Sequence[str] = ()) -> None:
         kept: dict[Any, Held] = {}
         setups: dict[Setup, Setup] = {}
@@ -61,9 +65,8 @@ class Collection:
         for entry in entries:
             if isinstance(entry, Sample):
                 seen.add(entry.task)
-            if not _matches(entry.task, patterns) and not (
-                isinstance(entry, Caveat) and not entry.task
-            ):
+            is_about_all = isinstance(entry, Caveat) and entry.task is None
+            if not (is_about_all or _matches(entry.task, patterns)):
                 continue
             if isinstance(entry, Sample):
                 self._keep(entry, kept, setups)
@@ -151,14 +154,10 @@ class Collection:
         """Those of each scenario, with the places of their samples."""
         numbers, order = count(1), {agent: n for n, agent in enumerate(self.agents)}
         for key, group in self.scenarios.items():
+            row, ordered = rows.get(key, {}), sorted(group, key=lambda held: order[held.agent])
             yield [
-                (
-                    Trial(
-                        f"{run_id}-{next(numbers)}", h.agent, key, rows.get(key, {}), h.repeat or 1
-                    ),
-                    h.place,
-                )
-                for h in sorted(group, key=lambda held: order[held.agent])
+                (Trial(f"{run_id}-{next(numbers)}", h.agent, key, row, h.repeat or 1), h.place)
+                for h in ordered
             ]
 
     def traces(self, trials: list[tuple[Trial, int]]) -> list[Trace]:

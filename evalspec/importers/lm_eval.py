@@ -55,9 +55,8 @@ def read(logs: list[LogFile]) -> Iterator[Entry]:
         task, date = named.group("task", "date") if named else (None, None)
         results = results_in(log.path.parent, date) if task else {}
         with log.reading("lm-eval"):
-            yield from _Task(
-                log, task, date, results if task in results.get("results", ()) else {}
-            ).read()
+            own = results if task in results.get("results", ()) else {}
+            yield from _Task(log, task, date, own).read()
 
 
 def _results(folder: Path, date: str | None) -> Row:
@@ -144,12 +143,10 @@ class _Task:
         generates = len(requests[0]) > 1 and isinstance(requests[0][1], dict)
         (self._generation if generates else _likelihoods)(sample, row, requests)
         filters = [f["name"] for f in self.config.get("filter_list") or ()]
-        for number, filtered in enumerate(rows):  # early versions do not name the filter
-            name = (
-                filtered.get("filter")
-                or [*filters[number:], f"filter {number + 1}" if number else "none"][0]
-            )
-            sample.scores |= self._scores(filtered, name, generates)
+        filters = filters or ["none"]  # early versions name none in a row, but keep their order
+        for number, filtered in enumerate(rows):
+            name = filters[number] if number < len(filters) else f"filter {number + 1}"
+            sample.scores |= self._scores(filtered, filtered.get("filter", name), generates)
         return sample
 
     def _generation(self, sample: Sample, row: Row, requests: list[list[Any]]) -> None:
@@ -161,9 +158,8 @@ class _Task:
                 spans.model_call(call, Usage())
         sent, sample.output = _messages(requests[0][0]), row["resps"][0][0]
         sample.input, sample.expected = text_of(sent, "user", last=True), _target(row["target"])
-        if choices := self.config.get("doc_to_choice"):  # then the target is an index
-            known = isinstance(choices, list) and str(row["target"]).isdecimal()
-            sample.expected = choices[int(row["target"])] if known else None
+        if (choices := self.config.get("doc_to_choice")) and str(row["target"]).isdecimal():
+            sample.expected = choices[int(row["target"])] if isinstance(choices, list) else None
         sample.messages = [*sent, Message.of("assistant", sample.output)]
         sample.spans, sample.observed = spans.all, OBSERVABLE
 
@@ -194,9 +190,7 @@ class _Task:
         if metric == "perplexity":
             value, higher = -math.log(value) if is_number(value) and value > 0 else None, True
         elif name in self.pooled:
-            why = (
-                "lm-eval pools the checks of all documents, and evalspec weighs documents equally."
-            )
+            why = "lm-eval pools the checks of all documents, and evalspec weighs each alike."
         elif aggregation != "mean":
             how = aggregation if aggregation.isidentifier() else "a function of the task's own"
             why = f"lm-eval aggregates it with {how}, and evalspec takes the mean."

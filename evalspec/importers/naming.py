@@ -6,6 +6,7 @@ from collections.abc import Collection, Container
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalspec.redaction import redact
 from evalspec.spec.scenarios import scenario_id
 from evalspec.values import Row, digest, shorten, to_text
 
@@ -50,7 +51,9 @@ def agent_names(differences: dict[Setup, Row]) -> dict[Setup, str]:
             is_plain = len(text) <= _LONGEST_SETTING and "{" not in text
             parts.append(f"{key}={text}" if is_plain else f"{key} {number}")
         name = f"{setup.agent} ({', '.join(parts)})" if parts else setup.agent
-        name = shorten(name.replace("[", "(").replace("]", ")"), 200)  # [ marks a matrix's cell
+        name = shorten(
+            redact(name).replace("[", "(").replace("]", ")"), 200
+        )  # [ marks a matrix's cell
         free = unused(name or "unknown", taken.values())
         names[setup] = taken.setdefault((setup.agent, digest(told)), free)
     return names
@@ -76,6 +79,6 @@ def unused(name: str, taken: Container[str], start: int = 2) -> str:
 
 def id_of(given: Any, asked: Any) -> str:
     """An id as text. A long one, or an input that stands in for one, is cut and given a hash."""
-    text = scenario_id(given) or scenario_id(asked)
+    text: str = redact(scenario_id(given) or scenario_id(asked))
     short = shorten(text, _LONGEST_ID) if given is None or len(text) > 2 * _LONGEST_ID else text
     return text if short == text else f"{short} {digest(text)[:6]}"

@@ -82,9 +82,8 @@ def _sample(run: Run, agent: str, settings: Row) -> Sample:
     opening, began = run.opening, min(span.start for span in run.spans)
     messages = None
     if (main := _last_word(run)) and text_of(main.messages, "user"):
-        messages = main.messages + (
-            [main.reply] if main.reply.parts or main.reply.tool_calls else []
-        )
+        is_answered = main.reply.parts or main.reply.tool_calls
+        messages = main.messages + ([main.reply] if is_answered else [])
     asked = {call.tool_call_id: call for call in tool_calls_in(messages or [])}
     spans = Spans()
     _add(spans, run.nodes, None, began, asked)

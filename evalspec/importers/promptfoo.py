@@ -152,21 +152,23 @@ def _add_calls(sample: Sample, row: Row, sent: list[Message]) -> None:
     spans.model_call(call, usage, start_s=0.0, latency_s=sample.latency_s)
     spans.tool_calls_of([reply])
     for result in (row.get("gradingResult") or {}).get("componentResults") or ():
-        if (spent := _usage(result.get("tokensUsed"))).tokens and not result.get(
-            "componentResults"
-        ):
-            check = result.get("assertion") or {}
-            judge = check.get("provider") or "unknown"
-            asked = _prompt((result.get("metadata") or {}).get("renderedGradingPrompt"))
-            verdict = Message.of(
-                "assistant", to_text({k: result.get(k) for k in ("pass", "score", "reason")})
-            )
-            model = str(judge.get("id", "unknown") if isinstance(judge, dict) else judge)
-            call = ModelCall(model, asked, verdict, "unknown")
-            spans.model_call(call, spent, purpose="judge", path=check.get("metric") or "pass")
+        _add_judge_call(spans, result)
     sample.messages, sample.spans, sample.usage = [*sent, reply], spans.all, usage
     if reply.tool_calls or "finishReason" in response:  # or else it may be an agent with tools
         sample.observed = OBSERVABLE
+
+
+def _add_judge_call(spans: Spans, result: Row) -> None:
+    """For an assertion that spent tokens, but not for a set, which only sums its members'."""
+    spent, check = _usage(result.get("tokensUsed")), result.get("assertion") or {}
+    if not spent.tokens or result.get("componentResults"):
+        return
+    judge = check.get("provider") or "unknown"
+    model = str(judge.get("id", "unknown") if isinstance(judge, dict) else judge)
+    asked = _prompt((result.get("metadata") or {}).get("renderedGradingPrompt"))
+    verdict = to_text({key: result.get(key) for key in ("pass", "score", "reason")})
+    call = ModelCall(model, asked, Message.of("assistant", verdict), "unknown")
+    spans.model_call(call, spent, purpose="judge", path=check.get("metric") or "pass")
 
 
 def _scores(row: Row) -> dict[str, Score | float | None]:

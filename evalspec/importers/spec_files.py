@@ -11,8 +11,9 @@ import yaml
 
 from evalspec.errors import EvalspecError, suggest
 from evalspec.importers.collection import Collection
+from evalspec.redaction import redact
 from evalspec.trace import ToolCall, Trace
-from evalspec.values import Row, clean, to_bytes, to_text
+from evalspec.values import Row, to_bytes, to_text
 
 _ANSWER = ("repeat", "error", "output", "steps")
 _MAPPED = (*_ANSWER, "messages", "tool_calls", "tokens", "cost_usd", "latency_s")
@@ -90,7 +91,7 @@ _Dumper.add_representer(_Flat, _Dumper.represent_flat)
 
 
 def _line(row: Row) -> bytes:
-    return to_bytes(clean(row)) + b"\n"
+    return to_bytes(redact(row)) + b"\n"
 
 
 def _recorded(trace: Trace) -> Row:
@@ -129,7 +130,7 @@ def _document(
     agents: Row = {a: {"recorded": f"{folder}/{file}", "map": mapped} for a, file in files.items()}
     for setup, name in collection.names.items():
         if told := collection.differences.get(setup):
-            agents[name] = {"description": to_text(told), **agents[name]}
+            agents[name] = {"description": redact(to_text(told)), **agents[name]}
     document = {
         "name": settings["name"],
         "plugins": settings.get("plugins"),

@@ -22,6 +22,7 @@ from evalspec.errors import EvalspecError, Location, SpecError
 from evalspec.importers.caveats import caveats_of, figures_of
 from evalspec.importers.collection import Collection
 from evalspec.importers.folders import Logs, importers_of
+from evalspec.importers.log_file import LogFile
 from evalspec.importers.spec_files import SpecFiles
 from evalspec.metrics.registry import load_registry
 from evalspec.redaction import keep_environment_secrets
@@ -39,6 +40,7 @@ from evalspec.store.traces import plan_row, trace_rows
 from evalspec.trace import Trace
 from evalspec.values import Row, clean, count, digest, listed
 
+_QUICK = 5000  # fewer samples need no progress bar
 _EARLIER = """
     select run_id, name from runs where options->'imported'->>'fingerprint' = $fingerprint
       and name = coalesce($name, name) order by started_at limit 1
@@ -86,9 +88,8 @@ def read_logs(settings: ImportSettings, store: Store) -> Iterator[Import]:
             chosen["plugins"] = _relative(settings.plugins, Path(folder))
             draft = SpecFiles(Path(folder, wanted.path.name if wanted else "import.yaml"))
             draft.write(collection, chosen, with_trials=False)
-            yield Import(
-                collection, prepare(draft.path, Overrides(), store, "rescore"), about, earlier
-            )
+            prepared = prepare(draft.path, Overrides(), store, "rescore")  # which loads no agent
+            yield Import(collection, prepared, about, earlier)
         if wanted:
             chosen["plugins"] = _relative(settings.plugins, wanted.path.parent)
             wanted.write(collection, chosen, with_trials=True)
@@ -104,14 +105,14 @@ async def start_import(imported: Import, store: Store, quiet: bool) -> AsyncIter
     with _draft_of(store) as draft, workspace() as db, closing(Cache()) as cache:
         async with open_run(draft, run_id, prepared, early, db, cache) as run:
             run.row = describe_run(run, Settings(), utc_now(), {})
-            run.row.update(planned=sum(1 for _ in collection.samples), agents_hash=None)
+            run.row.update(planned=collection.size, agents_hash=None)
             run.row["options"]["imported"] = clean(imported.about)
             run.journal.append("runs", run.row)
             scenarios = ({"run_id": run_id, "scenario_id": k, "data": v} for k, v in rows.items())
             run.journal.extend("scenarios", scenarios)
             planned = (trial for trials in collection.trials(run_id, rows) for trial, _ in trials)
             run.journal.extend("plan", map(plan_row, planned))
-            run.progress.total = 0 if quiet or run.row["planned"] < 5000 else run.row["planned"]
+            run.progress.total = 0 if quiet or collection.size < _QUICK else collection.size
             yield run
         run.journal.folder.rename(store.journals / run.journal.folder.name)
     import_journals(store)
@@ -125,8 +126,7 @@ def store_whole(run: Run, traces: list[Trace]) -> list[Trace]:
     for trace in traces:
         run.progress.advance(trace.status)
         for table, row in trace_rows(trace):
-            text = to_json(row)  # far quicker to search than the row
-            tables[table].append(row if redact(text) == text else redact(row))
+            tables[table].append(row)
     for table, rows in tables.items():
         run.calls.write(table, rows)
     return traces
@@ -153,12 +153,10 @@ def _describe(logs: Logs, collection: Collection, settings: ImportSettings) -> R
             content = hashlib.file_digest(file, "sha256").hexdigest()
         files.append({"path": str(log), "kind": importer.name, "sha256": content})
     figures = figures_of(collection)
-    same = [sorted({file["sha256"] for file in files}), sorted(collection.agents)]
-    same += [sorted(collection.tasks), [*settings.plugins]]
+    held = [{file["sha256"] for file in files}, collection.agents, collection.tasks]
+    asked = [collection.size, settings.baseline, settings.primary, *settings.plugins]
     return {
-        "fingerprint": digest(
-            [same, sum(1 for _ in collection.samples), settings.baseline, settings.primary]
-        ),
+        "fingerprint": digest([*map(sorted, held), asked]),
         "files": files,
         "figures": figures,
         "caveats": [*caveats_of(collection, figures)],
@@ -178,9 +176,7 @@ def _earlier(store: Store, fingerprint: str, settings: ImportSettings) -> Report
 
 def _name_of(paths: Sequence[Path]) -> str:
     common = Path(os.path.commonpath([path.absolute() for path in paths])).resolve()
-    return (
-        common.name if common.is_dir() else Path(common.name.removesuffix(".gz")).stem
-    ) or "logs"
+    return (common.name if common.is_dir() else LogFile(common).stem) or "logs"
 
 
 def _relative(plugins: Sequence[str], folder: Path) -> list[str]:
@@ -196,9 +192,8 @@ def _writing() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise EvalspecError(
-            f"cannot write {error.filename or 'the import'}: {error.strerror}"
-        ) from None
+        where = error.filename or f"to {tempfile.gettempdir()}"
+        raise EvalspecError(f"cannot write {where}: {error.strerror}") from None
 
 
 def _turn(store: Store) -> FileLock:
