@@ -8,7 +8,7 @@ from typing import Any
 from evalspec.importers import otel_conventions as conventions
 from evalspec.importers.log_file import LogFile
 from evalspec.importers.otel_runs import Node, Run, join_turns, runs_in
-from evalspec.importers.otel_spans import TOP_KEYS, RawSpan, is_console, spans_in
+from evalspec.importers.otel_spans import TOP_KEYS, RawSpan, is_console, is_jaeger, spans_in
 from evalspec.importers.sample import Caveat, Entry, Sample
 from evalspec.importers.spans import Spans, text_of
 from evalspec.importers.spool import Spool
@@ -20,7 +20,7 @@ from evalspec.values import Row, count, digest, shorten
 def _recognises(log: LogFile) -> bool:
     holders = [log.head, *(log.head.values() if isinstance(log.head, dict) else ())]
     wrapped = any(isinstance(h, dict) and "resourceSpans" in h for h in holders)
-    return wrapped or any(map(log.head_has, TOP_KEYS)) or is_console(log)
+    return wrapped or any(map(log.head_has, TOP_KEYS)) or is_console(log) or is_jaeger(log)
 
 
 @importer("OpenTelemetry", recognises=_recognises, together=True)

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans from OTLP's JSON, Tempo's export or the console exporter's output."""
+"""OpenTelemetry spans from OTLP's JSON, Tempo's or Jaeger's export, or the console exporter."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from evalspec.importers.log_file import LogFile
 from evalspec.values import Row
 
 TOP_KEYS = ("resourceSpans", "resourceLogs", "batches")
+_NO_REASON = "it ended in an error"
 _HOLDERS = (*TOP_KEYS, "trace", "result", "scopeSpans", "scopeLogs", "instrumentationLibrarySpans")
 
 
@@ -32,10 +33,19 @@ def is_console(log: LogFile) -> bool:
     return log.head_has("name", "context", "start_time", "attributes")
 
 
+def is_jaeger(log: LogFile) -> bool:
+    traces = log.head.get("data") if isinstance(log.head, dict) else None
+    return isinstance(traces, list) and any(isinstance(t, dict) and "traceID" in t for t in traces)
+
+
 def spans_in(log: LogFile, resources: dict[Any, Row]) -> Iterator[RawSpan]:
     """Fills in `resources`, since a file may give a resource after its spans."""
     if is_console(log):
         yield from (_from_console(row, resources) for row in log.rows())
+        return
+    if is_jaeger(log):
+        traces = (value for address, value in log.walk(lists=["data"]) if address[1] == "data")
+        yield from (_from_jaeger(s, trace, resources) for trace in traces for s in trace["spans"])
         return
     for address, value in log.walk(lists=["spans", "logRecords"], through=_HOLDERS):
         if address[-1] == "resource":
@@ -64,7 +74,7 @@ def _from_otlp(span: Row, resource: Any) -> RawSpan:
         span.get("name") or "",
         int(span.get("startTimeUnixNano") or 0) / 1e9,
         int(span.get("endTimeUnixNano") or 0) / 1e9,
-        (status.get("message") or "it ended in an error") if failed else None,
+        (status.get("message") or _NO_REASON) if failed else None,
         _attributes(span),
         [(event.get("name", ""), _attributes(event)) for event in span.get("events") or ()],
         resource,
@@ -83,9 +93,35 @@ def _from_console(span: Row, resources: dict[Any, Row]) -> RawSpan:
         span["name"],
         datetime.fromisoformat(span["start_time"]).timestamp(),
         datetime.fromisoformat(span["end_time"]).timestamp(),
-        (status.get("description") or "it ended in an error") if failed else None,
+        (status.get("description") or _NO_REASON) if failed else None,
         span["attributes"] or {},
         [(event["name"], event.get("attributes") or {}) for event in span.get("events") or ()],
+        key,
+    )
+
+
+def _from_jaeger(span: Row, trace: Row, resources: dict[Any, Row]) -> RawSpan:
+    def tags(pairs: list[Row] | None) -> Row:
+        return {pair["key"]: pair.get("value") for pair in pairs or ()}
+
+    process = (trace.get("processes") or {}).get(span.get("processID")) or {}
+    service = _service(tags(process.get("tags")) | {"service.name": process.get("serviceName")})
+    resources[key := str(service)] = service
+    parents = (
+        ref["spanID"] for ref in span.get("references") or () if ref["refType"] == "CHILD_OF"
+    )
+    attributes, logged = tags(span.get("tags")), [tags(e["fields"]) for e in span.get("logs") or ()]
+    failed = attributes.get("otel.status_code") == "ERROR" or attributes.get("error") is True
+    return RawSpan(
+        span["traceID"],
+        span["spanID"],
+        next(parents, None),
+        span["operationName"],
+        span["startTime"] / 1e6,
+        (span["startTime"] + span["duration"]) / 1e6,
+        (attributes.get("otel.status_description") or _NO_REASON) if failed else None,
+        attributes,
+        [(fields.get("event", ""), fields) for fields in logged],
         key,
     )
 

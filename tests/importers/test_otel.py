@@ -214,3 +214,22 @@ def test_messages_are_read_from_events_log_records_and_numbered_attributes(tmp_p
 
     assert [(s.input, s.output) for s in found] == [("One?", "1"), ("Two?", "2"), ("Three?", None)]
     assert {s.usage.tokens for s in found} == {None}
+
+
+def test_jaegers_export_gives_what_otlp_does(tmp_path):
+    def as_jaeger(span):
+        tags = [{"key": a["key"], "value": a["value"]["stringValue"]} for a in span["attributes"]]
+        parent = {"refType": "CHILD_OF", "spanID": span["parentSpanId"]}
+        named = {"traceID": "t", "spanID": span["spanId"], "operationName": "x", "processID": "p"}
+        return named | {"references": [parent], "startTime": 0, "duration": 10**6, "tags": tags}
+
+    spans = [agent("a", "clerk"), call("1", "a")]
+    trace = {
+        "traceID": "t",
+        "spans": [*map(as_jaeger, spans)],
+        "processes": {"p": {"serviceName": "shop"}},
+    }
+
+    (ours,) = samples(write_lines(tmp_path / "log.json", [{"data": [trace], "errors": None}]))
+
+    assert [ours] == samples(export(tmp_path / "log.json", *spans))
