@@ -4,12 +4,15 @@ from collections.abc import AsyncIterable, Iterable
 from dataclasses import replace
 from functools import cache
 
+from evalspec.audit.effects import with_effect
 from evalspec.audit.evidence import After, Before
 from evalspec.errors import Problem, describe, suggest
 from evalspec.plugins import USUAL_RANK, Check, Effect, Finding, Registry, modules_of
 from evalspec.redaction import redact
 from evalspec.spec.declarations import Spec
 from evalspec.values import clean
+
+_SAME_CAUSE = 0.7  # the share of its trials
 
 
 @cache
@@ -55,6 +58,7 @@ async def examine(checks: list[Check], evidence: Before | After) -> list[Finding
 
 async def audit_run(checks: list[Check], evidence: After, early: list[Finding]) -> list[Finding]:
     """All that is found in a scored run, with what was found before it."""
+    early = [with_effect(evidence, found) for found in early]
     return conclude(evidence.spec, early + await examine(checks, evidence), checks)
 
 
@@ -84,16 +88,74 @@ def conclude(
     spec: Spec, findings: Iterable[Finding], checks: Iterable[Check] = ()
 ) -> list[Finding]:
     kept = list(findings)
-    kinds = {check.code: check for check in sorted([*checks, *_built_in()], key=lambda c: c.rank)}
+    every = sorted([*checks] or _built_in(), key=lambda check: check.rank)
+    kinds = {check.code: check for check in every}
     # Seen both on made-up and on real trials: the real ones are the better evidence.
     rewarded = {m for f in kept if f.code == "rewards-nothing" and f.trials for m in _metrics(f)}
     kept = [f for f in kept if f.code != "rewards-nothing" or f.trials or f.metric not in rewarded]
-    for code, check in kinds.items():
-        causes, effects = [f for f in kept if f.code == code], check.explains
-        kept = [rest for f in kept for rest in _unexplained(f, causes if f.code in effects else [])]
-    ranks = {code: check.rank for code, check in kinds.items()}
-    kept = [_allow(spec, item) for item in kept]
-    return sorted(kept, key=lambda f: (f.severity != "warning", ranks.get(f.code, USUAL_RANK)))
+
+    def worst_first(item: Finding) -> tuple[bool, int]:
+        return item.severity != "warning", kinds[
+            item.code
+        ].rank if item.code in kinds else USUAL_RANK
+
+    kept = _one_for_each_cause(sorted(kept, key=worst_first))
+    for check in every:
+        hidden = [f for f in kept if f.code in check.explains and f.effect]
+        kept = [_inheriting(f, hidden) if f.code == check.code else f for f in kept]
+        causes = [f for f in kept if f.code == check.code]
+        kept = [
+            rest
+            for f in kept
+            for rest in _unexplained(f, causes if f.code in check.explains else [])
+        ]
+    return sorted((_allow(spec, item, kinds.get(item.code)) for item in kept), key=worst_first)
+
+
+def _inheriting(cause: Finding, hidden: list[Finding]) -> Finding:
+    """The cause, with the effect of a finding that it is about to hide."""
+    for item in hidden if cause.effect is None and not cause.scenarios else ():
+        if item.metric == cause.metric:
+            message, trials = (
+                f"{cause.message} Corrected, {item.effect}.",
+                cause.trials + item.trials,
+            )
+            return replace(
+                cause,
+                message=message,
+                trials=tuple(dict.fromkeys(trials)),
+                effect=item.effect,
+                corrections=item.corrections,
+            )
+    return cause
+
+
+def _covers(cause: Finding, item: Finding) -> bool:
+    return len(set(item.trials) & set(cause.trials)) >= _SAME_CAUSE * len(item.trials) > 0
+
+
+def _one_for_each_cause(findings: list[Finding]) -> list[Finding]:
+    """Leave out a finding whose trials a graver one has already accounted for."""
+    kept: list[Finding] = []
+    for item in findings:
+        is_of_trials = item.corrections or item.code == "survivorship"
+        for place, earlier in enumerate(kept if is_of_trials else ()):
+            related = earlier.code == item.code or earlier.metric in (None, item.metric)
+            as_grave = earlier.severity == "warning" or earlier.code == item.code
+            if (
+                related
+                and as_grave
+                and (earlier.corrections or earlier.scenarios)
+                and _covers(earlier, item)
+            ):
+                others = [
+                    m for m in (*earlier.also, *_metrics(item)) if earlier.metric not in (None, m)
+                ]
+                kept[place] = replace(earlier, also=tuple(dict.fromkeys(others)))
+                break
+        else:
+            kept.append(item)
+    return kept
 
 
 def _metrics(item: Finding) -> list[str]:
@@ -102,25 +164,33 @@ def _metrics(item: Finding) -> list[str]:
 
 def _unexplained(item: Finding, causes: list[Finding]) -> list[Finding]:
     """The finding, less the metrics for which a cause at least as grave is reported."""
-    explained = {
-        cause.metric
+    causes = [
+        cause
         for cause in causes
-        if cause.severity == "warning" or item.severity == "note"
+        if cause.severity == "warning" or (item.severity == "note" and not cause.corrections)
         if cause.agent is None or item.code != "one-sided" or cause.agent == item.agent
-    }
+        if not cause.scenarios or _covers(cause, item)
+    ]
+    if any(cause.metric is None for cause in causes):  # it bears on every metric
+        return []
+    explained = {name for cause in causes for name in _metrics(cause)}
     if item.metric and item.metric in explained and explained >= set(item.also):
         return []
     return [replace(item, also=tuple(name for name in item.also if name not in explained))]
 
 
-def _allow(spec: Spec, item: Finding) -> Finding:
+def _allow(spec: Spec, item: Finding, check: Check | None) -> Finding:
     """A finding on several metrics stays a warning for those that do not allow it."""
+
+    def reason_in(allowed: dict[str, str]) -> str | None:
+        return allowed.get(item.code) or allowed.get((check and check.allowed_by) or "")
+
     reasons = {
-        name: spec.metrics[name].allow.get(item.code) if name in spec.metrics else None
+        name: reason_in(spec.metrics[name].allow) if name in spec.metrics else None
         for name in _metrics(item)
     }
     standing = [name for name, reason in reasons.items() if not reason]
-    if standing and item.code not in spec.allow:
+    if standing and not reason_in(spec.allow):
         return replace(item, metric=standing[0], also=tuple(standing[1:]))
-    reason = next(filter(None, reasons.values()), spec.allow.get(item.code))
+    reason = next(filter(None, reasons.values()), reason_in(spec.allow))
     return replace(item, severity="note", allowed=reason) if reason else item

@@ -84,7 +84,7 @@ def reference_fails(evidence: Before) -> Iterator[Finding]:
             yield Finding(
                 f"{metric.name} denies its reference output the best score, {best:g}, on "
                 f"{len(short)} of {count(len(keys), 'scenario')}: {listed(short)}; the first gets "
-                f"{first}. A right answer would be marked down too. Mend the metric, or the "
+                f"{first}. A right answer would be marked down too. Fix the metric, or the "
                 "reference.",
                 metric=metric.name,
             )
@@ -122,7 +122,7 @@ def _best(scorer: Scorer) -> float | None:
     "rewards-nothing",
     stage="before",
     rank=44,
-    explains=["constant", "ignores-scenario", "one-sided"],
+    explains=["constant", "ignores-scenario", "one-sided", "trivial-answer"],
 )
 async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):

@@ -58,7 +58,7 @@ def judge_disagrees(evidence: After) -> Iterator[Finding]:
             yield Finding(
                 f"The judge of {rule.name} is within {AGREEING:.0%} of the scale of only "
                 f"{found['agreeing']:.0%} of {count(found['n'], 'known score')}. It grades "
-                "something other than what you mean. Read its reasons there, and mend the rubric.",
+                "something other than what you mean. Read its reasons there, and fix the rubric.",
                 metric=rule.name,
                 severity="warning" if _surely_poor(found["agreeing"], found["n"]) else "note",
             )
@@ -94,21 +94,25 @@ def _is_random(spec: d.Spec, agent: d.Agent) -> bool:
 
 @finding("underpowered", rank=90)
 def underpowered(evidence: After) -> Iterator[Finding]:
-    for found in evidence.results.comparisons:
-        if found.verdict == "inconclusive" and not found.exploratory:
-            outlook = (
-                f"About {found.scenarios_needed:,} scenarios would settle a gap of this size."
-                if found.scenarios_needed
-                else f"A gap this small would take over {MAX_SCENARIOS:,}; a `margin` lets the "
-                "verdict be `equivalent`."
-            )
-            yield Finding(
-                f"{count(found.wins + found.ties + found.losses, 'scenario')} cannot tell "
-                f"{found.agent} from {found.baseline} on {found.metric}. {outlook}",
-                metric=found.metric,
-                agent=found.agent,
-                severity="note",
-            )
+    comparisons = evidence.results.comparisons
+    open_ = [c for c in comparisons if c.verdict == "inconclusive" and not c.exploratory]
+    if not open_:
+        return
+    found = min(open_, key=lambda c: c.scenarios_needed or math.inf)
+    gap = "a gap of this size" if len(open_) == 1 else f"the clearest gap, {found.agent}'s"
+    outlook = (
+        f"About {found.scenarios_needed:,} scenarios would settle {gap}."
+        if found.scenarios_needed
+        else f"A gap this small would take over {MAX_SCENARIOS:,}; a `margin` lets the "
+        "verdict be `equivalent`."
+    )
+    yield Finding(
+        f"{count(found.pairs, 'scenario')} cannot tell {listed(c.agent for c in open_)} from "
+        f"{listed(dict.fromkeys(c.baseline for c in open_))} on {found.metric}. {outlook}",
+        metric=found.metric,
+        agent=found.agent if len(open_) == 1 else None,
+        severity="note",
+    )
 
 
 @finding("replayed", rank=94)

@@ -87,8 +87,9 @@ def one_sided(evidence: After) -> Iterator[Finding]:
             believable = chance > 0.02 or (value == rule.best and others["gap"] < width * 0.6)
             yield Finding(
                 f"{rule.name} is {value:g} on all {row['n']:,} finished trials of {agent}, while "
-                f"it varies for {listed(varying)}. If {agent} has no way to score otherwise, the "
-                "comparison is empty: limit the metric with `agents`.",
+                f"it varies for {listed(varying)}. Read a few of its outputs: the metric may not "
+                "understand their form. Only if it cannot apply to that agent at all, limit it "
+                "with `agents`.",
                 metric=rule.name,
                 agent=agent,
                 trials=tuple(row["trials"]),
@@ -191,7 +192,7 @@ def _errors(rule: Rule, rows: list[dict[str, Any]], failing: list[dict[str, Any]
     return Finding(
         f"{rule.name} could not score {sum(row['errors'] for row in failing):,} of "
         f"{count(tried, 'finished trial')}: {shorten(failing[0]['error'], 200).rstrip('.')}. Its "
-        "mean leaves them out. Mend the cause, then `rescore`.",
+        "mean leaves them out. Fix the cause, then `rescore`.",
         metric=rule.name,
         trials=tuple(trial for row in failing for trial in row["broken"]),
     )

@@ -1,7 +1,9 @@
 """What a check is given, before the run and after it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from evalspec.analysis.flow import Flow
 from evalspec.audit.probes import Probes
@@ -12,6 +14,8 @@ from evalspec.metrics.scorer import Scorer
 from evalspec.metrics.views import Views
 from evalspec.spec.declarations import Spec
 from evalspec.store.queries import fetch
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 FLAT = ("one-sided", "ignores-scenario", "dead-slice", "underpowered")
 """Findings that follow when a metric's scores do not vary as they should."""
@@ -24,6 +28,7 @@ class Before:
     scorers: dict[str, Scorer]
     probes: Probes
     probed: set[str] = field(default_factory=set)
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def expected(self) -> frozenset[str]:
@@ -39,6 +44,7 @@ class After:
     scoring: Scoring
     results: Results
     views: Views
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def rules(self) -> list[Rule]:
@@ -49,6 +55,18 @@ class After:
     def query(self, sql: str, **parameters: Any) -> list[dict[str, Any]]:
         """Rows from this run's tables alone, with `$name` parameters; `scores` are today's."""
         return fetch(self.views.db, sql, **parameters)
+
+
+def shared(function: Function) -> Function:
+    """Work that several checks need is done once for the evidence, its first argument."""
+
+    @wraps(function)
+    def once(evidence: Before | After, *arguments: Any) -> Any:
+        if (key := (function, *arguments)) not in evidence.memo:
+            evidence.memo[key] = function(evidence, *arguments)
+        return evidence.memo[key]
+
+    return cast(Function, once)
 
 
 def some(column: str = "trial_id") -> str:

@@ -100,7 +100,7 @@ def _idle_finding(rows: list[Row]) -> Finding:
     )
 
 
-@finding("ignores-scenario", rank=42, explains=["constant"])
+@finding("ignores-scenario", rank=42, explains=["constant", "lenient-metric"])
 def ignores_scenario(evidence: After) -> Iterator[Finding]:
     declared = evidence.spec.scenarios.expected
     keyed = {

@@ -5,15 +5,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalspec.analysis.shapes import scenario_fields
+from evalspec.audit.data import unsent_fields
 from evalspec.audit.evidence import Before
 from evalspec.plugins import Finding, finding
 from evalspec.providers.catalogue import model_id
 from evalspec.spec import declarations as d
 from evalspec.spec.references import reachable, tools_of
-from evalspec.values import count, digest, listed, to_json
+from evalspec.values import Row, count, digest, listed, to_json
+
+_BOOKKEEPING = re.compile(
+    r"(\w+_)?(source|url|category|subject|topic|domain|split|difficulty|level|type|kind|tags?|id|idx"
+    r"|index|author|date|version|license|canary|meta(data)?|notes?|comments?|dataset|rationale"
+    r"|explanation)",
+    re.I,
+)
 
 
-def _live(spec: d.Spec) -> list[str]:
+def live_agents(spec: d.Spec) -> list[str]:
     """The compared agents whose input this spec decides."""
     return [
         name
@@ -49,43 +57,54 @@ def unread_field(evidence: Before) -> Iterator[Finding]:
     grouping = {spec.scenarios.id_field, spec.compare.cluster, *spec.compare.slices}
     read = evidence.flow.declared_inputs | _graded(evidence) | grouping
     unread = [name for name in spec.scenarios.fields if name not in read]
-    if unread and _live(spec):
+    if unread and live_agents(spec):
         yield Finding(
             f"Nothing reads the scenarios' {listed(unread)}. If that is part of the question, no "
             "agent is ever asked it; if it is an answer, nothing is checked against it. Use it "
-            "in a prompt, a metric or `compare.slices`, or remove it."
+            "in a prompt, a metric or `compare.slices`, or remove it.",
+            severity="note" if all(map(_BOOKKEEPING.fullmatch, unread)) else "warning",
         )
 
 
-@finding("same-input", stage="before", rank=8)
+@finding("same-input", stage="before", rank=8, explains=["suspect-expected"])
 def same_input(evidence: Before) -> Iterator[Finding]:
+    """Where no field tells the scenarios apart, the labels conflict, which data.py reports."""
     spec, seen = evidence.spec, set()
     answers = evidence.expected | (_graded(evidence) - evidence.flow.inputs)
-    for agent in _live(spec):
+    for agent in live_agents(spec):
         given = evidence.flow.agents[agent].read
         if given in seen or not (hidden := sorted(answers - given - {spec.scenarios.id_field})):
             continue
         seen.add(given)
-        if clashing := _clashes(spec.scenarios.rows, sorted(given), hidden):
+        unsent = sorted(
+            unsent_fields(evidence) | (evidence.flow.inputs - given - {spec.scenarios.id_field})
+        )
+        pairs = _clashes(spec.scenarios.rows, sorted(given), hidden) if unsent or not given else []
+        rows = spec.scenarios.rows
+        telling = [name for name in unsent if any(rows[a][name] != rows[b][name] for a, b in pairs)]
+        if pairs and (telling or not given):
+            clashing = list(dict.fromkeys(key for pair in pairs for key in pair))
             yield Finding(
                 f"{count(len(clashing), 'scenario')} expect different things but give {agent} the "
                 f"same input: {listed(clashing)}. It gets {listed(sorted(given)) or 'no field'}, "
-                "so it can only guess. Send the field that tells them apart.",
+                f"so it can only guess. Send what tells them apart "
+                f"({listed(telling) or 'a field'}); "
+                "if that is no part of the question, their expected values conflict.",
                 agent=agent,
             )
 
 
-def _clashes(rows: dict[str, dict[str, Any]], given: list[str], hidden: list[str]) -> list[str]:
+def _clashes(rows: dict[str, Row], given: list[str], hidden: list[str]) -> list[tuple[str, str]]:
     first: dict[int, str] = {}
-    clashing: dict[str, None] = {}
+    pairs = []
     for key, row in rows.items():
         twin = first.setdefault(hash(to_json([row[name] for name in given])), key)
         if twin != key and any(rows[twin][name] != row[name] for name in hidden):
-            clashing |= {twin: None, key: None}
-    return list(clashing)
+            pairs.append((twin, key))
+    return pairs
 
 
-@finding("answer-leak", stage="before", rank=4)
+@finding("answer-leak", stage="before", rank=4, explains=["one-sided"])
 def answer_leak(evidence: Before) -> Iterator[Finding]:
     passed = {origin for metric in evidence.flow.metrics.values() for origin in metric.answers}
     leaks: dict[str, list[str]] = {}
@@ -105,25 +124,24 @@ def answer_leak(evidence: Before) -> Iterator[Finding]:
 @finding("confounded", stage="before", rank=60)
 def confounded(evidence: Before) -> Iterator[Finding]:
     spec, baseline = evidence.spec, evidence.spec.compare.baseline
-    alike: dict[tuple[str, bool], list[str]] = {}
+    alike: dict[str, list[str]] = {}
     for agent in spec.compare.agents:
         found = (_differences(spec, agent, baseline, cell) for cell in spec.cells)
-        if differing := next(filter(None, found), None):
-            alone = len(differing) == 1 and _design(spec, agent) == _design(spec, baseline)
-            alike.setdefault((listed(differing), alone), []).append(agent)
-    for (what, alone), agents in alike.items():
-        advice = (
-            "That is the only difference, so it is what the verdict measures."
-            if alone
-            else "A gain may come from that rather than from the design. Give both the same, "
-            "or put it in `matrix`."
-        )
+        differing: list[str] = next(filter(None, found), [])
+        # One difference alone is the experiment.
+        if len(differing) > (_design(spec, agent) == _design(spec, baseline)):
+            alike.setdefault(listed(differing), []).append(agent)
+    for what, agents in alike.items():
         yield Finding(
             f"{listed(agents)} differ{'s' if len(agents) == 1 else ''} from {baseline} in {what}. "
-            f"{advice}",
+            "More than one thing changes at once, so a gain cannot be put down to any one. Give "
+            "both the same, or put it in `matrix`.",
             agent=agents[0] if len(agents) == 1 else None,
-            severity="note" if alone else "warning",
         )
+
+
+def models_of(spec: d.Spec, agent: str) -> set[str]:
+    return {model for cell in spec.cells for model in _setup(spec, agent, cell)["model"]}
 
 
 def _differences(spec: d.Spec, agent: str, baseline: str, cell: d.Cell) -> list[str]:
@@ -139,10 +157,7 @@ def _differences(spec: d.Spec, agent: str, baseline: str, cell: d.Cell) -> list[
 @finding("confounded", stage="before", rank=60)
 def judge_of_its_own_model(evidence: Before) -> Iterator[Finding]:
     spec = evidence.spec
-    used = {
-        agent: {model for cell in spec.cells for model in _setup(spec, agent, cell)["model"]}
-        for agent in spec.compare.agents
-    }
+    used = {agent: models_of(spec, agent) for agent in spec.compare.agents}
     alike: dict[tuple[str, str, bool], list[str]] = {}
     for metric in spec.metrics.values():
         if metric.judge:
@@ -182,6 +197,16 @@ def _setup(spec: d.Spec, name: str, cell: d.Cell) -> dict[str, set[str]]:
 
 
 def _design(spec: d.Spec, name: str) -> str:
-    declared = spec.document["agents"][name]
+    """Equal for agents that are built alike, whatever they and their parts are called."""
     varied = ("model", "params", "tools", "max_turns", "description")
-    return digest(sorted((key, value) for key, value in declared.items() if key not in varied))
+
+    def shape(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return sorted((k, shape(item, k)) for k, item in value.items())
+        if isinstance(value, list):
+            return [shape(item) for item in value]
+        is_agent = key == "agent" and isinstance(value, str) and value in spec.agents
+        return _design(spec, value) if is_agent else value
+
+    declared = spec.document["agents"][name]
+    return digest(shape({key: value for key, value in declared.items() if key not in varied}))

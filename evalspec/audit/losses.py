@@ -1,12 +1,15 @@
 """Findings about trials that failed, went unmetered or did not converge."""
 
-import math
 from collections.abc import Iterator
 
+from evalspec.audit.chance import at_least_drawn
+from evalspec.audit.effects import estimate
 from evalspec.audit.evidence import After, some
+from evalspec.audit.inputs import models_of
 from evalspec.audit.spending import is_quality
 from evalspec.compare.summaries import UNMETERED
-from evalspec.plugins import Finding, finding
+from evalspec.plugins import Correction, Finding, finding
+from evalspec.spec.declarations import agent_of
 from evalspec.values import count, listed, shorten
 
 _QUOTE = "Quote the figure that counts them"
@@ -27,16 +30,23 @@ def survivorship(evidence: After) -> Iterator[Finding]:
             many = skipping and result.failed >= 0.05 * result.trials
             weighty = cluster or many or evidence.scoring.compare.primary in flips
             metrics = list(dict.fromkeys([*flips, *skipping, *(moved if cluster else ())]))
-            mend = "Count them with `on_failure: worst` and a `range`" if skipping else _QUOTE
+            fix = "Count them with `on_failure: worst` and a `range`" if skipping else _QUOTE
+            worst = evidence.scoring.rules[skipping[0]].worst if skipping else None
+            counted = {} if worst is None else dict.fromkeys(row["trials"], Correction(worst))
+            got = estimate(evidence, skipping[0], counted, agent) if counted else None
+            effect = f"Counting them in {skipping[0]}, {got.sentence}. " if got else ""
             yield Finding(
                 f"{result.failed:,} of {agent}'s {result.trials:,} trials failed: "
-                f"{'; '.join(signs)}. Those that finish are often the easier ones, so their mean "
-                f"flatters the agent. {mend}, and read why they failed.",
+                f"{'; '.join(signs)}. {effect}Those that finish are often the easier "
+                f"ones, so their mean "
+                f"flatters the agent. {fix}, and read why they failed.",
                 metric=next(iter(metrics), None),
                 also=tuple(metrics[1:]),
                 agent=agent,
                 trials=tuple(row["trials"]),
                 severity="warning" if weighty else "note",
+                effect=got.effect if got else None,
+                corrections=counted,
             )
 
 
@@ -70,40 +80,42 @@ def _cluster(evidence: After, agent: str) -> str | None:
     )
     whole, *slices = rows
     for row in slices:
-        chance = _at_least(row["failed"], row["n"], whole["failed"], whole["n"])
+        chance = at_least_drawn(row["failed"], row["n"], whole["failed"], whole["n"])
         if chance * len(slices) < 0.02:
             share = "all" if row["failed"] == whole["failed"] else "unusually many"
             return f"{share} are where {row['field']} is {shorten(row['slice'], 60)}"
     return None
 
 
-def _at_least(hits: int, drawn: int, marked: int, total: int) -> float:
-    """The hypergeometric tail: the chance of so many marked ones among those drawn."""
-
-    def ways(n: int, k: int) -> float:
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-
-    possible = range(hits, min(drawn, marked) + 1)
-    logs = (ways(marked, k) + ways(total - marked, drawn - k) for k in possible)
-    return sum(math.exp(log - ways(total, drawn)) for log in logs)
-
-
 @finding("unmetered", rank=72)
 def unmetered(evidence: After) -> Iterator[Finding]:
+    silent = []
     for row in evidence.query(
         f"select agent, count(*) as n, bool_or(status = 'failed') as failed, {some()} as trials "
         f"from trials where {UNMETERED} group by all order by agent"
     ):
         result = evidence.results.agents[row["agent"]]
-        many = row["n"] >= min(5, 0.03 * result.trials)
+        if not result.tokens:
+            silent.append(row["agent"])
+            continue
         cause = "Usage is often lost when a trial fails. " if row["failed"] else ""
         yield Finding(
             f"{row['n']:,} of {row['agent']}'s {result.trials:,} trials ran but report no tokens, "
-            f"so its totals are {'lower bounds' if result.tokens else 'unknown'}. {cause}"
-            "Have the provider report it, or set `map.tokens`.",
+            f"so its totals are lower bounds. {cause}Have the provider report it, or set "
+            "`map.tokens`.",
             agent=row["agent"],
             trials=tuple(row["trials"]),
-            severity="warning" if result.tokens and many else "note",
+            severity="warning" if row["n"] >= min(5, 0.03 * result.trials) else "note",
+        )
+    # An external agent that never gives its tokens was not expected to, and the table shows it.
+    declared = evidence.spec.agents
+    if silent := [
+        a for a in silent if agent_of(a) in declared and models_of(evidence.spec, agent_of(a))
+    ]:
+        yield Finding(
+            f"The provider reported no tokens for {listed(silent)}, so the totals are unknown.",
+            agent=silent[0] if len(silent) == 1 else None,
+            severity="note",
         )
 
 

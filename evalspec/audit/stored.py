@@ -30,6 +30,7 @@ def write_findings(journal: Journal, ids: Row, findings: Iterable[Finding]) -> N
 def read_findings(db: Connection, scoring_id: str) -> list[Finding]:
     found = []
     for row in fetch(db, _FINDINGS, scoring=scoring_id):
-        lists = {key: tuple(row[key] or ()) for key in ("trials", "also", "scenarios")}
-        found.append(Finding(**row | lists | {"effect": row["effect"] and Effect(**row["effect"])}))
-    return found
+        row.update({key: tuple(row[key] or ()) for key in ("trials", "also", "scenarios")})
+        row["effect"] = row["effect"] and Effect(**row["effect"])
+        found.append(Finding(**row))
+    return sorted(found, key=lambda item: item.severity != "warning")  # some may be added later

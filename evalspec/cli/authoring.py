@@ -50,7 +50,7 @@ def validate(spec: Path, kind: str, strict: bool, db: Path | None, **given: Any)
             click.echo(as_json(_invalid(error)))
         raise
     if kind == "json":
-        found = {"findings": [*map(asdict, findings)], "not_probed": not_probed}
+        found = {"findings": [item.to_dict() for item in findings], "not_probed": not_probed}
         click.echo(as_json({"valid": True, "errors": [], **found}))
     else:
         agents = count(len(prepared.spec.compare.agents), "agent")

@@ -140,7 +140,7 @@ def _scenarios(names: Names, limit: int | None) -> Scenarios:
         grouping = {field.value for field in (*compare["slices"], *compare["cluster"])}
         with names.reporting(node):
             found = load_scenarios(node, spellings(names.snippets, "scenario") | grouping)
-            return replace(found, rows=dict(islice(found.rows.items(), limit))) if limit else found
+            return found.only(islice(found.rows, limit)) if limit else found
     return Scenarios()
 
 

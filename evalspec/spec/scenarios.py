@@ -1,7 +1,7 @@
 """A spec's scenarios: rows with distinct ids and one set of fields."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
@@ -22,6 +22,18 @@ class Scenarios:
     file: str = ""
     source: DataFile | None = None  # None for a list in place
     hints: tuple[Problem, ...] = ()  # why a template may read fields that are not there
+    left_out: dict[str, Row] = field(default_factory=dict, repr=False)  # by `--limit` or `--sample`
+    sampled: bool = False
+
+    @property
+    def total(self) -> int:
+        return len(self.rows) + len(self.left_out)
+
+    def only(self, keys: Iterable[str], sampled: bool = False) -> "Scenarios":
+        kept = set(keys)
+        rows = {key: row for key, row in self.rows.items() if key in kept}
+        left_out = {key: row for key, row in self.rows.items() if key not in kept}
+        return replace(self, rows=rows, left_out=left_out, sampled=sampled)
 
 
 def scenario_id(value: Any) -> str:

@@ -162,7 +162,6 @@ def test_agents_that_differ_alike_from_the_baseline_give_one_finding(audit):
     )
     assert [(f["code"], f["severity"], f["message"].split(" differ")[0]) for f in findings] == [
         ("confounded", "warning", "one and two"),
-        ("confounded", "note", "hot"),
     ]
 
 
