@@ -6,6 +6,7 @@ from functools import cache
 
 from evalspec.audit.effects import with_effect
 from evalspec.audit.evidence import After, Before
+from evalspec.audit.review import REVIEWED
 from evalspec.errors import Problem, describe, suggest
 from evalspec.plugins import USUAL_RANK, Check, Effect, Finding, Registry, modules_of
 from evalspec.redaction import redact
@@ -27,7 +28,7 @@ def checks_of(plugins: Registry) -> list[Check]:
 
 
 def unknown_codes(spec: Spec, checks: list[Check]) -> list[Problem]:
-    codes = {check.code for check in checks}
+    codes = {REVIEWED, *(check.code for check in checks)}
     allowing = [(spec.place("allow"), spec.allow)]
     allowing += [(metric.where, metric.allow) for metric in spec.metrics.values()]
     return [

@@ -86,6 +86,7 @@ def estimate(
         )
         for c in evidence.results.comparisons
         if c.metric == metric and c.agent in moves and c.baseline in moves
+        if not evidence.scoring.compare.stop_early  # whose interval depends on the order
     }
     turned = [pair for pair, (was, now) in verdicts.items() if was != now]
     shift = {name: round(abs(new - old), 9) for name, (old, new) in moves.items()}

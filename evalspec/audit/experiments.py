@@ -63,7 +63,7 @@ class Graded:
 
     @cached_property
     def answer(self) -> Any:
-        if self.reading.imported and isinstance(self.detail, dict):
+        if self.reading.metric.imported and isinstance(self.detail, dict):
             found = self.detail.get("answer", self.raw)
             return found[0] if isinstance(found, list) and len(found) == 1 else found
         return self.reading.answer(self.view)

@@ -38,7 +38,7 @@ _IN_WORDS = {
 
 def fix_for(on: Experiment, way: str, missed: list[Graded]) -> str:
     metric, tried = on.reading.metric, missed[:_TRIED]
-    if on.reading.imported:
+    if metric.imported:
         return (
             "Fix the extraction in the tool that scored them, or `--write-spec` and add a metric."
         )

@@ -85,7 +85,7 @@ class _Redresser:
     def _confirmed(self, trial: Graded, wanted: Any, way: str) -> Miss | None:
         """The metric itself must agree that the answer, dressed as expected, is better."""
         on = self.on
-        if on.reading.imported:
+        if on.reading.metric.imported:
             return Miss(way, Correction(on.best, wanted)) if way != IDENTICAL else None
         corrected = on.answering(trial, wanted)
         if on.gain(trial.score, corrected) >= _GAIN:
@@ -202,7 +202,7 @@ def _is_about_the_answer(on: Experiment) -> bool:
 @finding("format-miss", rank=18, explains=["constant", "unscored", *FLAT])
 def format_miss(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence):
-        if not (_is_about_the_answer(on) if on.reading.imported else on.can_rescore):
+        if not (_is_about_the_answer(on) if on.reading.metric.imported else on.can_rescore):
             continue
         misses, among = on.search(_Redresser(on))
         if misses:

@@ -44,11 +44,6 @@ class Reading:
     flow: Flow
     metric: Metric
 
-    @property
-    def imported(self) -> bool:
-        """Whether another tool gave its scores, so that it cannot be run again."""
-        return "imported" in self.spec.document["metrics"][self.metric.name]
-
     @cached_property
     def slots(self) -> list[Path]:
         """The parts of a trial that it reads, such as `("output", "answer")`."""
@@ -59,7 +54,7 @@ class Reading:
     def expected_paths(self) -> list[Path]:
         """The parts of a scenario that it checks against."""
         declared, side = self.spec.scenarios.expected, self._sides[1]
-        if self.imported:
+        if self.metric.imported:
             return [("scenario", name) for name in sorted(declared)]
         scoring = (
             [side] if side else [t for t in self.metric.templates if t is not self.metric.when]

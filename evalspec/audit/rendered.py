@@ -8,6 +8,7 @@ from evalspec.agents.dry_run import DryRun
 from evalspec.analysis.samples import leaves
 from evalspec.audit.evidence import Before, shared
 from evalspec.audit.inputs import live_agents
+from evalspec.metrics.judge import JudgeScorer
 from evalspec.metrics.scorer import view_of
 from evalspec.spec.declarations import Cell, Metric
 from evalspec.spec.templates import TemplateFault
@@ -48,7 +49,9 @@ class Recipient:
             if self.judge and self.judge.judge:
                 reply: Any = _Anything()
                 seen = {"output": reply, "steps": reply, "baseline": reply}
-                return str(self.judge.judge.prompt.render(view_of(spec, scenario, {}, **seen)))
+                scorer = self.evidence.scorers[self.name]
+                assert isinstance(scorer, JudgeScorer)
+                return scorer.prompt(scorer.scope(view_of(spec, scenario, {}, **seen)))
             if request := getattr(spec.agents[self.name], "request", None):
                 known = {"vars": spec.vars, "matrix": self.cell.values, "input": {}}
                 given = request.render(known | {"scenario": scenario, "trial": {"repeat": 1}})

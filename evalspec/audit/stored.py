@@ -15,9 +15,9 @@ _FINDINGS = """
 _UNKNOWN = Correction(None)
 
 
-def write_findings(journal: Journal, ids: Row, findings: Iterable[Finding]) -> None:
+def write_findings(journal: Journal, ids: Row, findings: Iterable[Finding], first: int = 1) -> None:
     """`ids` holds the `scoring_id` and the `run_id`."""
-    for rank, found in enumerate(findings, 1):
+    for rank, found in enumerate(findings, first):
         journal.append("finding_history", {**ids, "rank": rank, **found.to_dict()})
         corrections = ((t, found.corrections.get(t, _UNKNOWN)) for t in dict.fromkeys(found.trials))
         rows = (

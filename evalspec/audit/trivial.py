@@ -106,16 +106,16 @@ def _report(
     )
 
 
-def _emptied(value: Any) -> Any:
+def emptied(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _emptied(item) for key, item in value.items()}
+        return {key: emptied(item) for key, item in value.items()}
     return type(value)() if isinstance(value, str | list) else None
 
 
 def idle_view(on: Experiment, trial: Graded) -> Scope | None:
     """The trial with no output, tool call or message, and its environment untouched."""
     view = {**trial.view, "tool_calls": [], "messages": []}
-    view |= {name: _emptied(trial.view[name]) for name in ("output", "steps")}
+    view |= {name: emptied(trial.view[name]) for name in ("output", "steps")}
     if "state" in on.reading.metric.names:
         view["state"] = on.initial_states.get(trial.scenario_id)
         return view if view["state"] else None
@@ -124,7 +124,7 @@ def idle_view(on: Experiment, trial: Graded) -> Scope | None:
 
 def _nothing(on: Experiment) -> Finding | None:
     def attempt(trial: Graded) -> float | None:
-        if on.reading.imported:
+        if on.reading.metric.imported:
             return on.best if trial.expected in ([], {}) else None
         view = idle_view(on, trial)
         return on.score(view) if view else None

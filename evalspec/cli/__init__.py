@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from evalspec.cli import authoring, importing, judging, results, running, viewing
+from evalspec.cli import auditing, authoring, importing, judging, results, running, viewing
 from evalspec.errors import EvalspecError
 from evalspec.spec.env_file import load_env_file
 from evalspec.values import clean, printable
@@ -49,7 +49,7 @@ for _command in (
     running.rescore,
     importing.import_logs,
     results.report,
-    results.audit,
+    auditing.audit,
     results.diff,
     results.runs,
     results.history,

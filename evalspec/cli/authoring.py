@@ -56,7 +56,8 @@ def validate(spec: Path, kind: str, strict: bool, db: Path | None, **given: Any)
         agents = count(len(prepared.spec.compare.agents), "agent")
         scenarios = count(len(prepared.spec.scenarios.rows), "scenario")
         held = f"{agents}, {scenarios}, {count(len(prepared.scorers), 'metric')}"
-        click.echo(f"{spec} is valid: {held}.\n\n{render_findings(findings, not_probed)}")
+        left = f"Not probed with made-up outputs: {', '.join(not_probed)}." * bool(not_probed)
+        click.echo(f"{spec} is valid: {held}.\n\n{render_findings(findings, left)}")
     sys.exit(int(strict and any(finding.severity == "warning" for finding in findings)))
 
 
@@ -64,7 +65,7 @@ def _invalid(error: SpecError) -> dict[str, Any]:
     """Problems that the audit has a name for are listed as findings too."""
     errors = [{**asdict(p.where), "code": p.code, "message": p.message} for p in error.problems]
     named = [Finding(str(p), code=p.code) for p in error.problems if p.code != "spec-error"]
-    return {"valid": False, "errors": errors, "findings": [*map(asdict, named)]}
+    return {"valid": False, "errors": errors, "findings": [item.to_dict() for item in named]}
 
 
 @click.command()

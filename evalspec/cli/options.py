@@ -66,6 +66,9 @@ overriding = together(
     click.option("--repeats", type=click.IntRange(1, 10_000), help="Trials per scenario."),
     click.option("--limit", type=click.IntRange(1), help="Only the first so many scenarios."),
     click.option(
+        "--sample", type=click.IntRange(1), help="So many, drawn with a seed from every slice."
+    ),
+    click.option(
         "--agent", multiple=True, metavar="NAME", help="Only this agent; may be repeated."
     ),
     click.option(
@@ -91,7 +94,8 @@ def overrides(given: dict[str, Any]) -> "Overrides":
         else:
             variables[name] = scalar(value) if value else ""
     plain = {
-        key: given[key] for key in ("api_base", "repeats", "limit", "concurrency", "stop_early")
+        key: given[key]
+        for key in ("api_base", "repeats", "limit", "sample", "concurrency", "stop_early")
     }
     return Overrides(models=models, vars=variables, agents=given["agent"], **plain)
 

@@ -31,30 +31,6 @@ def report(run: str | None, db: Path | None, **given: Any) -> None:
 
 
 @click.command()
-@_run
-@options.formats("text", "json")
-@options.strict
-@options.db
-def audit(run: str | None, kind: str, strict: bool, db: Path | None) -> None:
-    """Show what may be wrong with a run's eval, and how to mend it."""
-    from evalspec.report.model import build_report
-    from evalspec.report.rows import as_json
-    from evalspec.report.text import render_findings
-    from evalspec.store.database import Store
-
-    with Store(db).reader() as connection:
-        built = build_report(connection, run)
-    if built.scoring is None:
-        raise EvalspecError(f"run {built.run_id} is not scored yet; `evalspec rescore` scores it")
-    if kind == "json":
-        whole = built.to_dict()
-        click.echo(as_json({key: whole[key] for key in ("run_id", "findings", "not_probed")}))
-    else:
-        click.echo(render_findings(built.findings, built.scoring.not_probed))
-    sys.exit(int(strict and bool(built.warnings)))
-
-
-@click.command()
 @click.argument("before")
 @click.argument("after")
 @click.option(

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from evalspec.audit.coverage import not_examined
 from evalspec.plugins import Finding
 from evalspec.report.model import Report
 
@@ -15,6 +16,8 @@ def gist(finding: Finding) -> str:
     seen = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)[0]
     if finding.code == "underpowered":
         seen = finding.message
+    if finding.effect:
+        seen += f" Corrected, {finding.effect}."
     return seen + (f" Allowed: {finding.allowed}" if finding.allowed else "")
 
 
@@ -31,4 +34,6 @@ def by_code(findings: Iterable[Finding], alike: int = ALIKE_SHOWN) -> dict[str, 
 
 def all_clear(report: Report) -> str:
     """What stands in place of the warnings when there is none."""
-    return "The audit has no warnings." if report.scoring else ""
+    if report.scoring is None:
+        return ""
+    return f"The audit has no warnings. {not_examined(report.scoring, report.findings)}".strip()

@@ -1,7 +1,7 @@
 """The whole report as text, for `--full` or a log."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import starmap
 from unicodedata import combining, east_asian_width
 
@@ -96,7 +96,8 @@ def _findings(report: Report) -> Iterator[str]:
         yield "`evalspec audit` gives the trials, the likely cause and the fix for each."
 
 
-def render_findings(findings: list[Finding], not_probed: Iterable[str]) -> str:
+def render_findings(findings: list[Finding], unexamined: str) -> str:
+    """`unexamined` says which metrics the audit could say little about."""
     blocks = []
     for finding in findings:
         lines = [paragraph(finding.message, f"{finding.severity} {finding.code}: ")]
@@ -105,6 +106,5 @@ def render_findings(findings: list[Finding], not_probed: Iterable[str]) -> str:
         if finding.allowed:
             lines.append(paragraph(f"Allowed: {finding.allowed}", "  "))
         blocks.append("\n".join(lines))
-    if names := ", ".join(not_probed):
-        blocks.append(paragraph(f"Not probed with made-up outputs: {names}."))
-    return "\n\n".join(blocks if findings else ["The audit found nothing.", *blocks])
+    blocks = blocks or ["The audit found nothing."]
+    return "\n\n".join(filter(None, [*blocks, paragraph(unexamined)]))

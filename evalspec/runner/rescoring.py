@@ -70,7 +70,7 @@ def with_changes(run: Run, report: Report) -> Report:
 
 
 def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bool) -> Prepared:
-    prepared = prepare(path, _as_it_was_run(run, declared), store, "rescore")
+    prepared = prepare(path, as_it_was_run(run, declared), store, "rescore")
     if judge and (problems := list(judge_problems(prepared.spec, prepared.scorers))):
         raise SpecError(problems)
     return replace(prepared, spec=replace(prepared.spec, name=run["name"]))
@@ -86,7 +86,7 @@ def _what_moved(db: Connection, run_id: str) -> list[Change]:
     return changes(db, (paid or earlier)[-1], now, MOVED_SHOWN)
 
 
-def _as_it_was_run(run: Row, merged: Merged) -> Overrides:
+def as_it_was_run(run: Row, merged: Merged) -> Overrides:
     """The run's command line, less what the spec no longer declares. Judges may depend on it."""
     options, declared = run["options"], merged.named
     models = {"default", *declared["models"]}

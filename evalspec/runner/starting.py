@@ -67,7 +67,7 @@ def _announcements(prepared: Prepared, early: EarlyAudit, settings: Settings) ->
     for found in early.findings:
         if found.severity == "warning":
             yield paragraph(found.message, f"warning {found.code}: ")
-    for agent in () if settings.overrides.limit else agents_of(prepared.spec).values():
+    for agent in () if prepared.spec.scenarios.left_out else agents_of(prepared.spec).values():
         yield from agent.notes()
     yield from map(whereabouts, used_models(prepared.spec, prepared.scorers))
 
@@ -109,6 +109,8 @@ def describe_run(run: Run, settings: Settings, started: str, resumed: Row) -> Ro
         "version": version("evalspec"),
         "git_commit": checked_out(run.spec.path.parent),
         "tags": clean([*dict.fromkeys(settings.tags)]),
+        "spec_path": str(run.spec.path.resolve()) if run.spec.path.is_file() else None,
+        "scenarios_declared": run.spec.scenarios.total,
     }
 
 

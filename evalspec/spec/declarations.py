@@ -261,6 +261,7 @@ class Overrides:
     vars: dict[str, Any] = field(default_factory=dict)
     repeats: int | None = None
     limit: int | None = None
+    sample: int | None = None
     agents: tuple[str, ...] = ()
     concurrency: int | None = None
     stop_early: bool | None = None

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from evalspec.spec.includes import Merged, merge
 from evalspec.spec.models import override_problems
 from evalspec.spec.names import Names, declared
 from evalspec.spec.references import callees, check_nesting
+from evalspec.spec.sampling import part_of
 from evalspec.spec.scenarios import Scenarios, load_scenarios
 from evalspec.spec.templates import Snippet
 
@@ -33,7 +34,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     tools = {name: build_tool(names, node) for name, node in named["tools"].items()}
     metrics = {name: build_metric(names, node) for name, node in named["metrics"].items()}
     sources = {name: build_source(names, node) for name, node in named["sources"].items()}
-    scenarios = _scenarios(names, overrides.limit)
+    scenarios = _scenarios(names, overrides)
     compare = _compare(names, agents, tools, scenarios)
     if overrides.stop_early is not None:
         compare = replace(compare, stop_early=overrides.stop_early)
@@ -134,13 +135,14 @@ def _cells(merged: Merged) -> tuple[d.Cell, ...]:
     return tuple(d.Cell(dict(zip(axes, row, strict=True))) for row in product(*axes.values()))
 
 
-def _scenarios(names: Names, limit: int | None) -> Scenarios:
+def _scenarios(names: Names, overrides: d.Overrides) -> Scenarios:
     node, compare = names.merged.one("scenarios"), names.merged.one("compare")
     if node.value is not None:
         grouping = {field.value for field in (*compare["slices"], *compare["cluster"])}
         with names.reporting(node):
             found = load_scenarios(node, spellings(names.snippets, "scenario") | grouping)
-            return found.only(islice(found.rows, limit)) if limit else found
+            slices = [field.value for field in compare["slices"]]
+            return part_of(found, overrides.limit, overrides.sample, slices)
     return Scenarios()
 
 

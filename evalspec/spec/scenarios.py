@@ -1,7 +1,7 @@
 """A spec's scenarios: rows with distinct ids and one set of fields."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalspec.errors import Location, Problem, SpecError, suggest
@@ -28,12 +28,6 @@ class Scenarios:
     @property
     def total(self) -> int:
         return len(self.rows) + len(self.left_out)
-
-    def only(self, keys: Iterable[str], sampled: bool = False) -> "Scenarios":
-        kept = set(keys)
-        rows = {key: row for key, row in self.rows.items() if key in kept}
-        left_out = {key: row for key, row in self.rows.items() if key not in kept}
-        return replace(self, rows=rows, left_out=left_out, sampled=sampled)
 
 
 def scenario_id(value: Any) -> str:

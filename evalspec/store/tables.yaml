@@ -21,6 +21,8 @@ runs:
     resumed_from: VARCHAR
     fresh_since: TIMESTAMP calls of runs before this were not reused
     version: VARCHAR of evalspec
+    spec_path: VARCHAR where the spec was, for `audit --judge`
+    scenarios_declared: BIGINT before `--limit` or `--sample`
     tools_hash: VARCHAR of the tools' definitions; `--resume` needs the same
     git_commit: VARCHAR checked out in the spec's folder
     tags: JSON the list given with `--tag`

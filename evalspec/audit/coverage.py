@@ -1,0 +1,42 @@
+"""Which metrics the audit could not experiment on, so that no warning is not taken for health."""
+
+from collections.abc import Iterable, Iterator
+
+from evalspec.audit.evidence import After
+from evalspec.audit.experiments import experiments_of
+from evalspec.audit.spending import is_quality
+from evalspec.compare.scoring import Scoring
+from evalspec.plugins import Finding, finding
+from evalspec.values import listed
+
+_WHY = {"judge": "judged: see `evalspec audit --judge`", "sql": "SQL", "imported": "imported"}
+
+
+@finding("unexamined", rank=100)
+def unexamined(evidence: After) -> Iterator[Finding]:
+    """Its rank makes it the last check to run, when the others have used the metric's time."""
+    slow = [on for on in experiments_of(evidence) if on.too_slow and not on.reading.metric.judge]
+    if slow:
+        tried = "only some" if any(on.probes for on in slow) else "no"
+        yield Finding(
+            f"{listed(on.name for on in slow)} had {tried} experiments, being slow or "
+            f"running code. "
+            "Give such a metric `examples` that must pass and fail.",
+            metric=slow[0].name,
+            also=tuple(on.name for on in slow[1:]),
+            severity="note",
+        )
+
+
+def not_examined(scoring: Scoring, findings: Iterable[Finding], judged: bool = False) -> str:
+    """A sentence that names them, or nothing."""
+    slow = [name for f in findings if f.code == "unexamined" for name in (f.metric, *f.also)]
+    groups: dict[str, list[str]] = {}
+    for rule in filter(is_quality, scoring.rules.values()):
+        why = "slow" if rule.name in slow else _WHY.get(rule.kind)
+        if rule.kind == "judge" and (judged or rule.definition["judge"].get("pairwise")):
+            why = None
+        if why:
+            groups.setdefault(why, []).append(rule.name)
+    named = [f"{listed(names)} ({why})" for why, names in groups.items()]
+    return f"It could not experiment on {' or '.join(named)}." if named else ""
