@@ -9,6 +9,7 @@ from evalspec.errors import OverLimit, TrialError
 from evalspec.messages import Message
 from evalspec.providers.chat import Reply
 from evalspec.providers.endpoint import Endpoint
+from evalspec.providers.replies import split_reasoning
 from evalspec.runner.budget import Budget
 from evalspec.runner.keys import Keys, Thread, lasting
 from evalspec.spec.declarations import Spec
@@ -148,4 +149,9 @@ class TrialBackend:
 
 def _stored_reply(row: Row) -> Reply:
     measures = ("input_tokens", "output_tokens", "cached_tokens", "list_cost_usd", "latency_s")
-    return Reply(**row["response"], **{key: row[key] for key in measures})
+    reply = Reply(**row["response"], **{key: row[key] for key in measures})
+    if reply.content and not reply.reasoning and not reply.tool_calls:
+        # Format 1 left reasoning in the answer where only a closing tag marked it.
+        answer, reasoning = split_reasoning(reply.content)
+        return replace(reply, content=answer, reasoning=reasoning)
+    return reply

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pytest
 
 from tests.provider import calling, completion
@@ -139,3 +140,14 @@ def test_more_items_needed_than_there_are_is_an_error(project, provider, each):
     result = project.cli("run", "spec.yaml")
     assert (result.exit_code, provider.requests) == (2 if each == 2 else 3, [])
     assert "`min_ok` is 3" in " ".join(result.output.split())
+
+
+def test_reasoning_that_was_stored_as_part_of_the_answer_is_split_off(project, provider):
+    write(project, ["a"])
+    project.run()
+    unsplit = {"content": "Let me think.</think>\n\nA", "finish_reason": "stop"}
+    with duckdb.connect("results/evalspec.duckdb") as db:
+        db.execute("update packed_call_log set response = ?", [json.dumps(unsplit)])
+    run = project.run()["run_id"]
+    assert project.sql(f"select output from trials where run_id = '{run}'") == [{"output": "A"}]
+    assert len(provider.requests) == 1
