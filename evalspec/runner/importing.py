@@ -69,6 +69,7 @@ class Import:
     prepared: Prepared
     about: Row  # kept as `imported` in the run's options
     earlier: Report | None  # if these logs are in the store already
+    draft: Store  # holds the journal until it is whole; no reader sees it
 
 
 @contextmanager
@@ -78,18 +79,18 @@ def read_logs(settings: ImportSettings, store: Store) -> Iterator[Import]:
     if wanted:
         wanted.refuse_to_overwrite()
     logs, collection = _find_logs(settings), Collection()
-    with closing(collection.spool), tempfile.TemporaryDirectory() as folder, _writing():
+    with closing(collection.spool), _writing():
         collection.read(logs.entries(), settings.tasks)
         about = _describe(logs, collection, settings)
-        with _turn(store):
+        with _turn(store) as folder:
             earlier = _earlier(store, about["fingerprint"], settings)
             name = earlier.name if earlier else settings.name or _name_of(settings.paths)
             chosen: Row = {"name": name, "baseline": settings.baseline, "primary": settings.primary}
-            chosen["plugins"] = _relative(settings.plugins, Path(folder))
-            draft = SpecFiles(Path(folder, wanted.path.name if wanted else "import.yaml"))
+            chosen["plugins"] = _relative(settings.plugins, folder)
+            draft = SpecFiles(folder / "import.yaml")
             draft.write(collection, chosen, with_trials=False)
             prepared = prepare(draft.path, Overrides(), store, "rescore")  # which loads no agent
-            yield Import(collection, prepared, about, earlier)
+            yield Import(collection, prepared, about, earlier, Store(folder / store.file.name))
         if wanted:
             chosen["plugins"] = _relative(settings.plugins, wanted.path.parent)
             wanted.write(collection, chosen, with_trials=True)
@@ -102,8 +103,8 @@ async def start_import(imported: Import, store: Store, quiet: bool) -> AsyncIter
     prepared, collection = imported.prepared, imported.collection
     early, run_id = await prepared.audit(), f"r{secrets.token_hex(4)[:7]}"
     rows = prepared.spec.scenarios.rows
-    with _draft_of(store) as draft, workspace() as db, closing(Cache()) as cache:
-        async with open_run(draft, run_id, prepared, early, db, cache) as run:
+    with workspace() as db, closing(Cache()) as cache:
+        async with open_run(imported.draft, run_id, prepared, early, db, cache) as run:
             run.row = describe_run(run, Settings(), utc_now(), {})
             run.row.update(planned=collection.size, agents_hash=None)
             run.row["options"]["imported"] = clean(imported.about)
@@ -196,18 +197,14 @@ def _writing() -> Iterator[None]:
         raise EvalspecError(f"cannot write {where}: {error.strerror}") from None
 
 
-def _turn(store: Store) -> FileLock:
-    """Imports take turns, so that two of the same logs make one run."""
-    store.journals.mkdir(parents=True, exist_ok=True)
-    return FileLock(store.journals / "import.lock")
-
-
 @contextmanager
-def _draft_of(store: Store) -> Iterator[Store]:
-    """A store of its own for the journal, which no reader of the real one sees."""
+def _turn(store: Store) -> Iterator[Path]:
+    """Gives a scratch folder. Imports take turns, so that two of the same logs make one run."""
     folder = store.journals / "import"
-    shutil.rmtree(folder, ignore_errors=True)  # of an import that was killed
-    try:
-        yield Store(folder / store.file.name)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    store.journals.mkdir(parents=True, exist_ok=True)
+    with FileLock(store.journals / "import.lock"):
+        shutil.rmtree(folder, ignore_errors=True)  # of an import that was killed
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
