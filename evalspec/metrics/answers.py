@@ -20,7 +20,8 @@ _WORD = re.compile(
 
 
 def answer_text(value: Any) -> str:
-    return "" if value is None else to_text(value).strip()
+    """An accent is the same whether it was saved as part of its letter or after it."""
+    return "" if value is None else unicodedata.normalize("NFC", to_text(value)).strip()
 
 
 def expected_text(expected: Any) -> str:

@@ -10,23 +10,32 @@ import resource
 import signal
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from typing import Any
 
 MAX_BYTES = 2_000_000_000
 
 
 def _read(text: str) -> list[Any]:
-    from math_verify import ExprExtractionConfig, LatexExtractionConfig, parse
+    from math_verify import LatexExtractionConfig, parse
 
-    targets = [LatexExtractionConfig(boxed_match_priority=0), ExprExtractionConfig()]
-    return list(parse(text, targets, parsing_timeout=None))
+    config = LatexExtractionConfig()
+    # Its list of units has single letters, which would make 2t equal to 2.
+    config = replace(config, normalization_config=replace(config.normalization_config, units=False))
+    return list(parse(f"$${text}$$", [config], parsing_timeout=None)) if text else []
 
 
 def _compare(actual: str, expected: str) -> dict[str, Any]:
     from math_verify import verify
 
     wanted, found = _read(expected), _read(actual)
-    equal = verify(wanted, found, float_rounding=_places(wanted), timeout_seconds=None)
+    equal = verify(
+        wanted,
+        found,
+        allow_set_relation_comp=True,
+        float_rounding=_places(wanted),
+        timeout_seconds=None,
+    )
     return {"equal": equal, "found": str(found[-1]) if found else None, "readable": bool(wanted)}
 
 
@@ -41,7 +50,7 @@ def _places(wanted: list[Any]) -> int:
 
 def _serve(seconds: float) -> None:
     logging.disable()
-    _compare("$x^2$", "$1$")  # the imports do not count against the first answer
+    _compare("x^2", "1")  # the imports do not count against the first answer
     resource.setrlimit(
         resource.RLIMIT_DATA, (MAX_BYTES, resource.getrlimit(resource.RLIMIT_DATA)[1])
     )

@@ -24,7 +24,8 @@ _STARTS = r"(?<![A-Za-z\d_À-ɏ\u0370-\u052f°/])(?<!\w[.'’])"  # noqa: RUF001
 _LINKS = "is|was|or|and|because|since|as|but|which|given|based|for|due|here|seems|would|fits"
 # "A" before a word is an article, "I" a pronoun, and a small letter needs a stop after it.
 _LETTER = (
-    rf"(?-i:(?![AI] (?!(?:{_LINKS})\b)[a-z])[A-Z]|[a-z](?= *(?:[)\]:,\n]|\.(?!\w)|$| or\b)))"
+    rf"(?-i:(?![AI] (?!(?:{_LINKS})\b)[a-z])[A-Z]"
+    r"|[a-z](?= *(?:[)\]:,\n]|\.(?!\w)|$|\b(?:or|because)\b)))"
     r"(?!-\w|\.[a-z]\.)"
 )
 _STATES = re.compile(
@@ -55,11 +56,13 @@ _DENIED_BEFORE = re.compile(
 )
 _DENIED_AFTER = re.compile(
     r"[ )\]\"']*(?:(?:is|are|was|seems) (?:not|wrong|incorrect|false)"
-    r"|isn't|doesn't|does not|cannot)",
+    r"|isn't|doesn't|does not|cannot|[:-] (?:wrong|incorrect)\b)",
     re.IGNORECASE,
 )
 _AFFIRMED = re.compile(
-    r"[ )\]\"']*(?:is|seems) (?:the )?(?:correct|right|best|answer)\b", re.IGNORECASE
+    r"[ )\]\"']*(?:is|seems|[:-](?= correct\W*(?:\n|$))) "
+    r"(?:the )?(?:correct|right|best|answer)\b",
+    re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"\n|(?<![A-Z])[.!?。](?:\s|$)|$")
 
@@ -166,8 +169,11 @@ class Options:
         rivals = any(text[m.end : m.end + 1] == "\n" for m in opening)
         if above and not rivals and (alone := self._whole(last_line)):
             return alone
-        if len(opening) == 1 and opening[0].start <= 1 and text[opening[0].end :][:1] in ".):]\n":
-            return {mention.index for mention in _run(text, held)}
+        if opening and opening[0].start <= 1 and text[opening[0].end :][:1] in ".):]\n":
+            run = _run(text, held)
+            # Other lines may discuss the rest, but not carry on a list that this one began.
+            if len(opening) == 1 or re.match(r"\W*\n\s*\w{3}", text[run[-1].end :]):
+                return {mention.index for mention in run}
         return set()
 
 

@@ -74,6 +74,7 @@ def test_an_expected_value_that_is_not_one_number_is_refused(expected):
     [
         (" Paris\n", "Paris", True),
         ("paris", "Paris", False),
+        ("caf\u00e9", "cafe\u0301", True),
         ("42", 42, True),
         (42.0, 42, True),
         ("007", "7", False),
