@@ -229,6 +229,7 @@ async def run_trial(trial: Trial, resources: Resources, backend: Backend) -> Tra
     scope = {
         "scenario": trial.scenario,
         "vars": resources.spec.vars,
+        "data": resources.spec.data,
         "matrix": trial.matrix,
         "sources": resources.folders.of(trial.scenario),
         "trial": {"id": trial.id, "repeat": trial.repeat},

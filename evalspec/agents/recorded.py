@@ -61,7 +61,7 @@ class RecordedAgent(ReplayedAgent, key="recorded"):
         rows = list(read_rows(self.file, names))
         blank = dict.fromkeys(name for _, row in rows for name in row)  # as in scenario files
         for number, (line, row) in enumerate(rows, 1):
-            scope = {"reply": blank | row, "vars": spec.vars}
+            scope = {"reply": blank | row, "vars": spec.vars, "data": spec.data}
             try:
                 if (key := self._scenario_of(spec, scope, number)) not in spec.scenarios.rows:
                     unmatched.append(key)

@@ -39,7 +39,12 @@ _UNKNOWN: Any = object()
 
 def known_scope(spec: d.Spec, trial: Trial) -> Scope:
     """What a trial's templates can read before it runs."""
-    return {"vars": spec.vars, "matrix": trial.matrix, "scenario": trial.scenario}
+    return {
+        "vars": spec.vars,
+        "data": spec.data,
+        "matrix": trial.matrix,
+        "scenario": trial.scenario,
+    }
 
 
 def trial_calls(spec: d.Spec, trial: Trial) -> Calls:

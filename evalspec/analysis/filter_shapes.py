@@ -8,7 +8,7 @@ from evalspec.analysis.shapes import ANY, OPEN, Kind, Shape, derived, list_of, m
 from evalspec.spec.jinja import GUARDS
 
 _KEEP_ELEMENTS = ("list", "select", "reject", "selectattr", "rejectattr", "sort", "unique",
-                  "difference", "intersect")  # fmt: skip
+                  "difference", "intersect", "shuffle", "sample")  # fmt: skip
 _PICK_ONE = ("first", "last", "min", "max", "majority")
 _NAME_A_FIELD = ("pluck", "key_by", "selectattr", "rejectattr", "groupby", "sum")
 _GIVE: dict[str, Kind] = {

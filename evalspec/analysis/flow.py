@@ -92,10 +92,15 @@ def _common_scope(spec: d.Spec) -> dict[str, Shape]:
     scope = {
         "scenario": Shape("object", fields, label="the scenarios' data") if fields else ANY,
         "vars": of_value(spec.vars, "vars"),
+        "data": Shape("object", {k: _rows(k, rows) for k, rows in spec.data.items()}, label="data"),
     }
     folders = {name: Inference().shape(s.origin, scope).taint for name, s in spec.sources.items()}
     sources = {name: Shape("text", origins=origins) for name, origins in folders.items()}
     return scope | {"sources": Shape("object", sources, label="sources")}
+
+
+def _rows(name: str, rows: list[dict[str, Any]]) -> Shape:
+    return list_of(record(f"data.{name}", *rows[0])) if rows else ANY
 
 
 def _scenario_field(name: str, example: Any) -> Shape:

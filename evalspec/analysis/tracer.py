@@ -79,7 +79,11 @@ class Tracer:
             self.use(self.shape(template, scope))
         for tool in agent.tools:
             self.tool(tool, record("a tool's input", "task"))
-        seen = {key: scope[key] for key in ("vars", "scenario")} if agent.is_recorded else scope
+        seen = (
+            {key: scope[key] for key in ("vars", "data", "scenario")}
+            if agent.is_recorded
+            else scope
+        )
         for template in agent.reads_reply:
             self.use(self.shape(template, seen | {"reply": ANY}))
 

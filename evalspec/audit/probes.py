@@ -102,7 +102,8 @@ class Probes:
             expected = Template(given["expected"], metric.where) if "expected" in given else None
             for template in filter(None, [expected, metric.reference]):
                 with suppress(TemplateFault):  # it reads the trial or a source too
-                    yield template.render({"scenario": scenario, "vars": self.spec.vars})
+                    known = {"vars": self.spec.vars, "data": self.spec.data}
+                    yield template.render(known | {"scenario": scenario})
 
     @cached_property
     def _templates(self) -> list[Template]:

@@ -48,10 +48,6 @@ class FunctionScorer(Scorer):
     def mistakes(self, spec: Spec) -> Iterator[str]:
         if self.function and self.metric.template:
             yield from _argument_faults(self, self.function, self.metric.template.parts)
-            if missing := self.function.requires and self.function.requires(
-                self.metric.template.parts
-            ):
-                yield f": {self.function.name} {missing}"
 
     def check_examples(self, spec: Spec, folders: Folders) -> Iterator[Problem]:
         for example in self.metric.examples:
@@ -62,6 +58,8 @@ class FunctionScorer(Scorer):
 def _argument_faults(
     scorer: Scorer, function: MetricFunction, given: dict[str, object]
 ) -> Iterator[str]:
+    if function.requires and (missing := function.requires(given)):
+        yield f": {function.name} {missing}"
     signature = inspect.signature(function.function)
     try:
         signature.bind(**given)

@@ -21,7 +21,7 @@ def unless_redacted(scorer: Scorer, traces: list[Trace], scores: list[Scored]) -
         return scores
     in_sql = set(re.findall(r"\w+", (scorer.metric.sql or "").lower()))
     read = {column for column, names in _SEEN_AS.items() if names & scorer.reads} | in_sql
-    compares = "baseline" in scorer.reads or getattr(scorer.rule, "pairwise", None)
+    compares = "baseline" in scorer.reads or scorer.rule.pairwise
     any_changed = any(trace.redacted & _SEEN_AS.keys() for trace in traces)
     return [
         error(_WHY)

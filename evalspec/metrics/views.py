@@ -21,7 +21,7 @@ def view_of(spec: Spec, scenario: Row, sources: dict[str, str], **trial: Any) ->
     """Of a trial that did nothing but what is given."""
     unknown = {"tokens": None, "cost_usd": None, "latency_s": None}
     blank: Row = {"output": None, "steps": {}, "tool_calls": [], "messages": [], "baseline": None}
-    known = {"scenario": scenario, "vars": spec.vars, "sources": sources}
+    known = {"scenario": scenario, "vars": spec.vars, "data": spec.data, "sources": sources}
     return {**blank, "trial": unknown, **trial, **known}
 
 

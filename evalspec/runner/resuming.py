@@ -16,6 +16,7 @@ from evalspec.values import Row, count, digest
 
 _OPERATIONAL = ("description", "concurrency")
 _ANY_VAR = re.compile(r"\bvars\b(?!\.(?!(items|values|keys|get)\b))")
+_ANY_DATA = re.compile(r"\bdata(\[|\.(items|values|keys|get)\b| *[|}%])")
 
 
 def agents_hash(spec: d.Spec, address: Callable[[list[str]], list[str]] = lasting) -> str:
@@ -35,7 +36,8 @@ def agents_hash(spec: d.Spec, address: Callable[[list[str]], list[str]] = lastin
     variables = {k: v for k, v in spec.vars.items() if k in written or _ANY_VAR.search(written)}
     limits = [spec.limits.trial_seconds, spec.limits.trial_calls]
     parts = [declared, texts, schemas, tools, models, variables, document.get("matrix"), limits]
-    return digest(without_secrets(parts))
+    read = {k: v for k, v in spec.data.items() if k in written or _ANY_DATA.search(written)}
+    return digest(without_secrets(parts) + ([digest(read)] if read else []))
 
 
 def agents_changed(run: Row, spec: d.Spec) -> bool:
@@ -94,8 +96,9 @@ def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row
     refuse_if_changed(db, run, prepared, sources)
     if agents_changed(run, prepared.spec):
         raise EvalspecError(
-            f"the agents have changed since run {run['run_id']}: in the spec, through --model, "
-            "--var or --agent, or through an environment variable that names a model or its "
-            "address. So it cannot be resumed. Run without --resume: unchanged calls are reused"
+            f"the agents have changed since run {run['run_id']}: in the spec or its `data`, "
+            "through --model, --var or --agent, or through an environment variable that names a "
+            "model or its address. So it cannot be resumed. Run without --resume: unchanged calls "
+            "are reused"
         )
     return run

@@ -274,6 +274,7 @@ class Spec:
     document: dict[str, Any]  # as declared, files read in, `${VAR}` unexpanded
     places: dict[str, Location]  # of the top-level keys
     vars: dict[str, Any]
+    data: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     cells: tuple[Cell, ...]
     models: dict[str, Model]
     schemas: dict[str, OutputSchema]

@@ -10,6 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from evalspec.spec import filters
+from evalspec.spec.seeded import SEEDED
 from evalspec.spec.variables import expand
 from evalspec.values import digest
 
@@ -138,7 +139,7 @@ def _eager(name: str, lazy: Callable[..., Any]) -> Callable[..., Any]:
 SANDBOX = _Sandbox(undefined=StrictUndefined, finalize=filters.text, optimized=False)
 SANDBOX.filters |= {name: _eager(name, SANDBOX.filters[name]) for name in _LAZY}
 SANDBOX.filters |= {name: _on_text(SANDBOX.filters[name]) for name in _TEXTUAL}
-SANDBOX.filters |= filters.ADDED | filters.STRICTER
+SANDBOX.filters |= filters.ADDED | filters.STRICTER | SEEDED
 SANDBOX.filters |= {"_maybe": _maybe, "_known": _known, "_method": _method}
 SANDBOX.filters |= {"_fence": fence, "_expand": expand}
 SANDBOX.filters["reverse"] = lambda value: value[::-1] if isinstance(value, str) else [*value][::-1]

@@ -11,6 +11,7 @@ from typing import Any
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec import declarations as d
 from evalspec.spec.builders import build_agent, build_metric, build_source, build_tool
+from evalspec.spec.data import load_data
 from evalspec.spec.documents import Node
 from evalspec.spec.includes import Merged, merge
 from evalspec.spec.models import override_problems
@@ -19,6 +20,7 @@ from evalspec.spec.references import callees, check_nesting
 from evalspec.spec.sampling import part_of
 from evalspec.spec.scenarios import Scenarios, load_scenarios
 from evalspec.spec.templates import Snippet
+from evalspec.values import Row
 
 MAX_CELLS = 1000
 
@@ -35,6 +37,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     metrics = {name: build_metric(names, node) for name, node in named["metrics"].items()}
     sources = {name: build_source(names, node) for name, node in named["sources"].items()}
     scenarios = _scenarios(names, overrides)
+    data = _data(names)
     compare = _compare(names, agents, tools, scenarios)
     if overrides.stop_early is not None:
         compare = replace(compare, stop_early=overrides.stop_early)
@@ -47,6 +50,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         document=_document(names, variables),
         places={key: node.where for key, node in merged.headings.items()},
         vars=variables,
+        data=data,
         cells=cells,
         models=_models(names, overrides.concurrency),
         schemas=names.schemas,
@@ -84,7 +88,7 @@ def _stop_unless_traceable(
         check_nesting(agents, tools)
     except SpecError as error:
         raise SpecError(merged.problems + error.problems) from None
-    if merged.damaged("vars", "matrix", "sources", "plugins"):
+    if merged.damaged("vars", "data", "matrix", "sources", "plugins"):
         raise SpecError(merged.problems)
 
 
@@ -144,6 +148,17 @@ def _scenarios(names: Names, overrides: d.Overrides) -> Scenarios:
             slices = [field.value for field in compare["slices"]]
             return part_of(found, overrides.limit, overrides.sample, slices)
     return Scenarios()
+
+
+def _data(names: Names) -> dict[str, list[Row]]:
+    data: dict[str, list[Row]] = {}
+    nodes = names.merged.named["data"]
+    fields = spellings(names.snippets, r"\w+") if nodes else set()  # a row goes by any name
+    for name, node in nodes.items():
+        data[name] = []  # which analysis asks nothing of, if the file cannot be read
+        with names.reporting(node):
+            data[name] = load_data(node, fields - {name})
+    return data
 
 
 def _compare(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from os.path import isfile
 from pathlib import Path
@@ -91,6 +92,7 @@ class Names:
         return node.value
 
     def _checked(self, snippet: Snippet) -> Snippet:
+        snippet = replace(snippet, id_field=self.merged.one("scenarios").get("id", "id"))
         try:
             snippet.check(self._included)
         except SpecError as error:

@@ -8,6 +8,10 @@ properties:
   description: {type: string, description: What the experiment asks.}
   include: {$ref: "#/$defs/names", description: Files whose declarations are merged in. A name declared twice is an error.}
   vars: {type: object, description: "Constants, read as `vars.NAME`. `--var` overrides them."}
+  data:
+    type: object
+    description: Files of rows by name, such as few-shot examples. `data.NAME` is the list.
+    additionalProperties: {$ref: "#/$defs/data"}
   matrix:
     type: object
     description: Lists of values, read as `matrix.NAME`. The comparison runs once per combination.

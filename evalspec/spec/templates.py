@@ -13,6 +13,7 @@ from evalspec.errors import Location, Problem, SpecError, describe, suggest
 from evalspec.spec.fencing import fence_output
 from evalspec.spec.filters import plain
 from evalspec.spec.jinja import SANDBOX, Rewriter
+from evalspec.spec.seeded import ID_FIELD
 
 MAX_INCLUDES = 100
 MAX_INCLUDE_DEPTH = 20
@@ -39,6 +40,7 @@ class Snippet:
     fenced: frozenset[str] = frozenset()
     includes: dict[str, tuple[str, Location]] = field(default_factory=dict)
     block: bool = False  # written after `|`, so that it starts on the line after `where`
+    id_field: str = "id"  # of the scenario, which seeds `shuffle` and `sample`
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Snippet, tuple(getattr(self, part.name) for part in fields(self))
@@ -115,7 +117,8 @@ class Snippet:
 
     def render(self, scope: Scope) -> Any:
         template, typed = self._compiled
-        context = template.new_context({**SANDBOX.globals, **scope}, shared=True)
+        names = {**SANDBOX.globals, **scope, ID_FIELD: self.id_field}
+        context = template.new_context(names, shared=True)
         try:
             parts, size = [], 0
             for part in template.root_render_func(context):

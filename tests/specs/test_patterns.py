@@ -52,7 +52,42 @@ def test_reflection_revises_until_approved_or_says_that_it_never_was(
     assert ("unconverged" in dict(codes(report))) != can_approve
 
 
-@pytest.mark.parametrize("name", ["council", "codebase", "debate_vs_voting", "reflection"])
+def answers(name, question):
+    rows = map(json.loads, (ROOT / f"specs/data/{name}.jsonl").read_text().splitlines())
+    return {row[question]: row["answer"] for row in rows}
+
+
+def test_multiple_choice_scores_the_letters_of_the_order_that_was_shown(project, provider):
+    known = answers("science", "question")
+
+    def answer(request):
+        question, *options = request.prompt.rpartition("\n\n")[2].splitlines()[:5]
+        if "\n\n" not in request.prompt:
+            return "Answer: A"
+        return f"Answer: **{next(o[0] for o in options if o[3:] == known[question])}**"
+
+    provider.answer = answer
+    report = Shipped(project, "multiple_choice").run()
+    assert means(report, "few_shot")["correct"] == 1
+    assert 0.1 < means(report, "zero_shot")["correct"] < 0.4
+    assert {r.prompt.count("Answer: ") for r in provider.requests} == {0, 3}
+
+
+def test_maths_takes_a_boxed_answer_in_another_form(project, provider):
+    known = answers("maths", "problem")
+
+    def answer(request):
+        right = known[request.prompt.partition("\n")[0]].replace("frac", "dfrac").replace(" ", "")
+        return rf"So $\boxed{{{right}}}$." if "step by step" in request.prompt else r"\boxed{2}"
+
+    provider.answer = answer
+    report = Shipped(project, "maths").run()
+    assert [means(report, agent)["correct"] for agent in ("at_once", "step_by_step")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "name", ["council", "codebase", "debate_vs_voting", "reflection", "multiple_choice", "maths"]
+)
 def test_a_shipped_spec_is_valid_without_a_key_or_a_warning(project, name):
     findings = project.json("validate", ROOT / f"specs/{name}.yaml")["findings"]
     assert [found["message"] for found in findings if found["severity"] == "warning"] == []
