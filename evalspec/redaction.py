@@ -167,7 +167,7 @@ def redact(value: Any) -> Any:
 
 def redact_message(text: str) -> str:
     """An error or an excerpt, without secrets or the credentials of any URL."""
-    text = redact(text)
+    text = str(redact(text))
     for secret, instead in _in_urls(text, error=True):
         text = text.replace(secret, instead)
     return text
