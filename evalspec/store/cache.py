@@ -5,7 +5,7 @@ import sqlite3
 from datetime import datetime
 from typing import Any
 
-from evalspec.store.schema import Connection, unpacked
+from evalspec.store.schema import Connection, has_long_values, unpacked
 
 _FIELDS = {
     "call_log": "response input_tokens output_tokens cached_tokens cost_usd list_cost_usd",
@@ -52,7 +52,8 @@ class Cache:
         wanted = {"spec": spec, "since": since or datetime.min, "judged": judged}
         for table, names in _FIELDS.items():
             fields = ", ".join(f"'{name}', {name}" for name in [*names.split(), "latency_s"])
-            db.execute(_REPLIES.format(table=table, fields=fields, columns=unpacked(table)), wanted)
+            columns = unpacked(table, has_long_values(db))
+            db.execute(_REPLIES.format(table=table, fields=fields, columns=columns), wanted)
             while batch := db.fetchmany(500):
                 rows = [(key, reply) for keys, reply in batch for key in keys.split()]
                 self._index.executemany("insert or replace into replies values (?, ?)", rows)

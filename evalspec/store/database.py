@@ -140,16 +140,18 @@ class Store:
                 turn.acquire()
         try:
             stored = self._exists() and self._attach(db, folder / "snapshot.duckdb")
-            held = schema.columns_in(db, "stored") if stored else {}
+            held = schema.tables_in(db, "stored") if stored else {}
             done = db.execute("from stored.imports").fetchall() if stored else []
             waiting = [path for path in self._folders() if (path.name,) not in done]
-            _create_views(db, held, with_pending=bool(waiting or schema.missing(held)))
+            _join_tables(db, held, with_pending=bool(waiting or schema.incomplete(held)))
             for path in waiting:
                 state: State = "alive" if is_alive(path) else "damaged"
                 insert_journal(db, path, state, prefix="pending.")
         finally:
             turn.release()
-        schema.unpack(db)
+        schema.create_views(db)
+        if held:  # for tables and views that the user has made
+            db.execute("set search_path = 'memory.main,stored.main'")
 
     def _attach(self, db: Connection, snapshot: Path) -> bool:
         """Attach the file, or a copy if it is held. False if it has no tables yet."""
@@ -171,8 +173,8 @@ class Store:
             raise StoreError(f"cannot read {self.path} ({holder}), nor a copy of it ({why})")
 
 
-def _create_views(db: Connection, held: dict[str, list[str]], with_pending: bool) -> None:
-    """Over the file's tables and those for journals, which also supply what an old file lacks."""
+def _join_tables(db: Connection, held: dict[str, int], with_pending: bool) -> None:
+    """Views of the file's tables and of those for journals, which supply what an old file lacks."""
     if with_pending:
         db.execute("create schema pending")
         schema.create_tables(db, "pending.")
@@ -184,6 +186,3 @@ def _create_views(db: Connection, held: dict[str, list[str]], with_pending: bool
         sources += [f"from memory.pending.{table}"] * with_pending
         views.append(f"create view {table} as {' union all by name '.join(sources)}")
     db.execute(";".join(views))
-    schema.create_views(db)
-    if held:  # for tables and views that the user has made
-        db.execute("set search_path = 'memory.main,stored.main'")

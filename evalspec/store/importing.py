@@ -7,7 +7,7 @@ import duckdb
 
 from evalspec.store.journal import drop_torn_lines
 from evalspec.store.loading import insert_journal, run_of
-from evalspec.store.schema import Connection
+from evalspec.store.schema import Connection, keeping_views
 from evalspec.store.writing import writer
 
 _RESTATE = """
@@ -41,7 +41,8 @@ def _import_one(db: Connection, folder: Path) -> None:
         return
     drop_torn_lines(folder)
     db.begin()
-    insert_journal(db, folder)
+    with keeping_views(db, in_file=True):
+        insert_journal(db, folder)
     if not (folder / "plan.jsonl").exists():  # a rescoring
         db.execute(_RESTATE, {"run": run_of(folder)})
     db.execute("insert into imports values (?)", [folder.name])

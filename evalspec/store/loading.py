@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from evalspec.store.schema import STORED, TABLES, Connection, literal, stored_name, unpack
+from evalspec.store.schema import STORED, TABLES, Connection, keeping_views, literal, stored_name
 
 State = Literal["alive", "ended", "damaged"]
 
@@ -59,8 +59,8 @@ def _longest_line(path: Path) -> int:
 
 def load(db: Connection, folder: Path) -> None:
     """Into a workspace."""
-    insert_journal(db, folder)
-    unpack(db)
+    with keeping_views(db):
+        insert_journal(db, folder)
 
 
 def insert_journal(
@@ -79,9 +79,9 @@ def insert_journal(
 
 def load_table(db: Connection, folder: Path, table: str, where: str = "true") -> None:
     """Into a workspace."""
-    _load_rows(db, folder, table, "ended", "", where)
-    _load_texts(db, folder, "ended", "")
-    unpack(db)
+    with keeping_views(db):
+        _load_rows(db, folder, table, "ended", "", where)
+        _load_texts(db, folder, "ended", "")
 
 
 def _load_rows(

@@ -1,5 +1,7 @@
 """The store's tables and views, as they are read and as they are stored."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -78,31 +80,41 @@ def create_tables(db: Connection, prefix: str = "") -> None:
     db.execute(";".join(statements))
 
 
-def unpacked(table: str, *left_out: str) -> str:
+def unpacked(table: str, long: bool = True, left_out: Collection[str] = ()) -> str:
     """The table's columns, for a select from its packed rows."""
     columns = {column: column for column in TABLES[table] if column not in left_out}
-    for name in columns.keys() & PACKED[table]:
+    for name in columns.keys() & PACKED[table] if long else ():
         value = f"long_value({name}_hash)" + ("" if TABLES[table][name] == "JSON" else "->>'$'")
         columns[name] = f"case when {name}_hash is null then {name} else {value} end as {name}"
     return ", ".join(columns.values())
 
 
+def has_long_values(db: Connection) -> bool:
+    return bool(db.execute("from packed_texts limit 1").fetchall())
+
+
 def create_views(db: Connection, in_file: bool = False) -> None:
-    """Those in the file are plain SQL. Any others need `unpack` once they have long values."""
-    views = {name: f"select {unpacked(name)} from packed_{name}" for name in PACKED} | VIEWS
-    if in_file:
+    """Without long values they are simpler, and spare DuckDB's import of numpy."""
+    long = has_long_values(db)
+    views = {name: f"select {unpacked(name, long)} from packed_{name}" for name in PACKED} | VIEWS
+    if long and in_file:
+        db.execute(texts.IN_PLAIN_SQL)
         threads_of = f"select {unpacked('call_log')} from (from {_THREADS}"
         views["calls"] = _CALLS_IN_FILE.format(threads_of=threads_of, calls=VIEWS["calls"])
-    else:
-        views["calls"] = _CALLS.format(columns=unpacked("call_log", "messages", "options"))
-    db.execute(texts.IN_PLAIN_SQL if in_file else texts.WITHOUT_TEXTS)
+    elif long:
+        texts.fetch_on_demand(db, second_connection(db))
+        columns = unpacked("call_log", left_out=("messages", "options"))
+        views["calls"] = _CALLS.format(columns=columns)
     db.execute(";".join(f"create or replace view {name} as {sql}" for name, sql in views.items()))
 
 
-def unpack(db: Connection) -> None:
-    """Let the views give long values. Until there is one, this spares DuckDB's import of numpy."""
-    if db.execute("from packed_texts limit 1").fetchall():
-        texts.fetch_on_demand(db, second_connection(db))
+@contextmanager
+def keeping_views(db: Connection, in_file: bool = False) -> Iterator[None]:
+    """Around inserts that may bring the first long value."""
+    had_some = has_long_values(db)
+    yield
+    if not had_some and has_long_values(db):
+        create_views(db, in_file)
 
 
 def version_of(db: Connection, catalog: str) -> int:
@@ -116,19 +128,15 @@ def version_of(db: Connection, catalog: str) -> int:
     return version
 
 
-def columns_in(db: Connection, catalog: str) -> dict[str, list[str]]:
-    """Those of each table, views aside."""
-    query = """
-        select table_name, list(column_name) from duckdb_columns()
-        where table_oid in (select table_oid from duckdb_tables())
-          and database_name = ? and schema_name = 'main' group by all
-    """
-    return dict(db.execute(query, [catalog]).fetchall())
+def tables_in(db: Connection, catalog: str) -> dict[str, int]:
+    """Each with its number of columns."""
+    query = "select table_name, column_count from duckdb_tables() where database_name = ?"
+    return dict(db.execute(f"{query} and schema_name = 'main'", [catalog]).fetchall())
 
 
-def missing(held: dict[str, list[str]]) -> list[tuple[str, str]]:
-    """The tables and columns that a store lacks."""
-    return [(t, c) for t, columns in STORED.items() for c in columns if c not in held.get(t, ())]
+def incomplete(held: dict[str, int]) -> list[str]:
+    """The tables that a store lacks, or that lack columns."""
+    return [table for table, columns in STORED.items() if held.get(table, 0) < len(columns)]
 
 
 def in_use(db: Connection) -> str:

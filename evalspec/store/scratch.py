@@ -79,9 +79,9 @@ def narrow(db: Connection, run_id: str) -> None:
     """Turn a reader into a workspace that holds this run alone, and let go of the file."""
     source = schema.in_use(db)
     _make_workspace(db)
-    copy_run(db, source, run_id)
+    with schema.keeping_views(db):
+        copy_run(db, source, run_id)
     db.execute("detach database if exists stored")
-    schema.unpack(db)
 
 
 def copy_run(db: Connection, source: str, run_id: str) -> None:

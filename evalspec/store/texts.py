@@ -31,10 +31,6 @@ IN_PLAIN_SQL = f"""
 """
 """For the views in the file, which any DuckDB client can read."""
 
-WITHOUT_TEXTS = """
-    create macro long_value(wanted) as null::json; create macro long_values(text) as text::json
-"""
-
 
 def hash_of(data: bytes) -> str:
     """It ends in the length, so that a reader can tell how much it is about to fetch."""

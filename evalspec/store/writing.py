@@ -62,13 +62,14 @@ def export_run(db: Connection, run_id: str, file: Path) -> None:
     ):
         upgrade(db, Path(folder))
         copy_run(db, source, run_id)
+        schema.create_views(db, in_file=True)
 
 
 def upgrade(db: Connection, folder: Path) -> bool:
     """Give the catalog in use all that it lacks, in one transaction. True if rows were moved."""
     catalog = schema.in_use(db).partition(".")[0]
-    version, held = schema.version_of(db, catalog), schema.columns_in(db, catalog)
-    if version == schema.VERSION and not schema.missing(held):
+    version, held = schema.version_of(db, catalog), schema.tables_in(db, catalog)
+    if version == schema.VERSION and not schema.incomplete(held):
         return False
     unpacked = [table for table in PACKED if table in held] if version else []
     db.begin()
@@ -77,9 +78,9 @@ def upgrade(db: Connection, folder: Path) -> bool:
             journal.extend(table, stream(db, f"from {table}"))
             db.execute(f"drop table {table}")
     schema.create_tables(db)
-    for table, column in schema.missing(held):
-        if table in held:
-            db.execute(f"alter table {table} add column {column} {STORED[table][column]}")
+    for table in held.keys() & schema.incomplete(held):
+        for column, kind in STORED[table].items():
+            db.execute(f"alter table {table} add column if not exists {column} {kind}")
     insert_journal(db, journal.folder, scored=True)
     schema.create_views(db, in_file=True)
     db.execute("create table if not exists imports (journal VARCHAR)")

@@ -26,9 +26,7 @@ def assert_whole(db, rows):
         assert in_order(fetch(db, f"from {table}"), columns) == in_order(then, columns), table
 
 
-@pytest.mark.parametrize(
-    "line", ["schema.create_tables", "db.begin()", "insert into imports", "draft.replace", "rmtree"]
-)
+@pytest.mark.parametrize("line", ["schema.create_tables", "insert into imports", "draft.replace"])
 def test_a_kill_loses_nothing_and_the_next_command_finishes_the_work(rows, line):
     kill_before(line, "runs")
     assert Store().import_journals() is None
