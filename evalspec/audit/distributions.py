@@ -29,8 +29,10 @@ _EXTREMES = f"""
 def _extremes(evidence: After) -> Iterator[tuple[Rule, list[dict[str, Any]]]]:
     rows = evidence.query(_EXTREMES)
     for rule in evidence.rules:
-        fixed = evidence.scoring.baselines.values() if rule.pairwise == "baseline" else ()  # at ½
-        if own := [row for row in rows if row["metric"] == rule.name and row["agent"] not in fixed]:
+        own = [row for row in rows if row["metric"] == rule.name]
+        # To win or lose every match, in both orders, is a result. Only a run of ties is suspect.
+        is_result = rule.pairwise and any((r["least"], r["most"]) != (0.5, 0.5) for r in own)
+        if own and not is_result:
             yield rule, own
 
 

@@ -26,8 +26,9 @@ def label(run: str | None, metric: str | None, size: int, port: int, db: Path | 
     """Label a random sample of a judge's trials in the browser, to correct its figures."""
     import asyncio
 
-    from evalspec.labelling.server import serve
+    from evalspec.labelling.server import Page
     from evalspec.labelling.session import Session
+    from evalspec.loopback import listen
     from evalspec.report.sections.corrections import estimates_table, shortfall
     from evalspec.report.text import lay_out, paragraph
     from evalspec.store.database import Store
@@ -43,7 +44,7 @@ def label(run: str | None, metric: str | None, size: int, port: int, db: Path | 
         if sys.stdout.isatty():
             click.launch(url)
 
-    asyncio.run(serve(session, port, announce))
+    asyncio.run(listen(Page(session).application(), port, announce))
     found, run_id = session.calibration, session.scoring.run_id
     blocks = [
         lay_out(estimates_table(found, session.scoring.pairs)),

@@ -1,12 +1,8 @@
 """Serves the labelling page on 127.0.0.1. Only a form from that page can write a label."""
 
-import asyncio
 import base64
 import hashlib
-import os
 import secrets
-import signal
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +11,13 @@ from markupsafe import Markup
 
 from evalspec.errors import EvalspecError
 from evalspec.labelling.session import Session
+from evalspec.loopback import Handler, is_addressed_here
 from evalspec.messages import Image, Message
 from evalspec.metrics.judge import FENCED
 from evalspec.report.html import TEMPLATES, environment
 from evalspec.report.sections.corrections import confusion_table, estimates_table, shortfall
 
 _FOLDER = Path(__file__).with_name("templates")
-_NAMES = ("127.0.0.1", "localhost")
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Page:
@@ -44,9 +38,7 @@ class Page:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        # A site can point its own name at 127.0.0.1, but the browser then sends that name.
-        name, _, port = request.headers.get("Host", "").lower().partition(":")
-        if name not in _NAMES or (port and not port.isdecimal()):
+        if not is_addressed_here(request):
             raise web.HTTPForbidden(text="This page answers only as 127.0.0.1 or localhost.")
         try:
             return await handler(request)
@@ -108,24 +100,3 @@ def _asked(request: list[dict[str, Any]] | None) -> dict[str, Any]:
 
 def _hashed(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-
-async def serve(session: Session, port: int, announce: Callable[[str], None]) -> None:
-    """Until the process is interrupted or told to end."""
-    stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    runner = web.AppRunner(Page(session).application(), access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-        except OSError as error:
-            raise EvalspecError(
-                f"cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
-                "Give another with --port; 0 picks a free one"
-            ) from None
-        announce(f"http://127.0.0.1:{runner.addresses[0][1]}/")
-        await stopped.wait()
-    finally:
-        await runner.cleanup()

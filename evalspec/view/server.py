@@ -1,9 +1,7 @@
 """Serves the pages on 127.0.0.1, opening the store for one request at a time."""
 
 import asyncio
-import os
-import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from evalspec.errors import EvalspecError
+from evalspec.loopback import Handler, is_addressed_here, listen
 from evalspec.report.charts import Axis
 from evalspec.report.html import Links, environment, policy
 from evalspec.store.database import Store
@@ -29,9 +28,6 @@ ROUTES: dict[str, Callable[..., Shown]] = {
     "/trials/{trial_id}/{key}": pages.node,
     "/diff": differences.difference,
 }
-_NAMES = ("127.0.0.1", "localhost")
-
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Viewer:
@@ -50,9 +46,7 @@ class Viewer:
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        # A site can point its own name at 127.0.0.1, but the browser then sends that name.
-        name, _, port = request.headers.get("Host", "").lower().partition(":")
-        if name not in _NAMES or (port and not port.isdecimal()):
+        if not is_addressed_here(request):
             return web.Response(
                 status=403, text="The viewer answers only as 127.0.0.1 or localhost."
             )
@@ -96,20 +90,4 @@ async def serve(store: Store, port: int, announce: Callable[[str], None]) -> Non
     """Until the process is interrupted or told to end."""
     with store.reader():  # a file that is no store is an error now, and not on every page
         pass
-    stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    runner = web.AppRunner(Viewer(store).application(), access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, "127.0.0.1", port).start()
-        except OSError as error:
-            raise EvalspecError(
-                f"cannot listen on port {port}: {os.strerror(error.errno or 0)}. "
-                "Give another with --port; 0 picks a free one"
-            ) from None
-        announce(f"http://127.0.0.1:{runner.addresses[0][1]}/")
-        await stopped.wait()
-    finally:
-        await runner.cleanup()
+    await listen(Viewer(store).application(), port, announce)

@@ -88,6 +88,13 @@ def test_a_judge_that_wavers_both_ways_is_not_called_biased(project):
     assert "judge-biased" not in {finding["code"] for finding in project.run()["findings"]}
 
 
+@pytest.mark.parametrize(("theirs", "codes"), [(2, []), (1, ["constant"])])
+def test_a_clean_sweep_is_a_result_but_nothing_but_ties_is_suspect(project, theirs, codes):
+    outputs = {"a": [f"1 of {n}" for n in range(20)], "b": [f"{theirs} in {n}" for n in range(20)]}
+    set_up(project, outputs, pairwise="baseline")
+    assert [finding["code"] for finding in warnings(project.run())] == codes
+
+
 def test_failures_lose_without_a_call_and_errors_are_left_out(project):
     set_up(
         project, {"a": [None, None, 1, 1], "b": [0, None, "lost", "lost"], "c": [5, 5, 0, "lost"]}

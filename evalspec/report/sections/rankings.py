@@ -72,10 +72,14 @@ def _ranking(report: Report, group: list[Ranking]) -> str:
 
 
 def _table(report: Report, group: list[Ranking]) -> Table:
+    assert report.scoring is not None
+    against_one = report.scoring.rules[group[0].metric].pairwise == "baseline"
+    fixed = report.scoring.baselines.values() if against_one else ()  # at ½, which is no win rate
+
     def rows() -> Iterator[list[str]]:
         for r in group:
             summary = report.results.agents[r.agent].metrics[r.metric]
-            rate = "" if summary.mean is None else f"{summary.mean:.1%}"
+            rate = "" if summary.mean is None or r.agent in fixed else f"{summary.mean:.1%}"
             yield [str(r.rank), r.agent, f"{r.rating:.0f} [{r.low:.0f}, {r.high:.0f}]", rate]
 
     header = ["rank", "agent", f"rating on {group[0].metric} [95%]", "win rate"]
