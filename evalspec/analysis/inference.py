@@ -18,11 +18,8 @@ from evalspec.spec.templates import Snippet, Template
 Shapes = Mapping[str, Shape]
 
 _KINDS = {"list": "a list", "text": "text", "number": "a number", "boolean": "true or false"}
-_OPTIONAL = (
-    "vars",
-    "data",
-    "matrix",
-)  # a prompt that several specs share may allow for their absence
+# A prompt that several specs share may allow for the absence of these.
+_OPTIONAL = ("vars", "data", "matrix")
 _SAME_FOR_ALL_CALLERS = frozenset(["scenario", "vars", "data", "matrix", "trial"])
 _TYPE_TESTS = ("mapping", "string", "number", "sequence", "iterable")
 _MAX_CHOICES = 200

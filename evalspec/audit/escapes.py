@@ -75,7 +75,7 @@ def escapes_a_score(evidence: After) -> Iterator[Finding]:
         if on.rule.reads_baseline or not any(s and s.not_applicable >= 3 for s in summaries):
             continue
         when = on.reading.metric.when
-        own_doing = "`when` is false" if when and when.names - {"scenario", "vars"} else ""
+        own_doing = "`when` is false" if when and when.names - {"scenario", "vars", "data"} else ""
         rows = evidence.query(_BLANKS, metric=on.name, own=own_doing)
         if not rows or not _escapes(rows, on.primary):
             continue

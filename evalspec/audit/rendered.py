@@ -53,7 +53,8 @@ class Recipient:
                 assert isinstance(scorer, JudgeScorer)
                 return scorer.prompt(scorer.scope(view_of(spec, scenario, {}, **seen)))
             if request := getattr(spec.agents[self.name], "request", None):
-                known = {"vars": spec.vars, "matrix": self.cell.values, "input": {}}
+                known = {"vars": spec.vars, "data": spec.data, "matrix": self.cell.values}
+                known["input"] = {}
                 given = request.render(known | {"scenario": scenario, "trial": {"repeat": 1}})
                 return "\n".join(part for part in leaves(given) if isinstance(part, str))
             key = to_text(scenario.get(spec.scenarios.id_field))
