@@ -99,7 +99,7 @@ class Preview:
             *(printable("\n".join([a.agent, *a.tree])) for a in self.agents if a.tree),
             *(block for agent in self.agents for block in _prompts(agent)),
         ]
-        return "\n\n".join(blocks + ([render_findings(self.findings, [])] if self.findings else []))
+        return "\n\n".join(blocks + ([render_findings(self.findings, "")] if self.findings else []))
 
 
 def _bounds(calls: Calls) -> dict[str, Any]:
