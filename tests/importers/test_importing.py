@@ -246,6 +246,8 @@ def test_the_starter_logs_show_a_verdict_that_formatting_decided(project):
         ("SmolLM2-135M", "exact_match"): 0,
         ("SmolLM2-360M", "exact_match"): 0.7,
     }
+    (finding,) = (found for found in report["findings"] if found["code"] == "format-miss")
+    assert (finding["effect"]["agent"], finding["effect"]["corrected"]) == ("SmolLM2-135M", 0.975)
 
 
 def test_a_key_that_a_log_quotes_reaches_no_file(project, tmp_path, monkeypatch):

@@ -36,6 +36,15 @@ def test_two_models_are_paired_and_keep_lm_evals_means(project):
     assert not caveats(report)
 
 
+def test_right_answers_in_bold_are_a_format_miss(project):
+    report = project.json("import", LOGS / "capitals", "--baseline", "plain")
+
+    (finding,) = (f for f in report["findings"] if f["code"] == "format-miss")
+    assert finding["severity"] == "warning"
+    assert (finding["effect"]["agent"], finding["effect"]["reported"]) == ("bold", 0.25)
+    assert finding["effect"]["corrected"] == pytest.approx(20 / 24)
+
+
 def test_each_filter_is_a_metric_of_the_same_trials(project):
     report = project.json("import", LOGS / "filters")
 
