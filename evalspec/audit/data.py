@@ -156,8 +156,8 @@ def unsent_fields(evidence: Before) -> set[str]:
 
 @finding("odd-expected", stage="before", rank=10, explains=["unscored", "constant", *FLAT])
 def odd_expected(evidence: Before) -> Iterator[Finding]:
-    for number, reading in enumerate(_readings(evidence)):
-        values, seen = _expected(evidence, number), set[str]()
+    for reading, values in _comparable(evidence):
+        seen = set[str]()
         for look in (_missing, _not_an_option, _twice_an_option, _of_another_form):
             left = {key: value for key, value in values.items() if key not in seen}
             if len(left) >= 5 and (found := look(evidence, reading, left)):
@@ -171,6 +171,20 @@ def odd_expected(evidence: Before) -> Iterator[Finding]:
                     severity="warning" if weighty else "note",
                     scenarios=tuple(keys),
                 )
+
+
+def _comparable(evidence: Before) -> Iterator[tuple[Reading, dict[str, Any]]]:
+    """Expected values that should be alike. An import has unlike tasks, and tests with none."""
+    rows = rows_of(evidence)
+    for number, reading in enumerate(_readings(evidence)):
+        tasks: dict[str, dict[str, Any]] = {}
+        for key, value in _expected(evidence, number).items():
+            if not reading.metric.imported:
+                tasks.setdefault("", {})[key] = value
+            elif value is not None:
+                task = rows[key].get("task") if evidence.spec.compare.slices else ""
+                tasks.setdefault(to_text(task), {})[key] = value
+        yield from ((reading, values) for values in tasks.values())
 
 
 Odd = tuple[list[str], str, str, bool] | None

@@ -45,6 +45,7 @@ class Collection:
     copies: int = 0  # samples left out because another log has them too
     superseded: set[str] = field(default_factory=set)  # the logs that those were in
     tasks: list[str] = field(default_factory=list)
+    _expecting: set[str | None] = field(default_factory=set)  # the tasks with expected values
 
     @property
     def agents(self) -> list[str]:
@@ -89,6 +90,8 @@ class Collection:
         """Of two copies, the one with more scores is kept, or else the later."""
         setup = Setup.of(sample.agent, sample.task, sample.settings)
         identity = [sample.input, sample.expected] if sample.identity is None else sample.identity
+        if sample.expected not in (None, ""):
+            self._expecting.add(sample.task)
         if setup not in setups:
             setups[setup] = replace(setup, settings=clean(setup.settings))
         sample.settings, sample.identity = {}, None
@@ -142,7 +145,8 @@ class Collection:
         for key, group in self.scenarios.items():
             sample = self.spool.get(next((h for h in group if not h.is_error), group[0]).place)
             own = {"id": key, "task": sample.task} if len(self.tasks) > 1 else {"id": key}
-            own |= {"input": sample.input, "expected": sample.expected}
+            expected = sample.expected if sample.task in self._expecting else None
+            own |= {"input": sample.input, "expected": expected}
             others = {
                 f"log_{k}" if k in own else k: v
                 for k, v in sample.fields.items()

@@ -12,7 +12,7 @@ from evalspec.importers.sample import Caveat, Entry, Figure, Sample, amount, is_
 from evalspec.importers.spans import text_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE
-from evalspec.values import Row, count, first, shorten, to_number
+from evalspec.values import Row, count, digest, first, shorten, to_number
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -72,14 +72,17 @@ def _sample(row: Row, about: Row, task_id: Any, names: dict[tuple[str, str], str
         opening = events.read(given)
         asked, given = text_of(opening, "user", last=True), [m.to_wire() for m in opening]
     choices = {"choices": row["choices"]} if row.get("choices") else {}
+    fields = (row.get("metadata") or {}) | choices
+    if isinstance(given, list) or row.get("files"):  # there is more to it than its text
+        fields["input_hash"] = digest([given, row.get("files")])
     output = events.output()
     sample = Sample(
         **about,
         id=row["id"],
         repeat=row.get("epoch"),
         input=asked,
-        expected=row.get("target") or None,
-        fields=(row.get("metadata") or {}) | choices,
+        expected=row.get("target"),
+        fields=fields,
         output=output,
         scores=dict(_scores(row.get("scores") or {}, output, names)),
         messages=messages,

@@ -259,3 +259,21 @@ def test_a_key_that_a_log_quotes_reaches_no_file(project, tmp_path, monkeypatch)
     stored = repr(project.sql("from trials join scenarios using (scenario_id)"))
     written = "".join(path.read_text() for path in (tmp_path / "out").rglob("*.json*"))
     assert "Used [redacted]" in stored and key not in stored + written
+
+
+def test_tasks_of_unlike_form_and_tests_with_no_expected_value_are_no_fault(project, tmp_path):
+    held = members(FIXTURES / "inspect/no_system_prompt.eval")
+    header, sample = held["header.json"] | {"results": None}, held["samples/France_epoch_1.json"]
+    tasks = {"letters": [*"ABCDABCDABCDABCDAB", ""], "words": ["north", "south"], "open": [""] * 3}
+    for task, targets in tasks.items():
+        rows = [
+            sample | {"id": n, "input": f"Is it {task} {n}?", "target": t}
+            for n, t in enumerate(targets)
+        ]
+        about = header["eval"] | {"task": task, "task_id": task}
+        write_lines(tmp_path / f"logs/{task}.json", [header | {"eval": about, "samples": rows}])
+
+    report = project.json("import", "logs")
+
+    odd = [found["scenarios"] for found in report["findings"] if found["code"] == "odd-expected"]
+    assert odd == [["letters/18"]]
