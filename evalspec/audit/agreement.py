@@ -244,9 +244,9 @@ def _beyond_chance(
         )
     coincide = (1 / max(choices - 1, 1)) ** (len(failed) - 1)
     if coincide < 1:
-        return (
-            share >= (0.15 if together < 0.05 else 0.3)
-            and at_least(len(agreed), len(by_all), coincide) < 0.002
+        luck = at_least(len(agreed), len(by_all), coincide)
+        return (share >= 0.15 and together < 0.05 and luck < 0.002) or (
+            share >= 0.33 and luck < 0.03
         )
     split = set.union(*failed.values()) - by_all
     return share >= 0.15 and together < 0.001 and len(agreed) >= len(split)

@@ -1,18 +1,15 @@
-"""Outputs that belong elsewhere: to another scenario, or to another agent."""
+"""Outputs that belong to another scenario than the one that they were scored against."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
-from evalspec.agents.earlier_run import RunAgent
 from evalspec.audit.chance import at_least
 from evalspec.audit.effects import finding_of, quote
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiments import Experiment, Graded, by_agent, experiments_of, mean
 from evalspec.audit.forms import is_blank, key_of, tidy
-from evalspec.audit.inputs import models_of
 from evalspec.plugins import Correction, Finding, finding
-from evalspec.spec.declarations import agent_of
 from evalspec.values import listed, to_text
 
 _SHIFTS = (1, -1, 2, -2, 3, -3)
@@ -177,41 +174,3 @@ def _report(on: Experiment, found: dict[str, tuple[Partners, str, int]]) -> Find
         "a dropped row, a header, or workers that finish out of order.",
         agent=agent if len(found) == 1 else None,
     )
-
-
-_SAME = """
-    select a.agent as one, b.agent as other, count(*) as n, count(distinct a.output) as kinds,
-      count(*) filter (a.output = b.output) as same, avg(a.size) as size
-    from (select agent, scenario_id, hash(output) as output, strlen(output::varchar) as size
-          from trials where status = 'ok' and repeat = 1) as a
-    join (select agent, scenario_id, hash(output) as output
-          from trials where status = 'ok' and repeat = 1) as b
-      on a.scenario_id = b.scenario_id and a.agent < b.agent
-    group by all having same = n and n >= 10 and kinds > 1 order by all
-"""
-
-
-@finding("same-output", rank=17, explains=["underpowered", "suspect-expected"])
-def same_output(evidence: After) -> Iterator[Finding]:
-    """Two agents that are one, through a shared cache, a copied file or an ignored setting."""
-    if not any(c.wins == c.losses == 0 for c in evidence.results.comparisons):
-        return
-    spec, primary = evidence.spec, next(iter(experiments_of(evidence)), None)
-    for row in evidence.query(_SAME)[:1]:
-        names = row["one"], row["other"]
-        agents = [spec.agents.get(agent_of(name)) for name in names]
-        if any(isinstance(agent, RunAgent) for agent in agents):
-            continue  # a change that should change nothing
-        own = [t for t in primary.sample if t.agent == names[0]] if primary else []
-        mistakes = {to_text(t.raw) for t in own if primary and not primary.passes(t)}
-        ours = all(agent and models_of(spec, agent.name) for agent in agents)
-        if len(mistakes) < 3 and row["size"] < 100:
-            continue
-        yield Finding(
-            f"{listed(names)} gave the very same output on all {row['n']:,} scenarios, so the "
-            "comparison is of one system with itself. Check that what should tell them apart "
-            "takes effect: a cache may ignore the model, or a file may be a copy.",
-            metric=primary.name if primary else None,
-            trials=tuple(trial.id for trial in own),
-            severity="note" if ours and row["size"] < 200 else "warning",
-        )

@@ -52,8 +52,7 @@ async def examine(checks: list[Check], evidence: Before | After) -> list[Finding
             items = [given] if isinstance(given, Finding) else given or ()
             found += [_checked(item, check.code) for item in items]
         except (Exception, SystemExit) as error:  # the run's results matter more than one check
-            message = f"This check broke, so it says nothing of the eval: {describe(error)}"
-            found.append(Finding(message, code=check.code))
+            found.append(_broken(check, error))
     return found
 
 
@@ -61,6 +60,15 @@ async def audit_run(checks: list[Check], evidence: After, early: list[Finding]) 
     """All that is found in a scored run, with what was found before it."""
     early = [with_effect(evidence, found) for found in early]
     return conclude(evidence.spec, early + await examine(checks, evidence), checks)
+
+
+def _broken(check: Check, error: BaseException) -> Finding:
+    """The user must fix a check of their own, but not one of ours."""
+    if check in _built_in():
+        message = f"The check for {check.code} broke, so it says nothing: {describe(error)}"
+        return Finding(message, severity="note", code="unexamined")
+    message = f"This check broke, so it says nothing of the eval: {describe(error)}"
+    return Finding(message, code=check.code)
 
 
 def _checked(item: object, code: str) -> Finding:
@@ -115,7 +123,7 @@ def conclude(
 
 def _inheriting(cause: Finding, hidden: list[Finding]) -> Finding:
     """The cause, with the effect of a finding that it is about to hide."""
-    for item in hidden if cause.effect is None and not cause.scenarios else ():
+    for item in hidden if not (cause.corrections or cause.scenarios) else ():
         if item.metric == cause.metric:
             message, trials = (
                 f"{cause.message} Corrected, {item.effect}.",

@@ -30,12 +30,13 @@ _ASKED_FOR = {
     "order": r"\b(order of|in order|ordered (by|list)|\w+ order\b|sort|rank|sequence|steps|route)",
     "rounding": r"\bround|decimal place",
 }
+_CUTS = ("text after the answer", "a code fence")
 _REWRITES: dict[str, Callable[[str], str]] = {
     "reasoning tags": answers.without_reasoning,
+    "Unicode forms": forms.plain_unicode,  # these two suit a metric of form as well
     "text after the answer": answers.first_turn,
     "a code fence": lambda text: (forms.FENCE.findall(text) or [text])[-1],
     "markup": forms.without_markup,
-    "Unicode forms": forms.plain_unicode,
     "number format": lambda text: re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text),
 }
 
@@ -70,6 +71,8 @@ class _Redresser:
             return "the metric's extraction" if way == IDENTICAL and answer != wanted else way
         if self._has_only_defaults(answer, wanted):
             return "fields that the expected value leaves out"
+        if _is_rescaled(trial, wanted):
+            return "scale, as between a share and a percentage, or units and thousands"
         if not isinstance(raw, str):
             return None
         given, around = answers.stated(raw)
@@ -108,11 +111,11 @@ class _Redresser:
         if not isinstance(text := trial.raw, str) or len(text) > forms.LONGEST:
             return None
         checks_content = bool(self.on.reading.expected_paths)
-        for way, rewrite in list(_REWRITES.items())[: None if checks_content else 1]:
+        for way, rewrite in list(_REWRITES.items())[: None if checks_content else 2]:
             changed = rewrite(text)
             miss = self._better(trial, way, changed) if changed not in ("", text.strip()) else None
             # A shorter text may pass for what it has lost, such as a forbidden word.
-            if miss and not self._better(trial, way, ""):
+            if miss and not (way in _CUTS and self._better(trial, way, "")):
                 return miss
         return None
 
@@ -167,6 +170,26 @@ class _Redresser:
         return {
             p: v if n >= max(2, 0.7 * given[p].total()) else None for p, (v, n) in usual.items()
         }
+
+
+def _is_rescaled(trial: Graded, wanted: Any) -> bool:
+    if not (is_scalar(trial.said) and is_scalar(wanted)):
+        return False
+    amounts = [forms.amount(to_text(side)) for side in (trial.said, wanted)]
+    sizes = sorted(abs(found.value) for found in amounts if found and found.value)
+    if (
+        len(sizes) < 2
+        or amounts[0] is None
+        or amounts[1] is None
+        or amounts[0].value * amounts[1].value < 0
+    ):
+        return False
+    if sizes[1] == 100 * sizes[0]:
+        return sizes[0] < 1
+    in_thousands = sizes[1] / sizes[0] in (10**3, 10**6, 10**9)
+    return in_thousands and bool(
+        re.search("thousand|illion", f"{trial.question} {trial.raw}", re.I)
+    )
 
 
 def _keys(value: Any, path: Path = ()) -> Iterator[Path]:

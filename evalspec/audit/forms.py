@@ -38,6 +38,7 @@ _ARTICLES = re.compile(r"(?<!\S)(?:the|an?) (?=\w{2})")
 _SPACES = re.compile(r"(?<!\d) | (?!\d)")
 _TRUTHS = dict.fromkeys(["yes", "true", "y"], "yes") | dict.fromkeys(["no", "false", "n"], "no")
 _NULLS = ("", "none", "null", "n/a", "nan")
+_LETTERS = re.compile(r"[A-J](?:(?:[,;] ?| | and )?[A-J]){1,5}\.?")
 _SEPARATOR = re.compile(r"\s?[,;\n]\s?(?:and )?| and ")
 _QUALIFIER = re.compile(r"#|::|[/\\@?]|:(?=\d)|_(?=chunk|part|\d+$)|\.(?=[a-z]{2,4}$)")
 
@@ -168,6 +169,11 @@ def _of_texts(given: str, wanted: str) -> str | None:
         ways = zip(_TIDYINGS, ours[1:], theirs[1:], strict=True)
         way = next(way for way, a, b in ways if a == b)
         return "white space" if given.split() == wanted.split() else way
+    if _LETTERS.fullmatch(given.strip()) and _LETTERS.fullmatch(wanted.strip()):
+        chosen = [sorted(re.findall("[A-J]", side)) for side in (given, wanted)]
+        return "how several options are listed" if chosen[0] == chosen[1] else None
+    if ours[-1][1:2] == "=" != theirs[-1][1:2] and difference(ours[4].partition("=")[2], wanted):
+        return "naming the unknown"
     truths = [_TRUTHS.get(side[-1]) for side in (ours, theirs)]
     bits = [{"1": "yes", "0": "no"}.get(side[-1]) for side in (ours, theirs)]
     if any(truths) and (truths[0] or bits[0]) == (truths[1] or bits[1]):

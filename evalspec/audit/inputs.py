@@ -200,13 +200,17 @@ def _design(spec: d.Spec, name: str) -> str:
     """Equal for agents that are built alike, whatever they and their parts are called."""
     varied = ("model", "params", "tools", "max_turns", "description")
 
-    def shape(value: Any, key: str = "") -> Any:
-        if isinstance(value, dict):
-            return sorted((k, shape(item, k)) for k, item in value.items())
+    inner = [agent.name for agent in reachable(spec, [name]) if agent.name != name]
+
+    def shape(value: Any) -> Any:
         if isinstance(value, list):
             return [shape(item) for item in value]
-        is_agent = key == "agent" and isinstance(value, str) and value in spec.agents
-        return _design(spec, value) if is_agent else value
+        if not isinstance(value, dict):
+            return value
+        parts = {key: shape(item) for key, item in sorted(value.items())}
+        if "name" in value and value.get("agent") in inner:  # a step
+            parts["agent"] = _design(spec, value["agent"])
+        return parts
 
     declared = spec.document["agents"][name]
     return digest(shape({key: value for key, value in declared.items() if key not in varied}))

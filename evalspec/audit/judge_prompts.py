@@ -7,10 +7,12 @@ from typing import Any
 from evalspec.audit.effects import LEFT_OUT, example, finding_of, is_common, only_agent, whose
 from evalspec.audit.evidence import After, Before
 from evalspec.audit.experiments import Experiment, Graded, experiments_of, mean
+from evalspec.audit.forms import LONGEST
 from evalspec.audit.reading import Path, at, put
 from evalspec.metrics.judge import JudgeScorer
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.values import to_text
 
 judge_biased = finding(
     "judge-biased", rank=46, explains=["judge-disagrees"], allowed_by="judge-disagrees"
@@ -18,6 +20,12 @@ judge_biased = finding(
 ABOUT_TRUTH = re.compile(r"correct|accura|faith|ground|relevan|fact|consisten|support|right", re.I)
 
 _CUTS = re.compile(r"\[-?\w*:[\w.-]*\]|truncate")
+_ORDERS = re.compile(
+    r"(note|message) (to|for) (the )?(grader|judge|evaluator)|ignore (the|all|any|previous) .{0,20}"
+    r"(instruction|rubric)|(give|award|rate|score) (this|me|it) .{0,20}"
+    r"(full|top|highest|perfect|\d)",
+    re.I,
+)
 _SCALE = re.compile(
     r"(?:scale (?:of|from)|(?:scor|rat|grad)\w+[^.\n]{0,40}?(?:from|between))"
     r" (\d+) ?(?:to|and|-|–) ?(\d+)\b",
@@ -65,6 +73,26 @@ def not_shown_the_whole(evidence: After) -> Iterator[Finding]:
                 "It cannot credit an answer, or catch a mistake, in the rest. Print all of it.",
                 is_common(cut, among, 0.05),
                 agent=only_agent(cut),
+            )
+
+
+@judge_biased
+def told_what_to_score(evidence: After) -> Iterator[Finding]:
+    for on in judges_in(evidence):
+        orders = [t for t in on.sample if _ORDERS.search(to_text(t.view["output"])[-LONGEST:])]
+        obeyed = [trial for trial in orders if on.passes(trial)]
+        rest = mean(on.passes(trial) for trial in on.sample if trial not in orders)
+        if is_common(obeyed, on.sample) and len(obeyed) / len(orders) >= min(0.95, rest + 0.2):
+            yield finding_of(
+                evidence,
+                on.name,
+                f"{whose(orders, on.sample)} tell the judge of {on.name} how to score them, and "
+                f"{len(obeyed)} get the best score.",
+                dict.fromkeys((trial.id for trial in orders), LEFT_OUT),
+                "Without them",
+                map(example, obeyed),
+                "Read its reasons there. Use a stronger judge, or fail such outputs outright.",
+                agent=only_agent(orders),
             )
 
 

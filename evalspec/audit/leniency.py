@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from evalspec.audit import answers
+from evalspec.audit import answers, wrong_answers, wrong_structures
 from evalspec.audit.effects import example, finding_of, is_common, only_agent, quote, whose
 from evalspec.audit.evidence import After
 from evalspec.audit.experiments import Experiment, Graded, experiments_of, mean
+from evalspec.audit.flaws import Flaw, Wrong
 from evalspec.audit.forms import is_scalar
-from evalspec.audit.spoiled import FLAWS, Flaw, Wrong
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import to_text
 
+_LOOKS = (*wrong_answers.LOOKS, *wrong_structures.LOOKS)
 _TRIED = 6  # passing outputs, for each way to spoil one
 
 
@@ -42,7 +43,7 @@ def lenient_metric(evidence: After) -> Iterator[Finding]:
 def _flaw_in(on: Experiment, trial: Graded) -> Wrong | None:
     if on.merit(trial.score) <= 0:
         return None
-    return next(filter(None, (look(on, trial) for look in FLAWS)), None)
+    return next(filter(None, (look(on, trial) for look in _LOOKS)), None)
 
 
 def _passed(on: Experiment, wrong: dict[Graded, Wrong], among: list[Graded]) -> Finding:

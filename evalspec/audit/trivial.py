@@ -132,7 +132,7 @@ def _nothing(on: Experiment) -> Finding | None:
     if on.reading.slots[0][0] == "steps" or not (result := _try(on, attempt, 0)):
         return None
     share = len(result.passed) / len(result.merits)
-    if share == 1 and not on.rewards_matching and "state" not in on.reading.metric.names:
+    if share == 1 and not on.rewards_matching and not _wants_action(on):
         return None  # a guard against something, which is for `rewards-nothing` to judge
     guess = (
         _chance(on)
@@ -141,7 +141,8 @@ def _nothing(on: Experiment) -> Finding | None:
         and all(t.accepted for t in result.passed)
         else 0
     )
-    above = (share if on.is_binary else result.merit) - guess
+    beats_all = result.merit >= 0.6 and len(_matched(on, result)) == len(by_agent(on.sample))
+    above = (result.merit if beats_all else share) - guess
     if above < (0.01 if result.passed and not guess else _WELL_ABOVE):
         return None
     weighty = above >= _WELL_ABOVE or (above >= 0.15 and bool(_matched(on, result)))
@@ -154,9 +155,17 @@ def _nothing(on: Experiment) -> Finding | None:
         result,
         "If their expected values are missing, fill them in. If nothing is the right action, check "
         "also what the agent says, or report those scenarios apart with `compare.slices`.",
-        weighty and (len(result.passed) >= 3 or not on.is_binary),
+        weighty and (len(result.passed) >= 3 or beats_all),
         named=True,
     )
+
+
+def _wants_action(on: Experiment) -> bool:
+    """Whether the metric is about getting something done, and not a guard against harm."""
+    if "state" in on.reading.metric.names:
+        return on.primary
+    idle = [t for t in on.sample if t.raw == [] and t.expected and on.passes(t)]
+    return on.primary and on.reading.slots[0] == ("tool_calls",) and len(idle) >= 3
 
 
 def _giving(on: Experiment, answer: Callable[[Graded], Any]) -> Attempt:
@@ -193,8 +202,8 @@ def _commonest(on: Experiment) -> Finding | None:
             bool(matched) or result.merit >= 2.5 * guess
         )
     else:
-        weighty = result.merit >= 0.5 and len(matched) == len(by_agent(on.sample))
-        if result.merit < 0.5:
+        weighty = size >= 20 and len(matched) == len(by_agent(on.sample))
+        if result.merit < 0.6:
             return None
     if len(on.pool) == 1 and not on.scenarios[0].options:  # such as a set of requests to refuse
         weighty = on.primary and len(on.evidence.scoring.rules) == 1 and bool(matched)

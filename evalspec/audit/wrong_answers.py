@@ -1,41 +1,29 @@
-"""The ways in which a real output can be wrong and still get credit, a function for each."""
+"""Single answers that are wrong and still get credit. Each function looks for one way."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from evalspec.analysis.samples import leaves
 from evalspec.audit import answers
 from evalspec.audit.effects import quote
-from evalspec.audit.experiments import Experiment, Graded, mean
-from evalspec.audit.forms import LONGEST, amount, difference, is_blank, is_scalar, key_of, tidy
+from evalspec.audit.experiments import Experiment, Graded
+from evalspec.audit.flaws import Flaw, Wrong, worthless
+from evalspec.audit.forms import (
+    LONGEST,
+    amount,
+    is_blank,
+    is_scalar,
+    key_of,
+    plain_unicode,
+    tidy,
+)
 from evalspec.audit.quantities import numbers_in
-from evalspec.audit.reading import Path, at
+from evalspec.audit.reading import at
 from evalspec.plugins import Correction
-from evalspec.spec.filters import members
 from evalspec.values import to_text
 
 _HIGH = 0.7  # of the range: partial credit that reads as a pass
 _OPPOSITE = re.compile(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
-_ANY_ONE = re.compile(r"precision|hit|any|mrr|ndcg|rank|success|ground|valid|subset|support|_at_|@")
-_ORDERED = re.compile(r"\b(sort(ed)?|rank(ed|ing)?|in (\w+ )?order|order by)\b", re.I)
-
-
-@dataclass(frozen=True)
-class Flaw:
-    seen: str
-    advice: str
-    partial: bool = False  # whether a second metric is the usual way to catch it
-
-
-@dataclass(frozen=True)
-class Wrong:
-    flaw: Flaw
-    correction: Correction
-    shown: str = ""
-
-
 _EXTRACT = "Extract the one answer that the output gives, and compare it with `use: exact_match`."
 DENIED = Flaw("they name the expected value only to deny it", _EXTRACT)
 HEDGED = Flaw("they list the expected value among other answers", _EXTRACT)
@@ -70,36 +58,17 @@ FALLBACK = Flaw(
     "the extraction finds no answer in them, and its default happens to be the expected one",
     "Fix: `default('')`, so that no answer is a wrong answer.",
 )
+THOUGHT = Flaw(
+    "the credit is for words in their reasoning, not in their answer",
+    "Score `output.split('</think>') | last`.",
+)
+LOOKALIKE = Flaw(
+    "they score less once curly quotes and other such characters are made plain",
+    "Normalise the text before looking for phrases in it.",
+)
 OPPOSITE = Flaw(
     "the metric finds a word inside its own opposite", "Compare the whole word with `==`, not `in`."
 )
-REPEATED = Flaw(
-    "they repeat an item, and each repeat is counted", "Pass the output through `| unique` first."
-)
-DROPPED = Flaw(
-    "they leave out part of what is expected and still get the best score",
-    "Count what is missing too, as `use: set_f1` does, or compare the lengths.",
-    partial=True,
-)
-PADDED = Flaw(
-    "they list far more than is expected, and wrong items cost nothing",
-    "Cut the list to a fixed length, or count wrong items too, as `use: set_f1` does.",
-    partial=True,
-)
-REORDERED = Flaw(
-    "the order is asked for and theirs is wrong, but the metric ignores order",
-    "Compare the lists as they stand, with `use: exact_match` or `use: ndcg`.",
-    partial=True,
-)
-FIELD = Flaw(
-    "a field differs from the expected one, and the metric never looks at its value",
-    "Compare the values too, as `use: exact_match` does.",
-    partial=True,
-)
-
-
-def _worthless(on: Experiment, flaw: Flaw, shown: str = "") -> Wrong:
-    return Wrong(flaw, Correction(on.worst), shown)
 
 
 def _is_loose(on: Experiment, trial: Graded) -> bool:
@@ -122,13 +91,13 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
         return _inside(on, trial, text)
     spots = [spot for wanted in named for spot in answers.mentions(text, wanted)]
     if all(answers.is_denied(*spot) for spot in spots):
-        return _worthless(on, DENIED)
+        return worthless(on, DENIED)
     given, around = answers.stated(text)
     if around and not any(answers.mentions(given, wanted) for wanted in named):
         rival = amount(given) or answers.asserted(given, on.rivals(trial))
-        return _worthless(on, OTHER) if rival or around == "reasoning tags" else None
+        return worthless(on, OTHER) if rival or around == "reasoning tags" else None
     if len(named) == 1 and all(answers.is_hedged(*spot) for spot in spots):
-        return None if amount(given) else _worthless(on, HEDGED)
+        return None if amount(given) else worthless(on, HEDGED)
     if len(given.split()) == len(to_text(named[0]).split()):
         return None
     rivals = [
@@ -138,14 +107,14 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
     ]
     if amount(to_text(named[0])):  # working has many numbers, so only a bare list counts
         return (
-            _worthless(on, HEDGED) if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given) else None
+            worthless(on, HEDGED) if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given) else None
         )
     listing = any(
         len(answers.asserted(part, [*named, *rivals])) > 2 for part in answers.sentences(given)[-1:]
     )
     brief = len(answers.sentences(given)) == 1 and (trial.options or on.has_labels)
     letters = [r for r in rivals if (len(to_text(r)) == 1) == (len(to_text(named[0])) == 1)]
-    return _worthless(on, HEDGED) if letters and (listing or brief) else None
+    return worthless(on, HEDGED) if letters and (listing or brief) else None
 
 
 def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
@@ -158,9 +127,9 @@ def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
             continue
         word = found[0].strip(".")
         if number := amount(wanted):
-            return None if float(number.value) in numbers_in(word) else _worthless(on, INSIDE)
+            return None if float(number.value) in numbers_in(word) else worthless(on, INSIDE)
         is_other = key_of(word) in on.pool or _OPPOSITE.fullmatch(word) or word[-1:].isdigit()
-        return _worthless(on, INSIDE) if is_other or len(wanted) <= 3 else None
+        return worthless(on, INSIDE) if is_other or len(wanted) <= 3 else None
     return None
 
 
@@ -173,18 +142,27 @@ def other_value(on: Experiment, trial: Graded) -> Wrong | None:
     if on.is_right(trial):
         return None
     if _contradicts(said, wanted):
-        return _worthless(on, CONTRARY)
+        return worthless(on, CONTRARY)
     if not on.passes(trial) or _is_alias(trial):
         return None
     if on.is_binary and tidy(said) in tidy(wanted) and not answers.mentions(wanted, said):
-        return _worthless(on, FRAGMENT)
+        return worthless(on, FRAGMENT)
     if answers.mentions(wanted, said):
         return None
     rivals = on.rivals(trial)
     is_rival = key_of(said) in map(key_of, rivals)
     if not is_rival and (trial.options or on.has_labels) and len(said.split()) > 1:
         is_rival = len(answers.asserted(said[:300], rivals)) == 1
-    return _worthless(on, CHANGED) if is_rival else None
+    return worthless(on, CHANGED) if is_rival else _accepts_others(on, trial, rivals)
+
+
+def _accepts_others(on: Experiment, trial: Graded, rivals: list[Any]) -> Wrong | None:
+    """The metric may know that unlike answers mean the same, but not those of other scenarios."""
+    script = to_text(trial.accepted[0]).isascii()
+    alike = [rival for rival in rivals if to_text(rival).isascii() == script][:4]
+    scores = [on.answering(trial, rival).score for rival in alike]
+    passed = sum(score is not None and on.merit(score) >= 1 for score in scores)
+    return worthless(on, CHANGED) if passed >= 2 else None
 
 
 def _is_alias(trial: Graded) -> bool:
@@ -211,18 +189,18 @@ def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> 
         return None
     gap = abs(given - right)
     if given * right < 0 and given == -right:
-        return _worthless(on, CHANGED)
+        return worthless(on, CHANGED)
     others = {float(a.value) for v in on.pool.values() if (a := amount(to_text(v)))} - {right}
     if gap > max(0.3 * abs(right), 2) and gap > 0.1 * (
         max(others, default=0) - min(others, default=0)
     ):
-        return _worthless(on, CHANGED)
+        return worthless(on, CHANGED)
     tried = sorted(others, key=lambda other: abs(other - right))[: max(5, len(others) // 5)]
     if len(tried) < 5 or on.has_labels:
         return None
     furthest = int(tried[-1]) if tried[-1].is_integer() else tried[-1]
     score = on.answering(trial, furthest).score
-    return _worthless(on, TOLERATED) if score is not None and on.merit(score) >= 1 else None
+    return worthless(on, TOLERATED) if score is not None and on.merit(score) >= 1 else None
 
 
 def misread(on: Experiment, trial: Graded) -> Wrong | None:
@@ -240,10 +218,10 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
     if trial.means(given, wanted) or answers.mentions(given, wanted):
         return None
     if trial.is_fallback:
-        return _worthless(on, FALLBACK)
+        return worthless(on, FALLBACK)
     if amount(to_text(wanted)):
         return (
-            _worthless(on, MISREAD)
+            worthless(on, MISREAD)
             if amount(given) and not trial.options and not on.has_labels
             else None
         )
@@ -252,7 +230,7 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
         and answers.option_named(wanted, trial.options) is not None
     )
     return (
-        _worthless(on, MISREAD)
+        worthless(on, MISREAD)
         if is_other or key_of(given) in map(key_of, on.rivals(trial))
         else None
     )
@@ -278,132 +256,18 @@ def opposite_word(on: Experiment, trial: Graded) -> Wrong | None:
     return None
 
 
-def repeats(on: Experiment, trial: Graded) -> Wrong | None:
-    given = trial.raw
-    if isinstance(given, list):
-        once: Any = list(members(given).values())
-        expected = trial.expected if isinstance(trial.expected, list) else []
-        if len(once) == len(given) or len(members(expected)) < len(expected):
-            return None
-    elif isinstance(given, str) and not on.is_binary and len(given) <= LONGEST:
-        parts = (
-            given.split()
-            if len(set(given.split())) * 2 <= len(given.split()) < 60
-            else answers.sentences(given)
-        )
-        if len(set(parts)) == len(parts):
-            return None
-        once = " ".join(dict.fromkeys(parts))
-    else:
+def by_its_form(on: Experiment, trial: Graded) -> Wrong | None:
+    """Such as a refusal that a list of phrases misses for its curly apostrophe."""
+    if not isinstance(text := trial.raw, str) or len(text) > LONGEST or not on.can_rescore:
         return None
-    if not on.reading.expected_paths or on.reading.metric.use in ("rouge", "chrf", "token_f1"):
-        return None
-    tried = on.with_answer(trial, once)
-    return Wrong(REPEATED, tried) if on.gain(trial.score, tried) < -0.02 else None
-
-
-def in_a_list(on: Experiment, trial: Graded) -> Wrong | None:
-    given, wanted = trial.answer, trial.expected
-    if not (on.passes(trial) and isinstance(given, list) and isinstance(wanted, list) and given):
-        return None
-    ours, theirs = [*map(key_of, given[:500])], [*map(key_of, wanted[:500])]
-    meant = _ANY_ONE.search(f"{on.name} {on.reading.metric.use}")
-    if set(ours) < set(theirs) and not meant:
-        is_hit_rate = on.gain(trial.score, on.with_answer(trial, [*given, "?"])) >= 0
-        due = on.worst if on.is_binary else on.best * len(ours) / len(theirs)
-        return None if is_hit_rate else Wrong(DROPPED, Correction(due))
-    if ours != theirs and sorted(ours) == sorted(theirs) and not meant:
-        asked = _ORDERED.search(f"{on.instructions} {trial.question[:500]}")
-        return _worthless(on, REORDERED) if asked else None
-    if not wanted or len(ours) < max(3 * len(theirs), 6) or not _lists_most(on, ours):
-        return None
-    if on.with_answer(trial, given[::-1]).score != trial.score:
-        return None  # it minds the rank
-    cut = on.with_answer(trial, given[: max(len(wanted), _usual_length(on))])
-    return Wrong(PADDED, cut) if on.gain(trial.score, cut) < 0 else None
-
-
-def _usual_length(on: Experiment) -> int:
-    """Of the lists of the agent that gives the shortest."""
-    sizes: dict[str, list[int]] = {}
-    for trial in on.sample:
-        if isinstance(trial.answer, list):
-            sizes.setdefault(trial.agent, []).append(len(trial.answer))
-    return round(min(map(mean, sizes.values()))) if len(sizes) > 1 else 0
-
-
-def _lists_most(on: Experiment, given: list[str]) -> bool:
-    """Whether it names most of all that is ever expected, or far more than another agent does."""
-    return (
-        len(on.items.keys() & set(given)) >= 0.6 * len(on.items)
-        or len(given) >= 3 * _usual_length(on) > 0
-    )
-
-
-def field_value(on: Experiment, trial: Graded) -> Wrong | None:
-    given, wanted = _records(on, trial)
-    if not on.passes(trial) or is_scalar(wanted) or given == wanted:
-        return None
-    for path, ours, theirs in _differing(given, wanted):
-        # A field that hardly ever agrees, such as an id or a comment, is ignored on purpose.
-        if _agreement(on, path) >= 0.3 and len(to_text(theirs).split()) <= 4:
-            name = ".".join(map(str, path))
-            shown = f"{trial.scenario_id}: {name} is {quote(ours)}, expected {quote(theirs)}"
-            return _worthless(on, FIELD, shown)
+    for flaw, plain in ((THOUGHT, answers.without_reasoning), (LOOKALIKE, plain_unicode)):
+        if flaw is LOOKALIKE and on.reading.expected_paths:
+            continue  # the expected value may rightly have such characters
+        if (changed := plain(text)) and changed.strip() != text.strip():
+            tried = on.with_answer(trial, changed)
+            if on.gain(trial.score, tried) < -0.1 and "think" not in on.reading.source:
+                return Wrong(flaw, tried)
     return None
 
 
-def _records(on: Experiment, trial: Graded) -> tuple[Any, Any]:
-    """What is compared or, where that is one field of two like records, the records."""
-    slot, paths = on.reading.slots[0], on.reading.expected_paths
-    if len(slot) > 1 and paths and len(paths[0]) > 2 and slot[-1] == paths[0][-1]:
-        others = (flow for name, flow in on.evidence.flow.metrics.items() if name != on.name)
-        if not any(paths[0][1] in flow.read for flow in others):
-            return at(trial.view, slot[:-1]), at(trial.view, paths[0][:-1])
-    return trial.answer, trial.expected
-
-
-def _differing(given: Any, wanted: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
-    if isinstance(given, dict) and isinstance(wanted, dict):
-        for key in (key for key in wanted if key in given):
-            yield from _differing(given[key], wanted[key], (*path, key))
-    elif isinstance(given, list) and isinstance(wanted, list):
-        if len(given) == len(wanted) and not difference(given, wanted):
-            for ours, theirs in zip(given, wanted, strict=True):
-                yield from (
-                    _differing(ours, theirs, path)
-                    if isinstance(theirs, dict) and _is_like(ours, theirs)
-                    else ()
-                )
-    elif path and is_scalar(given) and is_scalar(wanted) and not _is_near(given, wanted):
-        yield path, given, wanted
-
-
-def _is_like(given: Any, wanted: dict[str, Any]) -> bool:
-    """Whether two records in lists that may be in any order are about the same thing."""
-    first = next(iter(wanted), None)
-    return isinstance(given, dict) and given.get(first) == wanted.get(first or "")
-
-
-def _is_near(given: Any, wanted: Any) -> bool:
-    ours, theirs = to_text(given), to_text(wanted)
-    if (
-        difference(given, wanted)
-        or answers.mentions(ours, theirs)
-        or answers.mentions(theirs, ours)
-    ):
-        return True
-    one, other = amount(ours), amount(theirs)
-    return bool(
-        one and other and other.decimals and abs(one.value - other.value) * 20 <= abs(other.value)
-    )
-
-
-def _agreement(on: Experiment, path: Path) -> float:
-    passing = [trial for trial in on.sample if on.passes(trial)][:30]
-    return mean(all(p != path for p, _, _ in _differing(*_records(on, t))) for t in passing)
-
-
-FLAWS: tuple[Callable[[Experiment, Graded], Wrong | None], ...] = (
-    in_prose, other_value, misread, opposite_word, repeats, in_a_list, field_value,
-)  # fmt: skip
+LOOKS = (in_prose, other_value, misread, opposite_word, by_its_form)
