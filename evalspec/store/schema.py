@@ -13,6 +13,7 @@ from evalspec.store import texts
 Connection = duckdb.DuckDBPyConnection
 
 VERSION = 2
+"""Raise it when a release changes a table or a view, so that older releases refuse the file."""
 
 LAYOUT = read_yaml(Path(__file__).with_name("tables.yaml")).value
 TABLES: dict[str, dict[str, str]] = {
@@ -24,11 +25,12 @@ VIEWS: dict[str, str] = {name: entry["view"] for name, entry in LAYOUT.items() i
 TRIAL_TABLES = ("call_log", "steps", "attempts", "tool_calls", "exchanges", "trials")
 TRACE_TABLES = ("runs", "scenarios", "sources", *TRIAL_TABLES)
 
-PACKED: dict[str, list[str]] = {
-    name: [c for c, kind in columns.items() if kind == "JSON" or c == "text"]
+_LONG = {
+    name: [c for c, kind in columns.items() if kind == "JSON" or c in ("text", "reasoning")]
     for name, columns in TABLES.items()
-    if "JSON" in columns.values() and {"trial_id", "scenario_id"} & {*columns}
+    if {"trial_id", "scenario_id"} & {*columns}
 }
+PACKED = {name: columns for name, columns in _LONG.items() if columns}
 """The columns whose long values are stored once. Each of these tables is a view of `packed_NAME`,
 which has a column `COLUMN_hash` to stand in for such a value."""
 

@@ -55,7 +55,7 @@ class _Fetcher:
 
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
         self._cursor = cursor
-        self._coming: deque[str] = deque(maxlen=1 << 16)
+        self._coming: deque[str] = deque()
         self._held: dict[str, str] = {}
 
     def announce(self, text: str) -> str:
@@ -64,13 +64,15 @@ class _Fetcher:
 
     def get(self, marked: str) -> str | None:
         """None if a damaged journal lost it."""
-        if (wanted := marked[1:]) not in self._held:
-            while self._coming and self._coming.popleft() != wanted:
-                pass
+        wanted = marked[1:]
+        while self._coming and self._coming.popleft() != wanted:
+            pass
+        if wanted not in self._held:
             batch, size = {wanted}, 0
-            while self._coming and size < _BATCH_BYTES:
-                size += 0 if self._coming[0] in batch else int(self._coming[0][-8:], 16)
-                batch.add(self._coming.popleft())
+            for name in self._coming:
+                if (size := size + (name not in batch) * int(name[-8:], 16)) > _BATCH_BYTES:
+                    break
+                batch.add(name)
             query = _JOINED.format(wanted="hash in (select unnest(?::uuid[]))")
             self._held.clear()
             found = self._cursor.execute(query, [[*batch]]).fetchall()

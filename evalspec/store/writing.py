@@ -17,9 +17,6 @@ from evalspec.store.scratch import ROW_GROUP, copy_run, scratch
 @contextmanager
 def new_file(db: Connection, file: Path, draft: Path) -> Iterator[None]:
     """Use an empty catalog, `new`. It is made as `draft`, and replaces `file` once it is whole."""
-    leftovers = (draft, Path(f"{draft}.wal"))
-    for leftover in leftovers:
-        leftover.unlink(missing_ok=True)
     options = f"row_group_size {ROW_GROUP}, storage_version 'v1.4.0'"
     db.execute(f"attach {literal(draft)} as new ({options}); use new")
     try:
@@ -30,13 +27,18 @@ def new_file(db: Connection, file: Path, draft: Path) -> Iterator[None]:
         Path(f"{file}.wal").unlink(missing_ok=True)
         draft.replace(file)
     finally:
-        for leftover in leftovers:
-            leftover.unlink(missing_ok=True)
+        _remove(draft)
+
+
+def _remove(draft: Path) -> None:
+    for path in (draft, Path(f"{draft}.wal")):
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
 def writer(file: Path, draft: Path, compact: bool = False) -> Iterator[Connection]:
     """The file in the current format. DuckDB keeps freed space, so `compact` copies the rest."""
+    _remove(draft)  # a kill may have left one
     with scratch() as (db, folder):
         if not file.exists() or not file.stat().st_size:
             with new_file(db, file, draft):
