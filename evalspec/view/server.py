@@ -14,18 +14,18 @@ from evalspec.report.charts import Axis
 from evalspec.report.html import Links, environment, policy
 from evalspec.store.database import Store
 from evalspec.store.schema import StoreError
-from evalspec.view import differences, pages
+from evalspec.view import differences, pages, trials
 from evalspec.view.visit import BadAddress, Memory, Shown, Visit
 
 ROUTES: dict[str, Callable[..., Shown]] = {
     "/": pages.runs,
     "/runs/{wanted}": pages.run,
-    "/runs/{wanted}/scenarios": pages.scenarios,
-    "/runs/{wanted}/scenario": pages.scenario,
-    "/runs/{wanted}/trials": pages.trials,
+    "/runs/{wanted}/scenarios": trials.scenarios,
+    "/runs/{wanted}/scenario": trials.scenario,
+    "/runs/{wanted}/trials": trials.trials,
     "/runs/{wanted}/spec": pages.spec,
-    "/trials/{trial_id}": pages.trial,
-    "/trials/{trial_id}/{key}": pages.node,
+    "/trials/{trial_id}": trials.trial,
+    "/trials/{trial_id}/{key}": trials.node,
     "/diff": differences.difference,
 }
 

@@ -1,0 +1,122 @@
+"""The pages that list a run's scenarios and trials, and those that show one."""
+
+from dataclasses import replace
+from typing import Any
+
+from evalspec.errors import EvalspecError
+from evalspec.report.model import Report
+from evalspec.report.selection import (
+    OUTCOMES,
+    SCENARIO_ORDERS,
+    TRIAL_ORDERS,
+    Listing,
+    Page,
+    Selection,
+)
+from evalspec.report.trace import conversation, evidence, ranked, read_trace, scenario_data
+from evalspec.store.queries import fetch
+from evalspec.view.pages import about
+from evalspec.view.visit import BadAddress, Shown, Visit
+
+TRIAL_STATUSES = ("ok", "failed", "error")
+SCORE_STATUSES = ("ok", "not_applicable", "failed", "error")
+REPEATS_PER_PAGE = 5
+NODES_PER_PAGE = 100
+
+_OF_SCENARIO = "where run_id = $run and scenario_id = $id and repeat between $first and $last"
+
+
+def _selection(visit: Visit, report: Report, orders: dict[str, str]) -> Selection:
+    scoring = report.scoring
+    slices = {f"{p.field}={p.value}": (p.field, p.value) for p in report.results.slices}
+    metric = visit.choice("metric", scoring.rules if scoring else ())
+    return Selection(
+        metric=metric or (scoring.compare.primary if scoring else None),
+        agent=visit.choice("agent", report.results.agents),
+        status=visit.choice("status", TRIAL_STATUSES),
+        min=visit.number("min"),
+        max=visit.number("max"),
+        slice=slices.get(visit.choice("slice", slices) or ""),
+        text=visit.text("text"),
+        sort=visit.choice("sort", orders),
+        page=visit.page,
+    )
+
+
+def scenarios(visit: Visit, wanted: str) -> Shown:
+    shown = about(visit, wanted)
+    report: Report = shown["report"]
+    chosen = _selection(visit, report, SCENARIO_ORDERS)
+    if outcome := visit.choice("outcome", OUTCOMES):
+        rivals = [agent for agent, _ in report.scoring.pairs] if report.scoring else []
+        agent = chosen.agent or (rivals[0] if len(rivals) == 1 else None)
+        if agent not in rivals:
+            raise BadAddress("to see wins, ties or losses, choose an agent that has a baseline")
+        chosen = replace(chosen, outcome=outcome, agent=agent)
+    page = Listing(visit.db, report.run_id, report.scoring, chosen).scenarios()
+    choices = {"orders": SCENARIO_ORDERS, "outcomes": OUTCOMES, "statuses": TRIAL_STATUSES}
+    return "scenarios.html", shown | choices | {"chosen": chosen, "page": page}
+
+
+def trials(visit: Visit, wanted: str) -> Shown:
+    shown = about(visit, wanted)
+    report: Report = shown["report"]
+    findings = {str(rank): finding for rank, finding in enumerate(report.findings, 1)}
+    finding = findings.get(visit.choice("finding", findings) or "")
+    chosen = replace(
+        _selection(visit, report, TRIAL_ORDERS),
+        score=visit.choice("score", SCORE_STATUSES),
+        repeat=visit.ordinal("repeat"),
+        trials=(finding.trials or None) if finding else None,
+    )
+    page = Listing(visit.db, report.run_id, report.scoring, chosen).trials()
+    choices = {"orders": TRIAL_ORDERS, "statuses": TRIAL_STATUSES, "scores": SCORE_STATUSES}
+    return "trials.html", shown | choices | {"chosen": chosen, "page": page, "finding": finding}
+
+
+def scenario(visit: Visit, wanted: str) -> Shown:
+    shown, scenario_id = about(visit, wanted), visit.query.get("id", "")
+    given: dict[str, Any] = {"run": shown["report"].run_id, "id": scenario_id}
+    if (data := scenario_data(visit.db, given["run"], scenario_id)) is None:
+        raise EvalspecError(f'run {given["run"]} has no scenario "{scenario_id}"')
+    every = "select distinct repeat from trials where run_id = $run and scenario_id = $id"
+    repeats = sorted(row["repeat"] for row in fetch(visit.db, every, **given))
+    page = Page.of(repeats, visit.page, REPEATS_PER_PAGE)
+    given |= {"first": min(page.rows, default=0), "last": max(page.rows, default=0)}
+    rows = fetch(visit.db, f"from trials {_OF_SCENARIO}", **given)
+    scores = ranked(
+        fetch(visit.db, f"from scores {_OF_SCENARIO}", **given), shown["report"].scoring
+    )
+    for row in rows:
+        row["scores"] = [score for score in scores if score["trial_id"] == row["trial_id"]]
+    cells = {(row["repeat"], row["agent"]): row for row in rows}
+    return "scenario.html", shown | {"id": scenario_id, "data": data, "page": page, "cells": cells}
+
+
+def trial(visit: Visit, trial_id: str) -> Shown:
+    trace = read_trace(visit.db, trial_id)
+    shown = about(visit, trace.trial["run_id"])
+    others = fetch(
+        visit.db,
+        f"select trial_id, agent from trials {_OF_SCENARIO} order by length(trial_id), trial_id",
+        run=trace.trial["run_id"],
+        id=trace.trial["scenario_id"],
+        first=trace.trial["repeat"],
+        last=trace.trial["repeat"],
+    )
+    return "trial.html", shown | {
+        "trace": trace,
+        "others": others,
+        "scores": [(score, *evidence(score["detail"])) for score in trace.scores],
+        "stages": conversation(trace.root),
+        "most": NODES_PER_PAGE,
+    }
+
+
+def node(visit: Visit, trial_id: str, key: str) -> Shown:
+    trace = read_trace(visit.db, trial_id)
+    if not (route := trace.find(key)):
+        raise EvalspecError(f'trial {trial_id} has no "{key}"')
+    page = Page.of(route[-1].children, visit.page, NODES_PER_PAGE)
+    found = {"trace": trace, "route": route, "page": page, "most": NODES_PER_PAGE}
+    return "node.html", about(visit, trace.trial["run_id"]) | found
