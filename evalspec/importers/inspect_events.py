@@ -85,7 +85,8 @@ class Events:
 
     def _place(self, event: Row) -> tuple[Span | None, str | None]:
         """The tool call and the scorer that it ran inside."""
-        tool, key, seen = None, event.get("span_id"), set()
+        key: Any = event.get("span_id")
+        tool, seen = None, set()
         while key in self._began and key not in seen:
             seen.add(key)
             span, tool = self._began[key], tool or self._tools.get(key)

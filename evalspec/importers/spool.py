@@ -18,7 +18,7 @@ def _reducer(kind: Any) -> Callable[[Any], Any]:
     return lambda item: (kind, values(item))
 
 
-_REDUCERS = {kind: _reducer(kind) for kind in (Message, Text, ToolRequest, Usage)}
+_REDUCERS: dict[type, Any] = {kind: _reducer(kind) for kind in (Message, Text, ToolRequest, Usage)}
 
 
 class Spool(Generic[Item]):
