@@ -5,7 +5,7 @@ import time
 from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from evalspec.agents.base import AgentKind
 from evalspec.context import Context
@@ -18,12 +18,12 @@ from evalspec.spec.names import Names, declared
 from evalspec.spec.scopes import render
 from evalspec.spec.templates import Scope, Template, TemplateFault
 from evalspec.tools.functions import UserException
-from evalspec.trace import Exchange, ToolCall, Usage, tool_calls_in
+from evalspec.trace import Exchange, Status, ToolCall, Usage, tool_calls_in
 from evalspec.transcripts import read_transcript
 from evalspec.values import Row, clean, shorten, to_number, to_text, truth
 
 AGENT_SECONDS = 600.0
-_ANSWER = ("error", "output", "steps")
+_ANSWER = ("error", "status", "output", "steps")
 _BOOKKEEPING = ("tokens", "cost_usd", "latency_s", "messages", "tool_calls")
 _MOST = 1e12  # so that totals fit the store's columns
 
@@ -74,17 +74,19 @@ class ExternalAgent(AgentKind):
             except (TemplateFault, ValueError) as fault:
                 # Many services send their error field only when there is an error.
                 absent = isinstance(fault.__cause__, LookupError) and not self.is_recorded
-                if not (key == "error" and absent):
+                if not (key in ("error", "status") and absent):
                     faults[key] = f"map.{key}: {fault}"
         if "tool_calls" not in self.map and found.get("messages") is not None:
             found["tool_calls"] = tool_calls_in(found["messages"])
-        error = found.pop("error", None)
+        error, said = found.pop("error", None), found.pop("status", None)
+        error = error if truth(error) or said in (None, "ok") else f"its status is {said}"
         outcome = Outcome(**found)
         if truth(error):  # an error reply need not have the fields of a good one
             output = None if "output" in faults else outcome.output
             note_credentials(to_text(error), error=True)  # the stored reply quotes it too
             reason = shorten(to_text(error), 500)
-            return replace(outcome, status="failed", reason=reason, output=output)
+            status = "error" if said == "error" else "failed"
+            return replace(outcome, status=status, reason=reason, output=output)
         for key, reason in faults.items():
             # A reply with no answer is the agent's doing. Unreadable bookkeeping is not.
             status = "error" if key in _BOOKKEEPING else "failed"
@@ -193,6 +195,8 @@ def _checked(key: str, value: Any) -> Any:
         if not isinstance(value, dict | None):
             raise ValueError("it must give a mapping")
         return value or {}
+    if key == "status" and (value := value or None) not in (None, *get_args(Status)):
+        raise ValueError(f"it must give ok, failed or error, not {shorten(to_text(value), 40)}")
     if key in _ANSWER:
         return value
     if value is None or (isinstance(value, str) and not value.strip()):

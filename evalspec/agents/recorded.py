@@ -47,10 +47,20 @@ class ReplayedAgent(ExternalAgent):
 class RecordedAgent(ReplayedAgent, key="recorded"):
     file: DataFile
     unmatched: tuple[str, ...] = ()  # ids that no scenario has
+    partial: bool = False
 
     @classmethod
     def build(cls, names: Names, node: Node) -> Self:
-        return cls(**cls.fields(names, node), file=data_file(node["recorded"]))
+        return cls(
+            **cls.fields(names, node),
+            file=data_file(node["recorded"]),
+            partial=node.get("partial", False),
+        )
+
+    def repeats_of(self, scenario_id: str, repeats: int) -> Iterable[int]:
+        if self.partial and scenario_id not in self.outcomes:
+            return []
+        return super().repeats_of(scenario_id, repeats)
 
     def loaded(self, spec: Spec, store: Store, to_run: bool) -> Self:
         outcomes: Outcomes = defaultdict(dict)

@@ -79,8 +79,7 @@ def _differences(figures: list[Row], several_tasks: bool) -> Iterator[str]:
 
 def _coverage(collection: Collection) -> Iterator[str]:
     total = len(collection.scenarios)
-    tried = Counter(a for group in collection.scenarios.values() for a in {h.agent for h in group})
-    if partial := [f"{a} has {tried[a]:,}" for a in collection.agents if tried[a] < total]:
+    if partial := [f"{agent} has {n:,}" for agent, n in collection.partial_agents().items()]:
         yield (
             f"The logs do not all have the same scenarios: of {total:,}, {listed(partial)}. "
             "Two agents are compared only on those that both have."

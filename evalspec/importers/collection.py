@@ -1,7 +1,7 @@
 """Every sample of an import, checked and put aside, then given back scenario by scenario."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -58,6 +58,11 @@ class Collection:
     @property
     def size(self) -> int:
         return sum(map(len, self.scenarios.values()))
+
+    def partial_agents(self) -> dict[str, int]:
+        """Those that lack some scenario, each with the number that it has."""
+        tried = Counter(a for group in self.scenarios.values() for a in {h.agent for h in group})
+        return {agent: tried[agent] for agent in self.agents if tried[agent] < len(self.scenarios)}
 
     def read(self, entries: Iterable[Entry], patterns: Sequence[str] = ()) -> None:
         kept: dict[Any, Held] = {}

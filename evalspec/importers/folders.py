@@ -77,9 +77,16 @@ def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
 
 def _inside(path: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(path):
-        folders[:] = sorted(n for n in folders if n[0] != "." and n != "node_modules")
+        folders[:] = sorted(name for name in folders if not _is_skipped(name, names))
         files = (Path(folder, name) for name in sorted(names) if name[0] != ".")
         yield from (file for file in files if file.is_file())
+
+
+def _is_skipped(folder: str, files: list[str]) -> bool:
+    """A store's journals and a written spec's data hold messages too, but are no logs."""
+    stem, _, ending = folder.rpartition(".")
+    is_data = ending == "data" and any(f"{stem}.{kind}" in files for kind in ("yaml", "yml"))
+    return is_data or ending == "journals" or folder.startswith(".") or folder == "node_modules"
 
 
 def _is_json(log: LogFile) -> bool:

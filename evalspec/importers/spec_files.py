@@ -15,7 +15,7 @@ from evalspec.redaction import redact
 from evalspec.trace import ToolCall, Trace
 from evalspec.values import Row, to_bytes, to_text
 
-_ANSWER = ("repeat", "error", "output", "steps")
+_ANSWER = ("repeat", "status", "error", "output", "steps")
 _MAPPED = (*_ANSWER, "messages", "tool_calls", "tokens", "cost_usd", "latency_s")
 _ADVICE = """\
   # Add a metric, such as this one, and give this file to `evalspec rescore`:
@@ -64,8 +64,7 @@ class SpecFiles:
         with ExitStack() as stack:
             files = {a: stack.enter_context((self.folder / n).open("xb")) for a, n in names.items()}
             for trace in traces:
-                if trace.status != "error":  # a recorded agent's trial with no row is an error
-                    files[trace.trial.agent].write(_line(_recorded(trace)))
+                files[trace.trial.agent].write(_line(_recorded(trace)))
 
 
 class _Dumper(yaml.SafeDumper):
@@ -104,7 +103,8 @@ def _recorded(trace: Trace) -> Row:
     return {
         "id": trace.trial.scenario_id,
         "repeat": trace.trial.repeat,
-        "error": trace.reason or "it failed" if trace.status == "failed" else None,
+        "status": trace.status,
+        "error": None if trace.status == "ok" else trace.reason,
         "output": trace.output,
         "steps": trace.steps,
         **{name: held if name in trace.observed else None for name, held in seen.items()},
@@ -128,6 +128,8 @@ def _document(
     if expects:
         scenarios["expected"] = "expected"
     agents: Row = {a: {"recorded": f"{folder}/{file}", "map": mapped} for a, file in files.items()}
+    for name in collection.partial_agents():
+        agents[name]["partial"] = True
     for setup, name in collection.names.items():
         if told := collection.differences.get(setup):
             agents[name] = {"description": redact(to_text(told)), **agents[name]}

@@ -110,7 +110,7 @@ $defs:
     additionalProperties: false
     oneOf: [&prompted {title: prompt, anyOf: [{required: [prompt]}, {required: [messages]}]}, {required: [steps]}, {required: [python]}, {required: [command]},
             {required: [http]}, {required: [recorded]}, {required: [run]}]
-    dependentRequired: {repairs: [output], max_turns: [tools], result: [steps]}
+    dependentRequired: {repairs: [output], max_turns: [tools], result: [steps], partial: [recorded]}
     dependentSchemas:
       system: &of_a_model {anyOf: [*prompted]}
       model: *of_a_model
@@ -138,6 +138,7 @@ $defs:
       command: {$ref: "#/$defs/argv", description: "A program and its arguments, run without a shell in the spec's folder."}
       http: {$ref: "#/$defs/http", description: A service to POST to.}
       recorded: {$ref: "#/$defs/data", description: "A file of results, one row per trial: a path or `{file, …}`."}
+      partial: {type: boolean, default: false, description: "For `recorded`: a scenario with no row has no trial, and is no error."}
       run: {$ref: "#/$defs/run", description: An agent's trials from an earlier run.}
       request: {description: "A template for all that an external agent gets: keyword arguments, stdin or the JSON body."}
       map: {$ref: "#/$defs/map", description: Templates over an external agent's `reply`.}
@@ -214,6 +215,7 @@ $defs:
     additionalProperties: false
     properties:
       error: {description: "Read first; anything but empty fails the trial."}
+      status: {description: "`ok`, `failed` or `error`. With `error`, the trial is left out and does not count against the agent."}
       output: {description: "Default: the whole reply."}
       steps: {description: A mapping that metrics read as `steps`.}
       messages: {description: "The conversation, as OpenAI or Anthropic writes it. Default: unknown."}

@@ -181,6 +181,18 @@ def test_a_written_spec_scores_the_logs_anew_and_runs(project, tmp_path):
     assert again.exit_code == 2 and "exists already" in again.stderr
 
 
+def test_a_written_spec_keeps_errors_and_missing_samples_apart(project, tmp_path):
+    write_lines(tmp_path / "a.jsonl", [chat("One?", reward=1), chat("Two?", error="timeout")])
+    write_lines(tmp_path / "b.jsonl", [chat("One?", reward=0), chat("Three?", reward=1)])
+
+    imported = project.json("import", ".", "--write-spec", "spec.yaml", exit_code=3)
+
+    assert project.run(exit_code=3)["agents"] == imported["agents"]
+    assert [agent["errors"] for agent in imported["agents"].values()] == [1, 0]
+    assert project.run("--agent", "b")["agents"]["b"] == imported["agents"]["b"]
+    assert project.json("import", ".", exit_code=3)["run_id"] == imported["run_id"]
+
+
 def test_text_from_a_log_is_never_a_template(project, tmp_path):
     odd = "{{ 7*7 }} ${HOME} [x]: 1e3 #"
     write_lines(tmp_path / f"{odd}.jsonl", [chat(odd, odd, scores={odd: 1, "1e3": 0})])
