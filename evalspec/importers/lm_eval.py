@@ -150,13 +150,13 @@ class _Task:
         return sample
 
     def _generation(self, sample: Sample, row: Row, requests: list[list[Any]]) -> None:
-        spans = Spans()
-        for (prompt, options, *_), replies in zip(requests, row["resps"], strict=True):
+        spans, prompts = Spans(), [_messages(request[0]) for request in requests]
+        for sent, (_, options, *_), replies in zip(prompts, requests, row["resps"], strict=True):
             for text in replies:
                 reply = Message.of("assistant", text)
-                call = ModelCall(sample.agent, _messages(prompt), reply, "unknown", options=options)
+                call = ModelCall(sample.agent, sent, reply, "unknown", options=options)
                 spans.model_call(call, Usage())
-        sent, sample.output = _messages(requests[0][0]), row["resps"][0][0]
+        sent, sample.output = prompts[0], row["resps"][0][0]
         sample.input, sample.expected = text_of(sent, "user", last=True), _target(row["target"])
         if (choices := self.config.get("doc_to_choice")) and str(row["target"]).isdecimal():
             sample.expected = choices[int(row["target"])] if isinstance(choices, list) else None
