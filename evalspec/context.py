@@ -118,9 +118,10 @@ class Context:
             call.result, call.is_error = clean(str(fault)), True
             self.record(span)
             raise
-        note_credentials(result.text, result.is_error)
         call.result, call.is_error, call.reused = result.value, result.is_error, bool(stored)
-        call.text = None if result.text == to_text(result.value) else result.text
+        whole = to_text(result.value)
+        call.text = None if result.text == whole else result.text
+        note_credentials(f"{whole}\n{call.text or ''}", result.is_error)
         call.key = None if result.is_error else key  # the fault may be gone next time
         seconds = span.latency_s or 0.0  # an agent's time is on the clock already
         self.record(span)

@@ -190,7 +190,7 @@ class _Item:
             tool = context.resources.toolbox.definition(does.name)
             if (result := await context.call_tool(tool, given)).is_error:
                 raise TrialFailed(f"the tool {tool.name} failed: {shorten(result.text, 300)}")
-            return result.value
+            return result.for_step
         self.data.agent = _choose(does, scope) if isinstance(does, Switch) else does
         return await context.run_agent(self.data.agent, given)
 

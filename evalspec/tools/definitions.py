@@ -10,8 +10,8 @@ from evalspec.errors import EvalspecError, TrialError, describe, suggest
 from evalspec.spec.declarations import Tool
 from evalspec.values import clean, to_json
 
-# Metrics read a result's data, so it is stored whole up to this size even if a model saw less.
-_KEPT_DATA_CHARS = 20_000
+# A result is stored whole up to this size, even if a model saw less.
+_STORED_CHARS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,24 @@ class ToolResult:
         return cls(clean(message), clean(message), is_error=True)
 
     def capped(self, tool: "ToolDefinition", whole: bool) -> "ToolResult":
-        """Text is cut. Data cannot be, so a step that needs it `whole` stops instead."""
+        """With its `text` cut. Data cannot be, so a step that needs it `whole` stops instead."""
         text, limit = self.text, tool.tool.max_chars
         if len(text) > limit:
             text = f"{text[:limit]}\n[cut: {limit:,} of {len(text):,} characters shown]"
-        if isinstance(self.value, str):
-            return ToolResult(text, text, self.is_error)
-        size = len(to_json(self.value))
-        if size > limit and whole and not self.is_error:
+        is_text = isinstance(self.value, str)
+        value = self.text if is_text else self.value
+        size = len(value if is_text else to_json(value))
+        if size > limit and whole and not is_text and not self.is_error:
             raise TrialError(
                 f"the tool {tool.name} gave {size:,} characters of data, over its `max_chars` of "
                 f"{limit:,}. Raise that, or ask for less"
             )
-        kept = size <= max(limit, _KEPT_DATA_CHARS)
-        return ToolResult(self.value if kept else text, text, self.is_error)
+        return ToolResult(value if size <= max(limit, _STORED_CHARS) else text, text, self.is_error)
+
+    @property
+    def for_step(self) -> Any:
+        """Data, or text as far as a model would see it."""
+        return self.text if isinstance(self.value, str) else self.value
 
 
 @dataclass(frozen=True)

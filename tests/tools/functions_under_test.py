@@ -49,3 +49,7 @@ def tally(fail: bool = False) -> int:
     if fail:
         raise OSError("try later")
     return len(Path("tally").read_text())
+
+
+def settings() -> str:
+    return "x" * 50 + " postgres://app:Zq81vLp0w7@db/shop"

@@ -121,8 +121,9 @@ def test_tools_run_again_unless_reused_and_a_fault_is_never_reused(project, prov
     assert len(Path("tally").read_text()) == 7
 
 
-def test_a_long_result_is_cut_for_the_model_while_small_data_is_kept_for_metrics(project):
+def test_a_long_result_is_cut_for_the_model_and_stored_whole(project):
     sizes = {"fits": (10, False), "text": (10**6, False), "data": (9, True), "heap": (10**5, True)}
+    sizes["flood"] = (10**7 + 1, False)
     scripts = {name: [[("big", {"size": n, "data": data})]] for name, (n, data) in sizes.items()}
     write_spec(project, python("big", max_chars=10), scripts)
     project.run()
@@ -131,7 +132,31 @@ def test_a_long_result_is_cut_for_the_model_while_small_data_is_kept_for_metrics
     assert seen["text"] == "x" * 10 + "\n[cut: 10 of 1,000,000 characters shown]"
     assert seen["data"].startswith("[0, 1, 2, \n[cut")
     stored = project.sql("select scenario_id, result from tool_calls join trials using (trial_id)")
-    assert dict(row.values() for row in stored) == seen | {"data": list(range(9))}
+    whole = {"text": "x" * 10**6, "data": list(range(9)), "heap": list(range(10**5))}
+    assert dict(row.values() for row in stored) == seen | whole
+
+
+def test_a_password_past_the_cut_is_not_stored(project):
+    write_spec(project, python("settings", max_chars=10), {"x": [[("settings", {})]]})
+    project.run()
+    (stored,) = project.sql("select result from tool_calls")
+    assert stored["result"].endswith(" postgres://app:[redacted]@db/shop")
+
+
+def test_a_step_gets_the_same_cut_text_from_a_tool_and_from_the_cache(project):
+    project.spec(
+        """
+        tools: {big: {python: "mine:big", max_chars: 5, reuse: true}}
+        agents: {main: {steps: [{name: read, tool: big, with: {size: 50, data: false}}]}}
+        scenarios: [{id: x}]
+        """
+    )
+    project.run(), project.run()
+    rows = project.sql("from tool_calls join trials using (trial_id) order by reused")
+    cut = "xxxxx\n[cut: 5 of 50 characters shown]"
+    assert [(r["reused"], r["result"], r["text"], r["output"]) for r in rows] == [
+        (reused, "x" * 50, cut, cut) for reused in (False, True)
+    ]
 
 
 @pytest.mark.parametrize(
