@@ -10,7 +10,7 @@ BENCHMARKS = (
     "-m benchmarks.growth",
     "-m benchmarks.importing",
     "-m benchmarks.soak",
-    "benchmarks/viewer.py",
+    "-m benchmarks.viewer",
     "benchmarks/intervals.py",
     "benchmarks/judges.py",
     "-m benchmarks.stopping",

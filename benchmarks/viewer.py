@@ -1,10 +1,14 @@
-"""How long the viewer's pages take on a large run: `python benchmarks/viewer.py [TRIALS]`."""
+"""How long each page takes on a run of 100,000 trials. Exits 1 if one takes a second or more.
 
+    python -m benchmarks.viewer [--trials N] [--store FILE]
+
+The store takes minutes to build. With `--store` it is kept, and used again if it is there.
+"""
+
+import argparse
 import asyncio
 import json
-import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,60 +16,98 @@ from pathlib import Path
 
 from aiohttp.test_utils import TestClient, TestServer
 
+from benchmarks.timing import EVALSPEC, workload
 from evalspec.store.database import Store
 from evalspec.view.server import Viewer
 
+VISITS = 3
 SPEC = """
-agents:
-  old: {recorded: rows.jsonl, map: {output: "{{ reply.old }}", tokens: "{{ reply.tokens }}"}}
-  new: {recorded: rows.jsonl, map: {output: "{{ reply.new }}", tokens: "{{ reply.tokens }}"}}
+name: large
+models:
+  default:
+    {model: openai/stub, api_base: "URL", api_key: none, concurrency: 64, price: {input: 1, output: 4}}
+prompts:
+  plain: "{{ scenario.question }}"
+  careless: "{{ 'Double 1.' if scenario.answer | int % SLIPS == 0 else scenario.question }}"
+agents: {old: {prompt: plain}, new: {prompt: careless}}
 scenarios: rows.jsonl
 metrics:
-  quality: {value: "{{ output.quality }}", range: [0, 1]}
-  tokens: {value: "{{ trial.tokens }}", better: lower}
+  correct: {use: exact_match, with: {actual: "{{ output }}", expected: "{{ scenario.answer }}"}}
+  length: {value: "{{ output | length + EXTRA }}", better: lower}
 compare: {agents: [old, new], slices: [topic]}
+gates: [{metric: correct, min: 0.5}]
 """
 
 
-def record(folder: Path, trials: int) -> str:
-    chance = random.Random(0)
-    with (folder / "rows.jsonl").open("w") as file:
-        for n in range(trials // 2):
-            row = {"id": f"s{n}", "topic": f"t{n % 8}", "tokens": chance.randrange(200, 2000)}
-            for agent in ("old", "new"):
-                row[agent] = {"quality": chance.random(), "text": chance.randbytes(100).hex()}
-            print(json.dumps(row), file=file)
-    (folder / "large.yaml").write_text(SPEC)
-    argv = [sys.executable, "-m", "evalspec", "run", "large.yaml", "--format", "json"]
-    report = subprocess.run(argv, cwd=folder, stdout=subprocess.PIPE, check=True).stdout
-    return json.loads(report)["run_id"]
+def build(path: Path, trials: int) -> None:
+    """Two runs that differ in a prompt. The second is then rescored with a changed metric."""
+    with workload(trials // 2) as work:
+        rows = (row | {"topic": f"t{n % 8}"} for n, row in enumerate(work.rows))
+        (work.folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        for command, slips, extra in (("run", 22, 0), ("run", 26, 0), ("rescore", 26, 1)):
+            spec = SPEC.replace("SLIPS", str(slips)).replace("EXTRA", str(extra))
+            (work.folder / "spec.yaml").write_text(spec.replace("URL", work.url))
+            work.time([*EVALSPEC, command, "spec.yaml", "--db", path])
 
 
-async def measure(store: Store, run_id: str, trials: int) -> None:
+def pages(store: Store) -> dict[str, str]:
+    with store.reader() as db:
+        scorings = db.execute("select run_id, scoring_id from scoring_log order by scored_at")
+        (earlier, _), (run_id, before), (_, after) = scorings.fetchall()
+        ((trials,),) = db.execute("select max(planned) from runs").fetchall()
     run = f"/runs/{run_id}"
-    pages = {
-        "run list": ("/", 5),
-        "overview, first visit": (run, 1),
-        "overview, afterwards": (run, 5),
-        "scenarios by disagreement": (f"{run}/scenarios", 5),
-        "scenarios, filtered": (f"{run}/scenarios?slice=topic%3Dt3&agent=new&max=0.5", 5),
-        "trials, last page": (f"{run}/trials?sort=tokens&page={trials // 25}", 5),
-        "one trial": (f"/trials/{run_id}-{trials // 2}", 5),
+    return {
+        "run list": "/",
+        "history": "/history?spec=large",
+        "overview": run,
+        "spec": f"{run}/spec",
+        "scenarios by disagreement": f"{run}/scenarios",
+        "scenarios, filtered": f"{run}/scenarios?slice=topic%3Dt3&agent=new&max=0.5",
+        "scenarios, searched": f"{run}/scenarios?text=double+777",
+        "one scenario": f"{run}/scenario?id=n77",
+        "trials, last page": f"{run}/trials?sort=tokens&page={trials // 25}",
+        "one trial": f"/trials/{run_id}-{trials // 2}",
+        "two runs": f"/diff?before={earlier}&after={run_id}",
+        "two scorings": f"/diff?before={before}&after={after}",
     }
-    print(f"{'median seconds':28}{'CPU':>6}{'wall':>6}")
+
+
+async def visit_twice(store: Store, path: str) -> list[tuple[float, float]]:
+    """The wall and CPU seconds of a new viewer's first request, and of the same one again."""
+    timings = []
     async with TestClient(TestServer(Viewer(store).application())) as client:
-        for title, (path, visits) in pages.items():
-            cpu, wall = [], []
-            for _ in range(visits):
-                started = time.process_time(), time.perf_counter()
-                await (await client.get(path, raise_for_status=True)).read()
-                cpu.append(time.process_time() - started[0])
-                wall.append(time.perf_counter() - started[1])
-            print(f"{title:28}{statistics.median(cpu):6.2f}{statistics.median(wall):6.2f}")
+        for _ in range(2):
+            wall, cpu = time.perf_counter(), time.process_time()
+            await (await client.get(path, raise_for_status=True)).read()
+            timings.append((time.perf_counter() - wall, time.process_time() - cpu))
+    return timings
+
+
+def measure(store: Store) -> bool:
+    print(f"{'median seconds (CPU)':28}{'first visit':>14}{'again':>14}")
+    slowest = 0.0
+    for title, path in pages(store).items():
+        visits = [asyncio.run(visit_twice(store, path)) for _ in range(VISITS)]
+        cells = []
+        for timings in zip(*visits, strict=True):
+            wall, cpu = map(statistics.median, zip(*timings, strict=True))
+            cells.append(f"{wall:7.2f} ({cpu:.2f})")
+            slowest = max(slowest, wall)
+        print(f"{title:28}{''.join(cells)}", flush=True)
+    return slowest < 1
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--trials", type=int, default=100_000)
+    parser.add_argument("--store", type=Path)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        path = (given.store or Path(scratch, "large.duckdb")).resolve()
+        if not path.exists():
+            build(path, given.trials)
+        sys.exit(int(not measure(Store(path))))
 
 
 if __name__ == "__main__":
-    size = int(sys.argv[1]) if sys.argv[1:] else 100_000
-    with tempfile.TemporaryDirectory() as scratch:
-        recorded = record(Path(scratch), size)
-        asyncio.run(measure(Store(Path(scratch, "results/evalspec.duckdb")), recorded, size))
+    main()
