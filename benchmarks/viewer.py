@@ -25,7 +25,11 @@ SPEC = """
 name: large
 models:
   default:
-    {model: openai/stub, api_base: "URL", api_key: none, concurrency: 64, price: {input: 1, output: 4}}
+    model: openai/stub
+    api_base: URL
+    api_key: none
+    concurrency: 64
+    price: {input: 1, output: 4}
 prompts:
   plain: "{{ scenario.question }}"
   careless: "{{ 'Double 1.' if scenario.answer | int % SLIPS == 0 else scenario.question }}"

@@ -94,7 +94,6 @@ def environment(*folders: Path) -> Environment:
     templates.globals |= {"f": figures, "sentences": sentences, "count": count}
     templates.filters |= {
         "gist": gist,
-        "longest": lambda texts: max(texts, key=len, default=""),
         "as_text": to_text,
         "as_json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         "split_at": lambda text, pattern, most=0: re.split(pattern, text, maxsplit=most),

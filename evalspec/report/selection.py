@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from evalspec.compare.scoring import Scoring
+from evalspec.report.excerpts import add_excerpts
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row
@@ -19,7 +20,7 @@ SCENARIO_ORDERS = {
 }
 TRIAL_ORDERS = {
     "order": "place",
-    "newest": "place desc",
+    "newest": "ended desc",
     "lowest": "value nulls last",
     "highest": "value desc nulls last",
     "tokens": "tokens desc nulls last",
@@ -40,6 +41,12 @@ _TABLES = """
       ) using (trial_id) where run_id = $run
     )
 """
+# Trials are stored as they end.
+_WITH_ENDED = """
+    scored join (select trial_id, row_number() over () as ended from trials where run_id = $run)
+    using (trial_id)
+"""
+_QUOTED = "{trial_id: trial_id, repeat: repeat, output: output, reason: reason}"
 _IN_CASES = "scenario_id in (select scenario_id from cases where {})"
 _TRIAL_FILTERS = {
     "agent": "agent = $agent",
@@ -119,16 +126,16 @@ class Listing:
     def trials(self) -> Page:
         where = " and ".join([*self._holding(_TRIAL_FILTERS), *self._cases()])
         order = TRIAL_ORDERS[self.chosen.sort or "order"]
-        page = self._page(
-            f"select trial_id, place, value, tokens, latency_s from scored where {where}", order
-        )
+        columns = "trial_id, place, value, tokens, latency_s"
+        source = f", ended from {_WITH_ENDED}" if self.chosen.sort == "newest" else " from scored"
+        page = self._page(f"select {columns}{source} where {where}", order)
         ids = [row["trial_id"] for row in page.rows]
         whole = self._fetch("from scored where trial_id in (select unnest($ids))", ids=ids or [""])
         whole.sort(key=lambda row: ids.index(row["trial_id"]))
         return Page(whole, page.total, page.number)
 
     def scenarios(self, size: int = PAGE_SIZE) -> Page:
-        """Each row has the scenario's `data`, and by agent its mean, trials and first output."""
+        """Each row has the scenario's `data`, and by agent its mean, trials and one quoted."""
         page = self._page(
             self._scenarios(), SCENARIO_ORDERS[self.chosen.sort or "disagreement"], size
         )
@@ -138,13 +145,18 @@ class Listing:
             rows[case["scenario_id"]]["data"] = case["data"]
         cells = f"""
             select scenario_id, agent, avg(value) as mean, count(*) as repeats,
-              arg_min(output, repeat) as output, arg_min(reason, repeat) as reason,
+              to_json(arg_min({_QUOTED}, repeat)) as first,
+              to_json(arg_min({_QUOTED}, (coalesce(value, 'inf'), repeat))) as lowest,
+              to_json(arg_min({_QUOTED}, (coalesce(-value, 'inf'), repeat))) as highest,
               arg_min({{trial_id: trial_id, repeat: repeat, status: status, value: value}},
                       repeat, {REPEATS_SHOWN}) as trials
             from scored where {among} group by all
         """
         for cell in self._fetch(cells, ids=[*rows] or [None]):
             rows[cell["scenario_id"]]["agents"][cell["agent"]] = cell
+        (run,) = self._fetch("select inputs from runs where run_id = $run")
+        rule = self.scoring.rules.get(self.chosen.metric or "") if self.scoring else None
+        add_excerpts([*rows.values()], run["inputs"] or (), rule)
         return Page([*rows.values()], page.total, page.number, size)
 
     def _scenarios(self) -> str:
