@@ -36,6 +36,15 @@ def to_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def tidy(value: Any) -> Any:
+    """For a reader: without the rounding error that makes 0.44 read as 0.43999999999999995."""
+    if isinstance(value, dict):
+        return {key: tidy(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(tidy, value)]
+    return float(f"{value:.12g}") if isinstance(value, float) and abs(value) < 1e9 else value
+
+
 def clean(value: Any, depth: int = 0) -> Any:
     """A value from outside as plain JSON data, without NaN or lone surrogates."""
     if isinstance(value, str):

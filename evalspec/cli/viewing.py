@@ -1,6 +1,5 @@
 """Commands that show the evidence behind a report."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -35,15 +34,16 @@ def view(port: int, db: Path | None) -> None:
 @click.command()
 @click.argument("trial")
 @click.option("--full", is_flag=True, help="Give every text whole, and the judges' calls too.")
+@click.option("--scoring", metavar="ID", help="As an earlier scoring of its run saw it.")
 @options.formats("text", "json")
 @options.db
-def show(trial: str, full: bool, kind: str, db: Path | None) -> None:
-    """Print one trial: its steps, prompts, tool calls and scores."""
+def show(trial: str, full: bool, scoring: str | None, kind: str, db: Path | None) -> None:
+    """Print one trial: its conversation, tool calls, steps and scores."""
     from evalspec.report.rows import as_json
     from evalspec.report.trace import read_trace
     from evalspec.report.trace_text import render_trace
     from evalspec.store.database import Store
 
     with Store(db).reader() as connection:
-        trace = read_trace(connection, trial)
-    click.echo(as_json(asdict(trace)) if kind == "json" else render_trace(trace, full))
+        trace = read_trace(connection, trial, scoring)
+    click.echo(as_json(trace.to_dict()) if kind == "json" else render_trace(trace, full))

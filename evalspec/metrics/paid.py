@@ -29,6 +29,9 @@ class PaidScorer(Scorer):
         sent = {key: value for key, value in options.items() if value is not None}
         span = await on.backend(about).generate(model, messages, sent, at, 0.0)
         assert isinstance(span.data, ModelCall)
+        if about.id:
+            used = {"model": span.data.model, "thread": span.data.thread}
+            on.record("scoring_calls", [{"trial_id": about.id, "metric": self.metric.name, **used}])
         return span.data
 
     def unpaid(self, calls: int, context: ScorerContext, what: str = "verdict") -> Scored:

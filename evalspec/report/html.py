@@ -21,7 +21,7 @@ from evalspec.report.model import Report
 from evalspec.report.selection import Listing, Selection
 from evalspec.report.tables import change_tables
 from evalspec.store.schema import Connection
-from evalspec.values import count, printable, shorten, to_text
+from evalspec.values import count, printable, shorten, tidy, to_text
 
 TEMPLATES = Path(__file__).with_name("templates")
 DISAGREEMENTS_SHOWN = 5
@@ -57,7 +57,7 @@ def gist(value: Any, width: int) -> str:
             return " · ".join(f"{key}: {plain(each)}" for key, each in inner.items() if each != "")
         if isinstance(inner, list) and inner:
             return ", ".join(map(plain, inner))
-        return to_text(inner)
+        return to_text(tidy(inner))
 
     return shorten(plain(value), width)
 
@@ -92,9 +92,12 @@ def environment(*folders: Path) -> Environment:
     )
     templates.globals |= {"style": Markup(_style()), "policy": policy(), "address": address}
     templates.globals |= {"f": figures, "sentences": sentences, "count": count}
+    templates.globals["axis_over"] = charts.Axis.over
+    templates.tests["matching"] = lambda text, pattern: bool(re.search(pattern, text))
     templates.filters |= {
         "gist": gist,
         "as_text": to_text,
+        "tidy": tidy,
         "as_json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         "split_at": lambda text, pattern, most=0: re.split(pattern, text, maxsplit=most),
     }

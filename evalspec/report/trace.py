@@ -1,10 +1,14 @@
-"""Everything stored about one trial, for the viewer and for `evalspec show`."""
+"""Everything stored about one trial, for the viewer, the saved report and `evalspec show`."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.errors import EvalspecError
+from evalspec.messages import Message
+from evalspec.report.conversation import Turn, conversation
+from evalspec.report.evidence import Match, Point, evidence, judge_calls, matches_of
+from evalspec.report.state import StateChange, state_changes
 from evalspec.report.tree import Node, grow, span_node
 from evalspec.store.queries import fetch
 from evalspec.store.schema import TABLES, Connection
@@ -13,12 +17,16 @@ from evalspec.trace import ModelCall
 from evalspec.values import Row
 
 _OWN = "where run_id = $run and trial_id = $trial"
-_SCENARIO = """
-    select coalesce(changed.data, scenarios.data) as data from scenarios left join (
-      from scenario_changes where scoring_id in (select scoring_id from latest_scorings)
-    ) as changed using (run_id, scenario_id)
-    where run_id = $run and scenario_id = $scenario
+_SCORES = (
+    f"select metric, status, value, detail from score_history {_OWN} and scoring_id = $scoring"
+)
+_SCENARIOS = """
+    select scenario_id, coalesce(changed.data, scenarios.data) as data from scenarios
+    left join (from scenario_changes where scoring_id = $scoring) as changed
+      using (run_id, scenario_id)
+    where run_id = $run and scenario_id in (select unnest($ids::varchar[]))
 """
+_TOOLS = "select spec->'tools' as tools from runs where run_id = $run"
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,11 @@ class TrialDetail:
     scores: list[Row]
     root: Node
     judging: list[Node]
+    conversation: list[Turn]
+    matches: list[Match]
+    state_changes: list[StateChange]
+    scoring: Scoring | None
+    superseded: str | None  # the scoring's id, if the run has a later one
 
     def find(self, key: str) -> list[Node]:
         """The node with this key, after those that hold it."""
@@ -36,35 +49,81 @@ class TrialDetail:
                 return found
         return []
 
+    def evidence(self, score: Row) -> tuple[list[Point], Any]:
+        judged = self.scoring is not None and self.scoring.rules[score["metric"]].kind == "judge"
+        return evidence(score["detail"], judged)
 
-@dataclass(frozen=True)
-class Turn:
-    speaker: str
-    voice: int  # the same for one speaker throughout the trial
-    step: Node
+    @property
+    def speakers(self) -> list[str]:
+        turns = (inner for turn in self.conversation for inner in turn.walk())
+        return list(dict.fromkeys(turn.speaker for turn in turns if turn.role == "assistant"))
+
+    def to_dict(self) -> Row:
+        lists = ("conversation", "matches", "state_changes")
+        return {
+            "trial": self.trial,
+            "scenario": self.scenario,
+            "scoring_id": self.scoring and self.scoring.scoring_id,
+            "scores": self.scores,
+            "root": self.root.to_dict(),
+            "judging": [node.to_dict() for node in self.judging],
+        } | {name: [*map(asdict, getattr(self, name))] for name in lists}
 
 
-def read_trace(db: Connection, trial_id: str) -> TrialDetail:
-    ids = {"run": trial_id.rpartition("-")[0], "trial": trial_id}
+def read_trace(db: Connection, trial_id: str, scoring_id: str | None = None) -> TrialDetail:
+    """As one scoring of its run saw it, by default the latest."""
+    run_id = trial_id.rpartition("-")[0]
+    ids = {"run": run_id, "trial": trial_id}
     rows = {kind: fetch(db, f"from {table} {_OWN}", **ids) for kind, table in SPAN_TABLES.items()}
     stored = fetch(db, f"from trials {_OWN}", **ids)
     if not stored and not any(rows.values()):
         raise EvalspecError(
             f'there is no trial "{trial_id}". Reports name trials, and `evalspec export` lists all'
         )
-    unfinished = {"trial_id": trial_id, "run_id": ids["run"], "status": "running"}
-    trial = stored[0] if stored else dict.fromkeys(TABLES["trials"]) | unfinished
-    judged = read_spans({ModelCall: [r for r in rows[ModelCall] if r["purpose"] == "judge"]})
-    judged.sort(key=lambda span: (span.path, getattr(span.data, "sample", 0)))
+    unfinished = {"trial_id": trial_id, "run_id": run_id, "status": "running"}
+    trial: Row = stored[0] if stored else dict.fromkeys(TABLES["trials"]) | unfinished
+    scoring, superseded = find_scoring(db, run_id, scoring_id)
+    scores = ranked(fetch(db, _SCORES, scoring=scoring and scoring.scoring_id, **ids), scoring)
+    judged = [row for row in rows[ModelCall] if row["purpose"] == "judge"]
     rows[ModelCall] = [row for row in rows[ModelCall] if row["purpose"] != "judge"]
-    scores = fetch(db, f"select metric, status, value, detail from scores {_OWN}", **ids)
+    root, key = grow(read_spans(rows)), trial["scenario_id"]
     return TrialDetail(
         trial=trial,
-        scenario=scenario_data(db, ids["run"], trial["scenario_id"]),
-        scores=ranked(scores, next(reversed(scorings_of(db, ids["run"])), None)),
-        root=grow(read_spans(rows)),
-        judging=[span_node(span, number) for number, span in enumerate(judged, 1)],
+        scenario=scenario_data(db, run_id, scoring, [key]).get(key),
+        scores=scores,
+        root=root,
+        judging=_judging(judge_calls(db, scoring, judged, scores) if scoring else judged),
+        conversation=_conversation(db, trial, root),
+        matches=matches_of(db, scoring, trial_id) if scoring else [],
+        state_changes=state_changes(trial.get("initial_state"), trial["state"]),
+        scoring=scoring,
+        superseded=superseded,
     )
+
+
+def _judging(calls: list[Row]) -> list[Node]:
+    spans = read_spans({ModelCall: calls})
+    spans.sort(key=lambda span: (span.path, getattr(span.data, "sample", 0)))
+    return [span_node(span, number) for number, span in enumerate(spans, 1)]
+
+
+def _conversation(db: Connection, trial: Row, root: Node) -> list[Turn]:
+    tools = next((run["tools"] for run in fetch(db, _TOOLS, run=trial["run_id"])), None) or {}
+    agents = {name: tool["agent"] for name, tool in tools.items() if "agent" in tool}
+    messages = [*map(Message.from_wire, trial["messages"] or ())]
+    return conversation(root, trial["agent"] or "agent", messages, trial["output"], agents)
+
+
+def find_scoring(
+    db: Connection, run_id: str, wanted: str | None
+) -> tuple[Scoring | None, str | None]:
+    """That scoring of the run or its latest, and its id if it is not the latest."""
+    scorings = {each.scoring_id: each for each in scorings_of(db, run_id)}
+    latest = next(reversed(scorings), "")
+    if wanted and wanted not in scorings:
+        known = ", ".join(scorings) or "none yet"
+        raise EvalspecError(f'run {run_id} has no scoring "{wanted}". It has {known}')
+    return scorings.get(wanted or latest), None if wanted == latest else wanted
 
 
 def ranked(scores: list[Row], scoring: Scoring | None) -> list[Row]:
@@ -73,75 +132,9 @@ def ranked(scores: list[Row], scoring: Scoring | None) -> list[Row]:
     return sorted(scores, key=lambda score: order.index(score["metric"]))
 
 
-def scenario_data(db: Connection, run_id: str, scenario_id: str | None) -> Row | None:
-    """As the latest scoring saw it."""
-    rows = fetch(db, _SCENARIO, run=run_id, scenario=scenario_id)
-    return rows[0]["data"] if rows else None
-
-
-def conversation(root: Node) -> list[tuple[str, list[Turn]]]:
-    """What each innermost step said, under its step and round; empty without items or rounds."""
-    if not any(node.kind in ("group", "round") for node in root.walk()):
-        return []
-    stages: list[tuple[str, list[Turn]]] = []
-    voices: dict[str, int] = {}
-
-    def listen(node: Node, headings: list[str], seat: str) -> None:
-        if node.kind == "item":
-            seat = (
-                f"{node.agent or headings[0]} {node.title}" if node.title.isdigit() else node.title
-            )
-        elif node.kind in ("group", "round", "step", "attempt"):
-            headings = [*headings, node.title]
-        if any(inner.is_step for child in node.children for inner in child.walk()):
-            for child in node.children:
-                listen(child, headings, seat)
-        elif node.is_step and node.status != "skipped":
-            if not stages or stages[-1][0] != " · ".join(headings):
-                stages.append((" · ".join(headings), []))
-            speaker = seat or node.agent or node.title
-            stages[-1][1].append(Turn(speaker, voices.setdefault(speaker, len(voices)), node))
-
-    listen(root, [], "")
-    return stages
-
-
-@dataclass(frozen=True)
-class Point:
-    """One line of a score's evidence: a citation, a claim, or a judge's sample."""
-
-    label: str
-    good: bool | None
-    text: str
-    note: str
-
-
-def evidence(detail: Any) -> tuple[list[Point], Any]:
-    """The parts of a score's detail that have a known shape, and the rest of it."""
-    if not isinstance(detail, dict):
-        return [], detail
-    points, rest = [], dict(detail)
-    for key, flag in (("citations", "found"), ("claims", "verified")):
-        if _all_have(rest.get(key), flag):
-            points += [_checked(entry, flag) for entry in rest.pop(key)]
-    if _all_have(rest.get("samples"), "score", "error"):
-        points += map(_sample, rest.pop("samples"))
-    return points, rest or None
-
-
-def _all_have(entries: Any, *keys: str) -> bool:
-    return isinstance(entries, list) and all(
-        isinstance(entry, dict) and entry.keys() & keys for entry in entries
-    )
-
-
-def _checked(entry: Row, flag: str) -> Point:
-    notes = [str(value) for key, value in entry.items() if value and key not in ("text", flag)]
-    label = flag if entry[flag] else f"not {flag}"
-    return Point(label, bool(entry[flag]), str(entry.get("text") or ""), " · ".join(notes))
-
-
-def _sample(entry: Row) -> Point:
-    if "score" in entry:
-        return Point(f"score {entry['score']}", None, "", str(entry.get("reasoning") or ""))
-    return Point("error", False, str(entry.get("raw") or ""), str(entry["error"]))
+def scenario_data(
+    db: Connection, run_id: str, scoring: Scoring | None, ids: list[str]
+) -> dict[str, Row]:
+    """By id, as that scoring saw them."""
+    rows = fetch(db, _SCENARIOS, run=run_id, scoring=scoring and scoring.scoring_id, ids=ids)
+    return {row["scenario_id"]: row["data"] for row in rows}

@@ -1,11 +1,11 @@
 """A trial's spans as a tree: steps, rounds, items and attempts, down to single calls."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from evalspec.messages import Message
-from evalspec.trace import Attempt, Exchange, ModelCall, Span, Step, ToolCall, Usage
+from evalspec.messages import Image, Message
+from evalspec.trace import Attempt, Exchange, ModelCall, Span, SpanData, Step, ToolCall, Usage
 from evalspec.values import Row, count
 
 
@@ -26,6 +26,22 @@ class Node:
     tokens: int | None = None  # with those of all below it
     is_step: bool = False  # whether it is a row of `steps`
     children: list["Node"] = field(default_factory=list)
+    speaker: str | None = None  # an item's name in the conversation
+    purpose: str = "agent"
+    data: SpanData | None = None  # groups and unfinished steps have none
+
+    def to_dict(self) -> Row:
+        own = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "data"}
+        return own | {"children": [child.to_dict() for child in self.children]}
+
+    @property
+    def who(self) -> str | None:
+        return self.agent if self.speaker in (None, self.title) else self.speaker
+
+    @property
+    def images(self) -> list[str]:
+        sent = getattr(self.data, "messages", ())
+        return [part.url for message in sent for part in message.parts if isinstance(part, Image)]
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -57,7 +73,7 @@ def grow(spans: list[Span]) -> Node:
     for span in spans:
         node, parent = nodes[span.id], nodes.get(span.parent_id or "", root)
         if parent is root and (span.parent_id or (span.path and not node.is_step)):
-            parent = group(root, "step", span.path, node.seq)  # a span is stored when it ends
+            parent = group(root, "step", _around(span), node.seq)  # a span is stored when it ends
             parent.status = "unfinished"
         if isinstance(step := span.data, Step) and node.kind != "step":
             parent = group(parent, "group", step.name, node.seq)
@@ -66,6 +82,13 @@ def grow(spans: list[Span]) -> Node:
         parent.children.append(node)
     _settle(root)
     return root
+
+
+def _around(span: Span) -> str:
+    """The path of the step that holds it."""
+    if not isinstance(step := span.data, Step):
+        return span.path
+    return span.path.removesuffix(f"[{step.item}]").rpartition("/")[0] or span.path
 
 
 def _settle(node: Node) -> None:
@@ -82,10 +105,22 @@ def _settle(node: Node) -> None:
         node.latency_s = max(child.end_s for child in timed) - node.start_s
     if node.kind in ("group", "round") and not node.is_step:
         node.notes.append(count(len(node.children), node.children[0].kind))
+        _name_items([child for child in node.children if child.kind == "item"])
+
+
+def _name_items(items: list[Node]) -> None:
+    """By their keys. Those of a list count from 0, but people and prompts count from 1."""
+    is_list = [item.title for item in items] == [*map(str, range(len(items)))]
+    for number, item in enumerate(items, 1):
+        name = item.agent or getattr(item.data, "name", "")
+        item.speaker = item.title
+        if item.title.isdigit():
+            item.speaker = f"{name} {number if is_list else item.title}"
 
 
 def span_node(span: Span, seq: int) -> Node:
     node = Node("", "", "", seq, start_s=span.start_s, latency_s=span.latency_s)
+    node.purpose, node.data = span.purpose, span.data
     notes, parts = _DESCRIBERS[type(span.data)](node, span.data, span)
     notes |= {"environment": span.purpose == "environment"}
     notes |= {"reused": getattr(span.data, "reused", False)}
@@ -108,12 +143,8 @@ def _step(node: Node, step: Step, span: Span) -> tuple[Row, Row]:
     node.kind, node.title = ("round", f"round {step.round}") if step.round else ("step", step.name)
     if step.item is not None:
         node.kind, node.title = "item", step.item
-    node.key, node.agent, node.status, node.is_step = (
-        f"step-{node.seq}",
-        step.agent,
-        step.status,
-        True,
-    )
+    node.key, node.is_step = f"step-{node.seq}", True
+    node.agent, node.status = step.agent, step.status
     notes = {count(step.attempts, "attempt"): step.attempts > 1}
     return notes | {"did not converge": step.converged is False}, _outcome(step)
 

@@ -114,7 +114,8 @@ class Scores:
             not_probed=run.early.not_probed,
         )
         run.journal.append("scoring_log", scoring.row(run.prepared.expected_fields))
-        self._load("score_history", "match_history", "label_history", "scoring_log")
+        self._load("score_history", "match_history", "label_history", "scoring_calls")
+        self._load("scoring_log")
         return scoring
 
     def commit(self, findings: list[Finding]) -> None:

@@ -192,6 +192,15 @@ match_history:
     winner: VARCHAR the verdict in this order, `A`, `B` or `tie`; NULL if a trial failed or the verdict is unusable
     reasoning: VARCHAR the judge's, or why its verdict is unusable
     value: DOUBLE what `agent` gets from both orders, 1, 0.5 or 0; NULL if a verdict is unusable
+scoring_calls:
+  about: The judge calls that each scoring used, whether it paid for them or not.
+  columns:
+    scoring_id: VARCHAR
+    trial_id: VARCHAR
+    run_id: VARCHAR
+    metric: VARCHAR
+    model: VARCHAR
+    thread: VARCHAR as in `calls`
 label_history:
   about: The judges' labels as every scoring found them.
   columns:

@@ -10,7 +10,6 @@ from aiohttp import web
 
 from evalspec.errors import EvalspecError
 from evalspec.loopback import Handler, is_addressed_here, listen
-from evalspec.report.charts import Axis
 from evalspec.report.html import Links, environment, policy
 from evalspec.store.database import Store
 from evalspec.store.schema import StoreError
@@ -25,6 +24,7 @@ ROUTES: dict[str, Callable[..., Shown]] = {
     "/runs/{wanted}/trials": trials.trials,
     "/runs/{wanted}/spec": pages.spec,
     "/trials/{trial_id}": trials.trial,
+    "/trials/{trial_id}/raw": trials.raw,
     "/trials/{trial_id}/{key}": trials.node,
     "/diff": differences.difference,
 }
@@ -34,7 +34,7 @@ class Viewer:
     def __init__(self, store: Store) -> None:
         self.store, self.memory = store, Memory()
         self.templates = environment(Path(__file__).with_name("templates"))
-        self.templates.globals |= {"store": str(store.path), "to": Links(), "axis_over": Axis.over}
+        self.templates.globals |= {"store": str(store.path), "to": Links()}
         # One thread: a process that opens the file twice at once is in its own way.
         self.thread = ThreadPoolExecutor(1)
 

@@ -13,7 +13,7 @@ from evalspec.report.selection import (
     Page,
     Selection,
 )
-from evalspec.report.trace import conversation, evidence, ranked, read_trace, scenario_data
+from evalspec.report.trace import TrialDetail, find_scoring, ranked, read_trace, scenario_data
 from evalspec.store.queries import fetch
 from evalspec.view.pages import about
 from evalspec.view.visit import BadAddress, Shown, Visit
@@ -22,6 +22,7 @@ TRIAL_STATUSES = ("ok", "failed", "error")
 SCORE_STATUSES = ("ok", "not_applicable", "failed", "error")
 REPEATS_PER_PAGE = 5
 NODES_PER_PAGE = 100
+TURNS_PER_PAGE = 100
 
 _OF_SCENARIO = "where run_id = $run and scenario_id = $id and repeat between $first and $last"
 
@@ -77,25 +78,32 @@ def trials(visit: Visit, wanted: str) -> Shown:
 def scenario(visit: Visit, wanted: str) -> Shown:
     shown, scenario_id = about(visit, wanted), visit.query.get("id", "")
     given: dict[str, Any] = {"run": shown["report"].run_id, "id": scenario_id}
-    if (data := scenario_data(visit.db, given["run"], scenario_id)) is None:
+    scoring, superseded = find_scoring(visit.db, given["run"], visit.text("scoring"))
+    if not (data := scenario_data(visit.db, given["run"], scoring, [scenario_id]).get(scenario_id)):
         raise EvalspecError(f'run {given["run"]} has no scenario "{scenario_id}"')
     every = "select distinct repeat from trials where run_id = $run and scenario_id = $id"
     repeats = sorted(row["repeat"] for row in fetch(visit.db, every, **given))
     page = Page.of(repeats, visit.page, REPEATS_PER_PAGE)
     given |= {"first": min(page.rows, default=0), "last": max(page.rows, default=0)}
     rows = fetch(visit.db, f"from trials {_OF_SCENARIO}", **given)
+    scored = f"from score_history {_OF_SCENARIO} and scoring_id = $scoring"
     scores = ranked(
-        fetch(visit.db, f"from scores {_OF_SCENARIO}", **given), shown["report"].scoring
+        fetch(visit.db, scored, scoring=scoring and scoring.scoring_id, **given), scoring
     )
     for row in rows:
         row["scores"] = [score for score in scores if score["trial_id"] == row["trial_id"]]
     cells = {(row["repeat"], row["agent"]): row for row in rows}
-    return "scenario.html", shown | {"id": scenario_id, "data": data, "page": page, "cells": cells}
+    shown |= {"id": scenario_id, "data": data, "superseded": superseded}
+    return "scenario.html", shown | {"page": page, "cells": cells}
+
+
+def _traced(visit: Visit, trial_id: str) -> tuple[TrialDetail, dict[str, Any]]:
+    trace = read_trace(visit.db, trial_id, visit.text("scoring"))
+    return trace, about(visit, trace.trial["run_id"]) | {"trace": trace}
 
 
 def trial(visit: Visit, trial_id: str) -> Shown:
-    trace = read_trace(visit.db, trial_id)
-    shown = about(visit, trace.trial["run_id"])
+    trace, shown = _traced(visit, trial_id)
     others = fetch(
         visit.db,
         f"select trial_id, agent from trials {_OF_SCENARIO} order by length(trial_id), trial_id",
@@ -104,19 +112,17 @@ def trial(visit: Visit, trial_id: str) -> Shown:
         first=trace.trial["repeat"],
         last=trace.trial["repeat"],
     )
-    return "trial.html", shown | {
-        "trace": trace,
-        "others": others,
-        "scores": [(score, *evidence(score["detail"])) for score in trace.scores],
-        "stages": conversation(trace.root),
-        "most": NODES_PER_PAGE,
-    }
+    page = Page.of(trace.conversation, visit.page, TURNS_PER_PAGE)
+    return "trial.html", shown | {"others": others, "page": page}
+
+
+def raw(visit: Visit, trial_id: str) -> Shown:
+    return "raw.html", _traced(visit, trial_id)[1]
 
 
 def node(visit: Visit, trial_id: str, key: str) -> Shown:
-    trace = read_trace(visit.db, trial_id)
+    trace, shown = _traced(visit, trial_id)
     if not (route := trace.find(key)):
         raise EvalspecError(f'trial {trial_id} has no "{key}"')
     page = Page.of(route[-1].children, visit.page, NODES_PER_PAGE)
-    found = {"trace": trace, "route": route, "page": page, "most": NODES_PER_PAGE}
-    return "node.html", about(visit, trace.trial["run_id"]) | found
+    return "node.html", shown | {"route": route, "page": page}

@@ -46,8 +46,8 @@ def test_rounds_read_as_a_conversation(page, site, world):
     talk = page.locator("#conversation")
     headings = talk.locator("h3").all_inner_texts()
     assert headings == ["debate · round 1", "debate · round 2", "verdict"]
-    assert talk.locator("header b").all_inner_texts() == [*["pro", "con/tra"] * 2, "chair"]
-    assert talk.locator(".text").nth(3).inner_text() == "Seat con/tra, round 2 holds that it is 1."
+    assert talk.locator("header b").all_inner_texts() == [*["pro", "con/tra"] * 2, *["chair"] * 2]
+    assert talk.locator(".said").nth(3).inner_text() == "Seat con/tra, round 2 holds that it is 1."
 
 
 def test_hostile_text_stays_text_and_no_page_overflows_a_phone(page, site, world, tmp_path):
