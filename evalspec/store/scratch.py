@@ -2,7 +2,6 @@
 
 import errno
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import duckdb
 from evalspec.store import schema
 from evalspec.store.journal import MAKE_ROOM, WriteError
 from evalspec.store.schema import PACKED, TABLES, Connection, literal, stored_name
+from evalspec.temporary import temporary_folder
 
 ROW_GROUP = 16384
 REFERRED_TO = {
@@ -60,11 +60,11 @@ def _own_errors() -> Iterator[None]:
 @contextmanager
 def scratch() -> Iterator[tuple[Connection, Path]]:
     """A private DuckDB that downloads nothing, and a folder that lasts as long."""
-    with _own_errors(), tempfile.TemporaryDirectory(prefix="evalspec-") as folder:
-        config = {**_OFFLINE, **_FRUGAL, "temp_directory": str(Path(folder, "spill"))}
+    with _own_errors(), temporary_folder() as folder:
+        config = {**_OFFLINE, **_FRUGAL, "temp_directory": str(folder / "spill")}
         with duckdb.connect(config=config) as db:  # type: ignore[arg-type]
             db.execute("set enable_progress_bar = false; set max_streaming_buffer_size = '1MB'")
-            yield db, Path(folder)
+            yield db, folder
 
 
 @contextmanager
