@@ -11,6 +11,8 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
+from evalspec.environments.session import Session
+from evalspec.environments.trials import Environments
 from evalspec.errors import OverLimit, TrialError, TrialFailed
 from evalspec.redaction import note_credentials
 from evalspec.spec.declarations import Spec
@@ -60,6 +62,7 @@ class Resources:
     agents: Mapping[str, Runnable]
     toolbox: Toolbox
     folders: Folders
+    environments: Environments
     shared: dict[str, Any] = field(default_factory=dict)  # for agents: a client, a function
     cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
 
@@ -86,6 +89,7 @@ class Context:
     at: Position = field(default_factory=Position)
     clock: Clock = field(default_factory=Clock)
     reported: Row = field(default_factory=dict)  # fields of the trace; see `report`
+    sessions: dict[str, Session] = field(default_factory=dict)  # the trial's own environments
 
     async def run_agent(self, name: str, input: Any) -> Any:
         return await self.resources.agents[name].run(self, input)
@@ -137,7 +141,10 @@ class Context:
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self.seconds_left):
-                result = await self.resources.toolbox.call(tool, arguments)
+                if session := self.sessions.get(tool.tool.name):
+                    result = await session.call(tool.name, arguments)
+                else:
+                    result = await self.resources.toolbox.call(tool, arguments)
         except TimeoutError:
             self.spend(time.perf_counter() - started)
             raise self._out_of_time() from None
@@ -238,7 +245,10 @@ async def run_trial(trial: Trial, resources: Resources, backend: Backend) -> Tra
     context = Context(resources, backend, trial, scope)
     found = context.reported
     try:
-        found["output"] = await context.run_agent(trial.agent, {})
+        async with resources.environments.open(
+            trial, scope, backend.raise_if_cancelled, found
+        ) as own:
+            found["output"] = await replace(context, sessions=own).run_agent(trial.agent, {})
     except TrialFailed as failure:
         found.update(status="failed", reason=clean(str(failure)), output=failure.output)
     except TrialError as error:

@@ -137,6 +137,7 @@ class Exchange:
     agent: str
     request: Any = None
     reply: Any = None
+    first_token_s: float | None = None  # of a streamed reply
 
 
 SpanData = ModelCall | ToolCall | Step | Attempt | Exchange
@@ -185,6 +186,7 @@ class Trace:
     messages: list[Message] | None = None  # None where its model calls hold them; see `history`
     spans: list[Span] = field(default_factory=list)  # in the order that they ended
     state: Row = field(default_factory=dict)  # of each environment at the end
+    initial_state: Row = field(default_factory=dict)  # and before the agent began
     observed: frozenset[str] = OBSERVABLE  # what is missing here is unknown, not empty
     redacted: frozenset[str] = frozenset()  # if read from the store, columns that lost a secret
     usage: Usage = Usage()  # the agent's own

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self, cast
 
 from evalspec.context import Context, Resources
+from evalspec.environments.trials import Environments
 from evalspec.errors import OverLimit, TrialError, TrialFailed
 from evalspec.spec.builders import AGENT_BUILDERS
 from evalspec.spec.declarations import Agent, Spec
@@ -13,7 +15,36 @@ from evalspec.spec.names import Names
 from evalspec.store.database import Store
 from evalspec.tools.folders import Folders
 from evalspec.tools.toolbox import Toolbox
-from evalspec.trace import Trace
+from evalspec.trace import Message, Trace
+from evalspec.values import Row, to_text
+
+
+@dataclass
+class History:
+    """A conversation as one side sees it. That side is the assistant."""
+
+    messages: list[Message] = field(default_factory=list)
+    is_opening: bool = False  # its first message only stands in for a prompt
+    replies: int = 0
+    kept: Any = None  # whatever the agent needs for its next reply
+
+    @property
+    def input(self) -> Row:
+        said = [message.to_wire() for message in self.messages]
+        return {"message": self.messages[-1].text, "messages": said}
+
+    @staticmethod
+    def message(role: str, output: Any) -> Message:
+        """Providers refuse an empty one."""
+        text = "" if output is None else to_text(output)
+        return Message.of(role, text if text.strip() else "(nothing)")
+
+    def add(self, role: str, output: Any) -> None:
+        self.messages.append(self.message(role, output))
+
+    def place(self, context: Context) -> Context:
+        """For an agent that begins anew with each reply."""
+        return context.moved(path=f"{context.at.path}@{self.replies + 1}")
 
 
 class AgentKind(Agent, ABC):
@@ -30,6 +61,12 @@ class AgentKind(Agent, ABC):
 
     @abstractmethod
     async def run(self, context: Context, input: Any) -> Any: ...
+
+    async def reply(self, context: Context, history: History) -> Any:
+        """Its output for the last message of a conversation. It adds its turns to the history."""
+        output = await history.place(context).run_agent(self.name, history.input)
+        history.add("assistant", output)
+        return output
 
     def check(self, spec: Spec) -> None:
         """Raise EvalspecError if it could not run. This is asked before anything is spent."""
@@ -57,7 +94,7 @@ def agents_of(spec: Spec) -> dict[str, AgentKind]:
 
 
 def resources_of(spec: Spec, folders: Folders) -> Resources:
-    return Resources(spec, agents_of(spec), Toolbox(spec), folders)
+    return Resources(spec, agents_of(spec), Toolbox(spec), folders, Environments(spec))
 
 
 def gravest(results: Sequence[Any]) -> TrialFailed | TrialError | None:

@@ -4,12 +4,13 @@ import random
 import re
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from evalspec.agents.base import AgentKind, agents_of
+from evalspec.agents.base import AgentKind, History, agents_of
 from evalspec.analysis.samples import Sampler
 from evalspec.context import Context, Resources, run_trial
+from evalspec.environments.trials import Environments
 from evalspec.errors import TrialError, TrialFailed
 from evalspec.spec.declarations import Spec
 from evalspec.spec.references import steps_of
@@ -99,12 +100,18 @@ class _MockAgent:
                 return output
         raise TrialError(f'what "{agent.name}" gives is not known before it runs')
 
+    async def reply(self, context: Context, history: History) -> Any:
+        if self.agent.is_external:  # by way of `run` above
+            return await AgentKind.reply(self.agent, context, history)
+        return await self.agent.reply(context, history)
+
 
 class DryRun:
     def __init__(self, spec: Spec) -> None:
         quorums = {s.name for agent in spec.agents.values() for s in steps_of(agent) if s.min_ok}
         agents = {name: _MockAgent(agent, quorums) for name, agent in agents_of(spec).items()}
-        self.resources = Resources(spec, agents, _NoTools(spec), _NoFolders(spec))
+        unopened = Environments(replace(spec, environments={}))
+        self.resources = Resources(spec, agents, _NoTools(spec), _NoFolders(spec), unopened)
 
     async def play(
         self,

@@ -5,9 +5,10 @@ import time
 from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, get_args
 
-from evalspec.agents.base import AgentKind
+from evalspec.agents.base import AgentKind, History
 from evalspec.context import Context
 from evalspec.errors import TrialError, TrialFailed
 from evalspec.messages import Message, ToolRequest, read_messages
@@ -125,6 +126,7 @@ class ExternalAgent(AgentKind):
 
 class Stopwatch:
     deadline: asyncio.Timeout
+    first_token_s: float | None = None
 
     def __init__(self) -> None:
         self._started = time.perf_counter()
@@ -162,10 +164,23 @@ class LiveAgent(ExternalAgent):
         return [self.request]
 
     @abstractmethod
-    async def send(self, context: Context, scope: Scope, request: Any, watch: Stopwatch) -> Any:
-        """The reply, as plain data."""
+    async def send(self, context: Context, scope: Row, request: Any, watch: Stopwatch) -> Any:
+        """The reply, as plain data. What it adds to the scope is there for `map`."""
 
     async def run(self, context: Context, input: Any) -> Any:
+        return self.conclude(context, *await self.ask(context, input))
+
+    async def reply(self, context: Context, history: History) -> Any:
+        context = history.place(context)
+        exchange, outcome = await self.ask(context, history.input)
+        if outcome.messages and "tool_calls" not in self.map:  # which may repeat earlier replies
+            latest = [*takewhile(lambda m: m.role != "user", reversed(outcome.messages))][::-1]
+            outcome = replace(outcome, tool_calls=tool_calls_in(latest))
+        history.messages += _tool_turns(outcome, history.replies + 1)
+        history.add("assistant", output := self.conclude(context, exchange, outcome))
+        return output
+
+    async def ask(self, context: Context, input: Any) -> tuple[Exchange, Outcome]:
         scope = {**context.scope, "input": input}
         request = render(self.request, scope)
         exchange = Exchange(self.name, clean(request))  # a copy, which the agent cannot change
@@ -187,7 +202,19 @@ class LiveAgent(ExternalAgent):
                 outcome = Outcome("error", clean(str(error)))
         if outcome.latency_s is None:
             outcome = replace(outcome, latency_s=watch.seconds)
-        return self.conclude(context, exchange, outcome)
+        exchange.first_token_s = watch.first_token_s
+        return exchange, outcome
+
+
+def _tool_turns(outcome: Outcome, reply: int) -> list[Message]:
+    """The calls behind one reply, with their results, as turns of a conversation."""
+    turns = []
+    for number, call in enumerate(outcome.tool_calls or (), 1):
+        name = call.tool_call_id or f"call_{reply}_{number}"
+        asked = ToolRequest(name, call.tool, to_text(call.arguments))
+        told = "" if call.result is None else to_text(call.result)
+        turns += [Message("assistant", (), (asked,)), Message.of("tool", told, tool_call_id=name)]
+    return turns
 
 
 def _checked(key: str, value: Any) -> Any:

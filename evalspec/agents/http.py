@@ -3,10 +3,13 @@
 import asyncio
 import importlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
+from evalspec.agents.event_stream import StreamedReply
 from evalspec.agents.external import AGENT_SECONDS, LiveAgent, Stopwatch
 from evalspec.context import Context
 from evalspec.errors import TrialError, TrialFailed, describe
@@ -17,7 +20,7 @@ from evalspec.spec.names import Names
 from evalspec.spec.scopes import render
 from evalspec.spec.templates import Scope, Template
 from evalspec.spec.variables import expand, keep_credentials
-from evalspec.values import clean, json_or_text, shorten, to_bytes, to_text, truth
+from evalspec.values import Row, clean, json_or_text, shorten, to_bytes, to_text, truth
 
 _PASSING = (429, 502, 503, 504)
 _POLL_RETRIES = 5
@@ -33,10 +36,13 @@ class Poll:
 
 @dataclass(frozen=True, kw_only=True)
 class HttpAgent(LiveAgent, key="http"):
+    reply_names = ("reply", "event", "event_type", "events")
+
     url: Template
     headers: Template
     retries: int
     poll: Poll | None
+    stream: Template | None  # an event's text
 
     @classmethod
     def build(cls, names: Names, node: Node) -> Self:
@@ -44,6 +50,8 @@ class HttpAgent(LiveAgent, key="http"):
         if "poll" in http and (until := names.condition(http["poll"]["until"])):
             url = names.template(http["poll"]["url"], expands=True)
             poll = Poll(url, until, http["poll"].get("every", 1.0))
+        if "poll" in http and "stream" in http:
+            names.complain(http["stream"], f"{http.name} cannot have both `stream` and `poll`")
         timeout = node.get("timeout", http.get("timeout", AGENT_SECONDS))
         return cls(
             **cls.fields(names, node) | {"timeout": timeout},
@@ -51,6 +59,7 @@ class HttpAgent(LiveAgent, key="http"):
             headers=names.template(http["headers"], {}, expands=True),
             retries=http.get("retries", 0),
             poll=poll,
+            stream=names.condition(http["stream"]["text"]),
         )
 
     @property
@@ -59,16 +68,25 @@ class HttpAgent(LiveAgent, key="http"):
 
     @property
     def reads_reply(self) -> list[Template]:
-        return [*self.map.values(), *([self.poll.url, self.poll.until] if self.poll else [])]
+        polled = [self.poll.url, self.poll.until] if self.poll else []
+        return [*self.map.values(), *polled, *filter(None, [self.stream])]
 
     def check(self, spec: Spec) -> None:
         importlib.import_module("aiohttp")  # now, so that it is not the first trial's time
 
-    async def send(self, context: Context, scope: Scope, request: Any, watch: Stopwatch) -> Any:
+    async def send(self, context: Context, scope: Row, request: Any, watch: Stopwatch) -> Any:
         url = to_text(render(self.url, scope))
         headers = {key: to_text(value) for key, value in render(self.headers, scope).items()}
+        if self.stream and "accept" not in map(str.lower, headers):
+            headers["Accept"] = "text/event-stream"
         keep_credentials(url, headers)
-        reply = await _send(context, url, headers, to_bytes(request), self.retries, watch)
+        post = partial(_send, context, url, headers, to_bytes(request), self.retries, watch)
+        if self.stream:
+            streamed = await post(partial(StreamedReply, self.stream, scope, lambda: watch.seconds))
+            text = streamed.whole()
+            scope["events"], watch.first_token_s = streamed.events, streamed.first_token_s
+            return text
+        reply = await post()
         if self.poll:
             job = _job_url(self.poll, url, {**scope, "reply": reply})
             while True:
@@ -86,6 +104,7 @@ async def _send(
     body: bytes | None,
     retries: int,
     watch: Stopwatch,
+    new_stream: Callable[[], StreamedReply] | None = None,
 ) -> Any:
     import aiohttp
 
@@ -95,13 +114,15 @@ async def _send(
         shared[_CLIENT] = await context.resources.cleanup.enter_async_context(new_session())
     for tried in range(retries + 1):
         started, wait = time.perf_counter(), None
+        stream = new_stream() if new_stream else None  # each try begins with no text
+        listener = stream.feed if stream else None
         try:
-            response, text = await exchange(shared[_CLIENT], url, headers, body)
+            response, text = await exchange(shared[_CLIENT], url, headers, body, listener)
         except (aiohttp.ClientError, OSError, ValueError) as error:
             fault = clean(f"the service did not answer: {describe(error)}")
         else:
             if response.status < 300:
-                return json_or_text(text)
+                return stream or json_or_text(text)
             fault = f"the service answered {response.status}: {shorten(clean(text), 300)}"
             if response.status < 400:
                 raise TrialError(f"{fault} (redirects are not followed; name the final URL)")

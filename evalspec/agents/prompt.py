@@ -4,16 +4,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
-from evalspec.agents.base import AgentKind, gravest
+from evalspec.agents.base import AgentKind, History, gravest
 from evalspec.context import Context
-from evalspec.errors import TrialError, TrialFailed, suggest
-from evalspec.messages import Message, Text, ToolRequest, read_messages
+from evalspec.errors import SpecError, TrialError, TrialFailed, suggest
+from evalspec.messages import Image, Message, Text, ToolRequest, read_messages
 from evalspec.providers.chat import FAILURES
 from evalspec.providers.wire import schema_format, schema_instruction
+from evalspec.spec.attachments import attached_images, check_attachments
+from evalspec.spec.declarations import Spec
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, declared
-from evalspec.spec.scopes import render
-from evalspec.spec.templates import Scope, Template
+from evalspec.spec.references import choices, reachable, steps_of
+from evalspec.spec.scopes import blame, render
+from evalspec.spec.templates import Scope, Template, TemplateFault
 from evalspec.tools.definitions import ToolDefinition, provider_name
 from evalspec.trace import ModelCall, ToolCall
 from evalspec.values import shorten
@@ -38,6 +41,7 @@ class PromptAgent(AgentKind, key="prompt"):
             prompt=prompt,
             system=system,
             messages=names.optional(node["messages"]),
+            attach=names.optional(node["attach"]),
             model=names.model_choice(node["model"]),
             params=names.template(node["params"], {}),
             output=names.schema(node["output"]),
@@ -52,28 +56,73 @@ class PromptAgent(AgentKind, key="prompt"):
 
     @property
     def sends(self) -> list[Template]:
-        return [*self.prompts, *filter(None, [self.messages]), self.params]
+        return [*self.prompts, *filter(None, [self.messages, self.attach]), self.params]
 
     @property
     def most_calls(self) -> int:
         return (self.max_turns if self.tools else 1) + (self.repairs if self.output else 0)
 
+    def check(self, spec: Spec) -> None:
+        if not (self.prompt or self.messages) and _is_called_alone(spec, self.name):
+            message = "needs a `prompt` or `messages`, unless it is only used in a conversation"
+            raise SpecError.at(self.where, f"agents.{self.name} {message}")
+        check_attachments(spec, self.attach, self.folder)
+
     async def run(self, context: Context, input: Any) -> Any:
-        chat = _Chat(context, self, {**context.scope, "input": input})
-        reply = await chat.use_tools() if self.tools else await chat.answer()
-        if self.output is None:
-            return reply.text
-        for repairs_left in range(self.repairs, -1, -1):
-            try:
-                return self.output.read(reply.text)
-            except ValueError as error:
-                fault = str(error)
-            if repairs_left:
-                said = replace(reply, parts=(Text(reply.text or "(nothing)"),), tool_calls=())
-                advice = f"That is not valid: {fault}. Reply with the corrected JSON alone."
-                chat.messages += [said, Message.of("user", advice)]
-                reply = await chat.answer()
-        raise TrialFailed(f'the output does not fit schema "{self.output.name}": {fault}')
+        scope = {**context.scope, "input": input}
+        chat = _Chat(context, self, scope)
+        chat.messages += self._earlier(scope)
+        if asked := self._asked(context, scope):
+            chat.messages.append(Message("user", asked))
+        if not chat.messages:
+            raise TrialError(f"{self.where}: `messages` is empty, and there is no `prompt`")
+        return await chat.output()
+
+    async def reply(self, context: Context, history: History) -> Any:
+        """A prompt that reads `input` stands for each message. Any other opens the conversation."""
+        wraps = self.prompt is not None and "input" in self.prompt.names
+        is_first = history.kept is None
+        scope = {**context.scope, "input": history.input if wraps or is_first else {}}
+        heard = history.messages.pop()
+        if is_first:
+            history.kept = _Chat(context, self, scope)
+            history.messages = history.kept.messages
+            if self.messages and "input" not in self.messages.names:  # the history is kept anyway
+                history.messages += self._earlier(scope)
+        parts, asked = (
+            heard.parts,
+            self._asked(context, scope, is_first) if wraps or is_first else (),
+        )
+        if wraps or (self.prompt and is_first and history.is_opening):
+            parts = (*asked, *(part for part in parts if isinstance(part, Image)))
+        elif asked:
+            parts = (*asked, Text("\n\n"), *parts) if self.prompt else (*parts, *asked)
+        history.messages.append(replace(heard, parts=parts))
+        return await history.kept.output()
+
+    def _earlier(self, scope: Scope) -> list[Message]:
+        try:
+            return read_messages(render(self.messages, scope) or []) if self.messages else []
+        except ValueError as fault:
+            assert self.messages is not None
+            raise TrialError(f"{self.messages.where}: `messages` {fault}") from None
+
+    def _asked(
+        self, context: Context, scope: Scope, attach: bool = True
+    ) -> tuple[Text | Image, ...]:
+        """The prompt, and then the images."""
+        text = [Text(render(self.prompt, scope))] if self.prompt else []
+        try:
+            given = self.attach if attach else None
+            return (*text, *attached_images(context.resources.spec, given, self.folder, scope))
+        except TemplateFault as fault:
+            raise blame(fault.names, scope)(str(fault)) from None
+
+
+def _is_called_alone(spec: Spec, name: str) -> bool:
+    steps = (s for agent in reachable(spec, spec.compare.agents) for s in steps_of(agent))
+    as_step = any(name in choices(step) for step in steps if not step.converses)
+    return as_step or name in {*spec.compare.agents, *(tool.agent for tool in spec.tools.values())}
 
 
 class _Chat:
@@ -87,15 +136,27 @@ class _Chat:
         self.messages: list[Message] = []
         if agent.system:
             self.messages.append(Message.of("system", render(agent.system, scope)))
-        if agent.messages:
+        self.tools: dict[str, ToolDefinition] = {}
+
+    async def output(self) -> Any:
+        """Go on until the model has answered. Its answer is then the last of the messages."""
+        agent = self.agent
+        reply = await self.use_tools() if agent.tools else await self.answer()
+        for repairs_left in range(agent.repairs, -1, -1):
+            said = Text(reply.text if reply.text.strip() else "(nothing)")
+            self.messages.append(replace(reply, parts=(said,), tool_calls=()))
+            if agent.output is None:
+                return reply.text
             try:
-                self.messages += read_messages(render(agent.messages, scope) or [])
-            except ValueError as fault:
-                raise TrialError(f"{agent.messages.where}: `messages` {fault}") from None
-        if agent.prompt:
-            self.messages.append(Message.of("user", render(agent.prompt, scope)))
-        if not self.messages:
-            raise TrialError(f"{agent.where}: `messages` is empty, and there is no `prompt`")
+                return agent.output.read(reply.text)
+            except ValueError as error:
+                fault = str(error)
+            if repairs_left:
+                advice = f"That is not valid: {fault}. Reply with the corrected JSON alone."
+                self.messages.append(Message.of("user", advice))
+                reply = await self.answer()
+        assert agent.output is not None
+        raise TrialFailed(f'the output does not fit schema "{agent.output.name}": {fault}')
 
     async def answer(self) -> Message:
         if self.agent.output is None:
@@ -120,29 +181,49 @@ class _Chat:
         else:
             self.messages.insert(0, Message.of("system", text))
 
-    async def use_tools(self) -> Message:
+    def _define_tools(self) -> None:
         listed = self.context.resources.toolbox.definitions(self.agent.tools)
-        if tools := {tool.spoken_name: tool for tool in listed}:
-            self.options["tools"] = [tool.to_wire() for tool in tools.values()]
+        self.tools = {tool.spoken_name: tool for tool in listed}
+        if self.tools:
+            self.options["tools"] = [tool.to_wire() for tool in self.tools.values()]
         for advice in dict.fromkeys(tool.instructions for tool in listed if tool.instructions):
             self._instruct(advice)
         if self.agent.output:  # as `response_format` it would leave no room for tool calls
             self._instruct(schema_instruction(self.agent.output.schema))
+
+    async def use_tools(self) -> Message:
+        if not (earlier := self.turn):
+            self._define_tools()
         while (reply := await self._ask()).tool_calls:
-            if self.turn >= self.agent.max_turns:
-                raise TrialFailed(f"still calling tools after {self.turn} turns (`max_turns`)")
+            if (turns := self.turn - earlier) >= self.agent.max_turns:
+                raise TrialFailed(f"still calling tools after {turns} turns (`max_turns`)")
             if self.options.get("tool_choice") != "auto":  # a forced call could never end
                 self.options.pop("tool_choice", None)
             calls = reply.tool_calls
-            results = await self.context.moved(turn=self.turn).in_parallel(
-                [partial(_call_tool, tools, call, n) for n, call in enumerate(calls, 1)]
-            )
-            if fault := gravest(results):
-                raise fault
+            results = await _call_tools(self.tools, calls, self.context.moved(turn=self.turn))
             self.messages.append(replace(reply, tool_calls=tuple(map(_replayable, calls))))
             for call, result in zip(calls, results, strict=True):
-                self.messages.append(Message.of("tool", str(result), tool_call_id=call.id))
+                self.messages.append(Message.of("tool", result, tool_call_id=call.id))
         return reply
+
+
+async def _call_tools(
+    tools: dict[str, ToolDefinition], calls: tuple[ToolRequest, ...], context: Context
+) -> list[str]:
+    """Side by side, but those that act on an environment one by one, in the model's order."""
+    told: dict[int, str] = {}
+    queues: dict[int, list[int]] = {}
+    for number, call in enumerate(calls, 1):
+        waits = call.name in tools and context.resources.toolbox.changes_state(tools[call.name])
+        queues.setdefault(0 if waits else number, []).append(number)
+
+    async def in_order(numbers: list[int], context: Context) -> None:
+        for number in numbers:
+            told[number] = await _call_tool(tools, calls[number - 1], number, context)
+
+    if fault := gravest(await context.in_parallel([partial(in_order, q) for q in queues.values()])):
+        raise fault
+    return [told[number] for number in sorted(told)]
 
 
 async def _call_tool(

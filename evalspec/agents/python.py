@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from evalspec.agents.external import LiveAgent, Stopwatch
+from evalspec.agents.external import LiveAgent, Outcome, Stopwatch
 from evalspec.context import Context
 from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
 from evalspec.spec.declarations import Spec
@@ -13,6 +13,7 @@ from evalspec.spec.documents import Node
 from evalspec.spec.names import Names
 from evalspec.spec.templates import Scope
 from evalspec.tools.functions import call_function, find_function
+from evalspec.trace import Exchange
 from evalspec.values import clean
 
 
@@ -34,10 +35,10 @@ class PythonAgent(LiveAgent, key="python"):
             message = f"`request` does not fit {self.function}({takes}): {error}"
             raise EvalspecError(message) from None
 
-    async def run(self, context: Context, input: Any) -> Any:
+    async def ask(self, context: Context, input: Any) -> tuple[Exchange, Outcome]:
         if self.name not in (shared := context.resources.shared):  # importing is not its time
             shared[self.name] = find_function(self.function, self.folder)
-        return await super().run(context, input)
+        return await super().ask(context, input)
 
     async def send(self, context: Context, scope: Scope, request: Any, watch: Stopwatch) -> Any:
         """Whatever it raises is its own doing, but for TrialError, by which it says otherwise."""

@@ -11,6 +11,7 @@ from evalspec.analysis.shapes import (
     ANY,
     OPEN,
     PART,
+    UNKNOWN,
     Shape,
     list_of,
     merge,
@@ -22,6 +23,7 @@ from evalspec.analysis.sql_paths import json_reads
 from evalspec.analysis.tracer import Tracer
 from evalspec.errors import Problem
 from evalspec.spec import declarations as d
+from evalspec.spec.environments import declared_environments
 from evalspec.spec.references import reachable
 from evalspec.spec.templates import Snippet
 
@@ -116,6 +118,7 @@ def _trace_agent(spec: d.Spec, name: str, common: Shapes, flow: Flow) -> None:
     tracer, compared = Tracer(spec, common, spec.agents[name]), name in spec.compare.agents
     given = Shape("object", label=f'the input of "{name}", run on its own,', lenient=True)
     output, steps = tracer.agent(name, given if compared else ANY)
+    tracer.environments()
     flow.problems += tracer.problems
     read = scenario_fields(tracer.read)
     flow.declared_inputs |= read
@@ -137,6 +140,7 @@ def _trace_metric(spec: d.Spec, metric: d.Metric, common: Shapes, flow: Flow) ->
         "messages": list_of(record("a message", "role", "content", "tool_calls", "tool_call_id")),
         "trial": record("trial", "tokens", "cost_usd", "latency_s"),
         "baseline": Shape("object", theirs, label="baseline"),
+        **_state(spec),
     }
     exempt = spec.compare.baseline if "baseline" in metric.names else None
     scored = {n: a for n, a in flow.agents.items() if metric.covers(n) and n != exempt}
@@ -168,6 +172,16 @@ def _trace_metric(spec: d.Spec, metric: d.Metric, common: Shapes, flow: Flow) ->
         boolean=bool(results) and all(shape.kind == "boolean" for shape in results),
         lacking={} if metric.when else dict(_lacking(misreads, everywhere)),
     )
+
+
+def _state(spec: d.Spec) -> Shapes:
+    states = {
+        name: UNKNOWN
+        if (keys := environment.state_keys) is None
+        else Shape("object", dict.fromkeys(keys, UNKNOWN), label=f'environment "{name}"')
+        for name, environment in declared_environments(spec).items()
+    }
+    return {"state": Shape("object", states, label="state")} if states else {}
 
 
 def _lacking(

@@ -17,6 +17,7 @@ from evalspec.analysis.shapes import (
 )
 from evalspec.errors import Problem, SpecError
 from evalspec.spec import declarations as d
+from evalspec.spec.environments import environments_of
 from evalspec.spec.references import choices
 from evalspec.spec.templates import Template
 
@@ -85,7 +86,17 @@ class Tracer:
             else scope
         )
         for template in agent.reads_reply:
-            self.use(self.shape(template, seen | {"reply": ANY}))
+            read = self.shape(template, seen | dict.fromkeys(agent.reply_names, ANY))
+            self.read |= (self.use(read) if agent.is_external else read).taint
+
+    def environments(self) -> None:
+        """What their tools choose to reveal is no leak, but a file that is handed over is."""
+        for environment in environments_of(self.spec, self.root.name):
+            inference = Inference()
+            self.read |= inference.shape(environment.settings, self.scope).taint
+            owner = f"environments.{environment.name}"
+            self.problems += [misread.problem(owner) for misread in inference.misreads]
+            self.use(Inference().shape(environment.shown, self.scope))
 
     def tool(self, name: str, arguments: Shape) -> Shape:
         tool = self.spec.tools.get(name.partition(".")[0])
@@ -148,6 +159,7 @@ class Tracer:
     def action(self, step: d.Step, scope: dict[str, Shape]) -> Shape:
         given = self.shape(step.input, scope) if step.input else Shape("object")
         given = replace(given, label=f'the `with` of step "{step.name}"', lenient=True)
+        given = replace(given, label="a conversation's input") if step.converses else given
         if isinstance(step.does, Template):
             result = self.shape(step.does, scope)
         elif isinstance(step.does, d.ToolUse):

@@ -44,6 +44,7 @@ class Probes:
         unknown = {
             "tool_calls": True,
             "messages": True,
+            "state": bool(scorer.environments),
             "trial": True,
             "sources": any("path" not in source.origin.parts for source in sources),
             "steps": any("steps" in keys for keys in mapped),

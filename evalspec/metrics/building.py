@@ -12,6 +12,7 @@ from evalspec.metrics.similarity import similarity
 from evalspec.metrics.sql import columns_of, queries_of
 from evalspec.plugins import Registry, modules_of
 from evalspec.spec.declarations import Metric, Spec
+from evalspec.spec.environments import declared_environments
 from evalspec.spec.judges import rubric_text
 from evalspec.tools.folders import Folders
 
@@ -71,7 +72,8 @@ def _scorer(spec: Spec, metric: Metric, registry: Registry, boolean: bool) -> Sc
     schemas = {name: output.schema for name, output in spec.schemas.items()}
     modules_of("evalspec.metrics")
     kind = next(kind for kind in Scorer.kinds if kind.takes(metric))
-    return kind(metric, rule.for_booleans() if boolean else rule, function, schemas)
+    environments = frozenset(declared_environments(spec))
+    return kind(metric, rule.for_booleans() if boolean else rule, function, schemas, environments)
 
 
 def _faults(spec: Spec, scorer: Scorer) -> Iterator[str]:

@@ -12,11 +12,12 @@ from evalspec.metrics.paid import PaidScorer
 from evalspec.metrics.paid import made_up as made_up
 from evalspec.metrics.scorer import Scored, ScorerContext, error, fault
 from evalspec.providers.wire import schema_format
+from evalspec.spec.attachments import attached_images
 from evalspec.spec.declarations import Judge, Metric, Spec
 from evalspec.spec.jinja import fence
 from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.templates import Scope, TemplateFault
-from evalspec.trace import Message, ModelCall, Position, Trial
+from evalspec.trace import Message, ModelCall, Position, Text, Trial
 from evalspec.values import Row, json_or_text
 
 FENCED = re.compile(r"<(data-\w+)>\n(.*?)\n</\1>", re.DOTALL)
@@ -101,7 +102,12 @@ class JudgeScorer(PaidScorer):
         )
 
     def messages(self, question: Question, view: Scope, spec: Spec) -> list[Message]:
-        return [Message.of("system", _ROLE + question.reply), Message.of("user", question.prompt)]
+        attach = self.judge.attach
+        images = (
+            attached_images(spec, attach, self.metric.folder, self.scope(view)) if attach else ()
+        )
+        asked = Message("user", (Text(question.prompt), *images))
+        return [Message.of("system", _ROLE + question.reply), asked]
 
     async def ask(
         self, question: Question, view: Scope, trial: Trial, path: str, context: ScorerContext

@@ -7,12 +7,12 @@ from evalspec.redaction import holds_secret
 from evalspec.trace import Trace
 from evalspec.values import to_json
 
-_SEEN_AS = {"output": {"output", "messages"}, "step_results": {"steps"}}
+_SEEN_AS = {"output": {"output", "messages"}, "step_results": {"steps"}, "state": {"state"}}
 _WHY = "a secret was redacted from the stored reply, so only a new run can score it"
 
 
 def will_be_redacted(traces: list[Trace]) -> bool:
-    return holds_secret(to_json([[trace.output, trace.steps] for trace in traces]))
+    return holds_secret(to_json([[trace.output, trace.steps, trace.state] for trace in traces]))
 
 
 def unless_redacted(scorer: Scorer, traces: list[Trace], scores: list[Scored]) -> list[Scored]:

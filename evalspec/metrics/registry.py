@@ -25,6 +25,7 @@ _BUILT_IN = [
         "sets",
         "retrieval",
         "tool_use",
+        "execution",
     )
 ]
 

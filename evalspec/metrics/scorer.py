@@ -26,7 +26,7 @@ from evalspec.tools.folders import Folders
 from evalspec.trace import OBSERVABLE, Trace, Trial
 from evalspec.values import Row, clean, to_number, truth
 
-_OF_THE_TRIAL = GRADED | {"trial"}
+_OF_THE_TRIAL = GRADED | {"trial", "state"}
 _BOOLEANS = {"true": True, "false": False}
 _ROUNDING = 1e-9
 _UNKNOWN = {
@@ -34,6 +34,7 @@ _UNKNOWN = {
     "`map.tool_calls` or `map.messages`",
     "messages": "its messages could not be observed; an external agent gives them in "
     "`map.messages`, and a workflow has none of its own",
+    "state": "it did not act on that environment, so its state is not known",
     "tokens": "its tokens were not reported; an external agent gives them in `map.tokens`",
     "cost_usd": "its cost is not known; a model needs a `price`, an external agent `map.cost_usd`",
     "latency_s": "its latency is not known; a recorded agent gives it in `map.latency_s`",
@@ -97,6 +98,7 @@ class Scorer:
     rule: Rule
     function: MetricFunction | None
     schemas: dict[str, Any]
+    environments: frozenset[str] = frozenset()  # the names of the spec's
 
     def __init_subclass__(cls) -> None:
         Scorer.kinds.insert(0, cls)
@@ -181,6 +183,12 @@ class Scorer:
         snippets = [snippet for template in self.metric.templates for snippet in template.snippets]
         return sorted(spellings(snippets, "trial") & (_UNKNOWN.keys() - OBSERVABLE))
 
+    @cached_property
+    def _environments(self) -> frozenset[str]:
+        """Those whose state it reads."""
+        snippets = [snippet for template in self.metric.templates for snippet in template.snippets]
+        return self.environments & spellings(snippets, "state")
+
     def settle(self, view: Scope, agent: str, status: str) -> Scored | None:
         """The score, if it does not depend on measuring the trial."""
         metric, rule = self.metric, self.rule
@@ -191,6 +199,8 @@ class Scorer:
         for name in sorted(OBSERVABLE & self.reads):
             if view[name] is None:
                 return unknown(name)
+        if status != "error" and self._environments - view["state"].keys():
+            return unknown("state")
         measured = status == "ok" or (status == "failed" and rule.on_failure == "score")
         if metric.when and (measured or not metric.when.names & _OF_THE_TRIAL):
             try:

@@ -21,6 +21,7 @@ def view_of(spec: Spec, scenario: Row, sources: dict[str, str], **trial: Any) ->
     """Of a trial that did nothing but what is given."""
     unknown = {"tokens": None, "cost_usd": None, "latency_s": None}
     blank: Row = {"output": None, "steps": {}, "tool_calls": [], "messages": [], "baseline": None}
+    blank["state"] = {}
     known = {"scenario": scenario, "vars": spec.vars, "data": spec.data, "sources": sources}
     return {**blank, "trial": unknown, **trial, **known}
 
@@ -36,7 +37,7 @@ def views_of(
     }
     for trace in traces:
         trial, usage = trace.trial, trace.usage
-        seen = {"output": trace.output, "steps": trace.steps}
+        seen = {"output": trace.output, "steps": trace.steps, "state": trace.state}
         spent = {"tokens": usage.tokens, "cost_usd": usage.cost_usd}
         seen["trial"] = spent | {"latency_s": trace.latency_s}
         if baselines and trial.agent != spec.compare.baseline:

@@ -1,5 +1,6 @@
 """The HTTP client for models and services: no cookies, no redirects, no endless bodies."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from urllib.request import getproxies
 
@@ -19,9 +20,16 @@ def new_session() -> aiohttp.ClientSession:
 
 
 async def exchange(
-    session: aiohttp.ClientSession, url: str, headers: dict[str, str], body: bytes | None
+    session: aiohttp.ClientSession,
+    url: str,
+    headers: dict[str, str],
+    body: bytes | None,
+    listener: Callable[[bytes], bool] | None = None,
 ) -> tuple[aiohttp.ClientResponse, str]:
-    """POST the JSON body, or GET if there is none."""
+    """POST the JSON body, or GET if there is none.
+
+    The listener gets a good reply as it comes, and says when it has heard enough.
+    """
     method, headers = ("GET", headers) if body is None else ("POST", _JSON | headers)
     async with session.request(method, url, data=body, headers=headers, allow_redirects=False) as r:
         data = bytearray()
@@ -29,6 +37,8 @@ async def exchange(
             data += chunk
             if len(data) > MAX_BODY_BYTES:
                 raise aiohttp.ClientPayloadError(f"a reply over {MAX_BODY_BYTES // 10**6} MB")
+            if listener and r.status < 300 and listener(chunk):
+                break
         return r, _decoded(data, r.charset)
 
 

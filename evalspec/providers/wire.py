@@ -1,11 +1,15 @@
 """Parts of a request in OpenAI's wire format, and of HTTP, that several callers need."""
 
+import re
 import time
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 from evalspec.providers.chat import Request
 from evalspec.values import to_json, to_number
+
+_IMAGE = re.compile(r'"url": ?"data:image/[^"]*+"')
+_IMAGE_TOKENS = 1000  # providers charge by an image's area, up to a cap, and not by its bytes
 
 
 def seconds_until(retry_after: str | None) -> float | None:
@@ -21,7 +25,8 @@ def seconds_until(retry_after: str | None) -> float | None:
 
 def rough_tokens(value: Any) -> float:
     """At four characters a token, for where no provider has counted."""
-    return len(to_json(value)) / 4
+    text, images = _IMAGE.subn("", to_json(value))
+    return len(text) / 4 + images * _IMAGE_TOKENS
 
 
 def schema_format(name: str, schema: Any) -> dict[str, Any]:

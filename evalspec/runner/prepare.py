@@ -13,6 +13,7 @@ from evalspec.audit.auditor import checks_of, conclude, examine, unknown_codes
 from evalspec.audit.evidence import Before
 from evalspec.audit.probes import Probes
 from evalspec.compare.stopping import stopping_problems
+from evalspec.environments.trials import with_environments
 from evalspec.errors import EvalspecError, Problem, SpecError
 from evalspec.metrics.building import build_scorers
 from evalspec.metrics.registry import load_registry
@@ -21,10 +22,12 @@ from evalspec.plugins import Check, Finding
 from evalspec.redaction import keep_environment_secrets
 from evalspec.runner.readiness import check_tools, missing_variables, model_problems
 from evalspec.spec import declarations as d
+from evalspec.spec.attachments import check_attachments
 from evalspec.spec.loader import load, only_agents
 from evalspec.spec.references import reachable
 from evalspec.store.database import Store
 from evalspec.tools.folders import Folders
+from evalspec.tools.toolbox import Toolbox
 
 Purpose = Literal["check", "run", "rescore"]
 
@@ -78,8 +81,14 @@ def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) 
             check_tools(spec, agent)
             agents[agent.name] = agent.loaded(spec, store, purpose == "run") if sound else agent
     spec = replace(spec, agents=dict(agents))
+    if sound and purpose != "rescore" and not flow.problems:
+        spec, broken_environments = with_environments(spec, purpose == "run")
+        problems += broken_environments or Toolbox(spec).environment_misuses()
     if sound and purpose != "rescore":
         problems += model_problems(spec, scorers)
+    for metric in spec.metrics.values() if sound and not flow.problems else ():
+        with _collecting(problems, metric):
+            check_attachments(spec, metric.judge.attach if metric.judge else None, metric.folder)
     if sound and purpose == "run":
         problems += missing_variables(spec, scorers)
     if problems:
@@ -103,7 +112,7 @@ def _logs_among_files(spec: d.Spec, problems: list[Problem]) -> Iterator[Problem
 
 
 @contextmanager
-def _collecting(problems: list[Problem], agent: d.Agent) -> Iterator[None]:
+def _collecting(problems: list[Problem], agent: d.Declared) -> Iterator[None]:
     try:
         yield
     except SpecError as error:

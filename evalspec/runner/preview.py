@@ -56,7 +56,7 @@ def _rough(
     tokens = 0.0
     costs: list[float | None] = []
     for name, messages, options, _ in requests:
-        sent = rough_tokens([{"role": m.role, "content": m.text} for m in messages]) + unseen
+        sent = rough_tokens([message.to_wire() for message in messages]) + unseen
         back = (
             0 if EMBED in options else min(options.get("max_tokens") or REPLY_TOKENS, REPLY_TOKENS)
         )

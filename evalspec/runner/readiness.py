@@ -98,6 +98,8 @@ def _beyond_embedded(agent: d.Agent, model: d.Model) -> Iterator[Problem]:
             f"agents.{agent.name} has tools, which a `local/` model cannot call. Serve the model "
             "with llama.cpp, Ollama or vLLM, and use `openai/NAME` with an `api_base`",
         )
+    if agent.attach:
+        yield Problem(agent.where, f"agents.{agent.name}: a `local/` model cannot see images")
     for name in (model.params | (agent.params.parts if agent.params else {})).keys() - PARAMS:
         message = (
             f'agents.{agent.name}: a `local/` model takes no "{name}". {suggest(name, PARAMS)}'

@@ -8,6 +8,7 @@ from evalspec.providers.endpoint import identity_of
 from evalspec.runner.keys import lasting
 from evalspec.runner.prepare import Prepared
 from evalspec.spec import declarations as d
+from evalspec.spec.environments import environments_of
 from evalspec.spec.references import models_of, reachable, tools_of
 from evalspec.spec.variables import without_secrets
 from evalspec.store.queries import changed_inputs, fetch
@@ -26,8 +27,11 @@ def agents_hash(spec: d.Spec, address: Callable[[list[str]], list[str]] = lastin
     snippets = [s for agent in agents for template in agent.prompts for s in template.snippets]
     texts = [[s.source, *(text for text, _ in s.includes.values())] for s in snippets]
     schemas = [agent.output.schema for agent in agents if agent.output]
-    tools = [document["tools"][name.partition(".")[0]] for a in agents for name in tools_of(a)]
-    tools = [_without(tool, "timeout") for tool in tools]
+    named = (name.partition(".")[0] for agent in agents for name in tools_of(agent))
+    tools = [
+        _without(document["tools"][n], "timeout") for n in named if n in document.get("tools", ())
+    ]
+    tools += [it.node.value for name in spec.compare.agents for it in environments_of(spec, name)]
     models = [
         [address(identity_of(model)), model.params, model.structured_output]
         for model in models_of(spec, spec.compare.agents)
@@ -49,8 +53,9 @@ def refuse_other_tools(resumed: Row, tools_hash: str) -> None:
     """Descriptions come from docstrings and servers, so they can change while the spec does not."""
     if resumed.get("tools_hash") not in (None, tools_hash):
         raise EvalspecError(
-            f"a tool's description or arguments have changed since run {resumed['run_id']}, so it "
-            "cannot be resumed. Run without --resume: unchanged calls are reused"
+            "an environment's files or a tool's description or arguments have changed since run "
+            f"{resumed['run_id']}, so it cannot be resumed. Run without --resume: unchanged calls "
+            "are reused"
         )
 
 

@@ -64,15 +64,16 @@ class Step:
     name: str
     where: Location
     does: str | Switch | ToolUse | Template | Block  # text is an agent's name
-    input: Template | None
-    when: Template | None
-    each: Template | None
-    min_ok: Template | None
-    rounds: Template | None
-    until: Template | None
-    attempts: Template | None
-    problems: Template | None
-    environment: bool
+    input: Template | None = None
+    when: Template | None = None
+    each: Template | None = None
+    min_ok: Template | None = None
+    rounds: Template | None = None
+    until: Template | None = None
+    attempts: Template | None = None
+    problems: Template | None = None
+    environment: bool = False
+    converses: bool = False  # it is one side of a conversation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,12 +82,14 @@ class Agent(Declared):
 
     is_external: ClassVar[bool] = False  # evalspec sees only its reply
     is_recorded: ClassVar[bool] = False  # its trials exist already
+    reply_names: ClassVar[tuple[str, ...]] = ("reply",)  # what `reads_reply` may read
 
     block: Block | None = None  # the steps that it takes
     model: Template | None = None  # the name of the model that it calls itself
     params: Template | None = None
     tools: tuple[str, ...] = ()  # those that its model is given
     max_turns: int = 0  # in which it may call them
+    attach: Template | None = None  # the images that it sends
     output: OutputSchema | None = None
     concurrency: int = 0  # how many requests it takes at once, if it is external
 
@@ -145,6 +148,7 @@ class Judge:
     rubric: str | None = None  # then `prompt` is its text
     arguments: Template | None = None  # `with`: further names for the prompt
     graded: frozenset[str] = frozenset()  # the names whose text is fenced
+    attach: Template | None = None
 
     def scope(self, view: Scope) -> Scope:
         """What the prompt sees."""
@@ -180,7 +184,7 @@ class Metric(Declared):
     @property
     def templates(self) -> list[Template]:
         """Those that give the score and say where it applies."""
-        asked = (self.judge.arguments, self.judge.prompt) if self.judge else ()
+        asked = (judge.arguments, judge.prompt, judge.attach) if (judge := self.judge) else ()
         return [template for template in (self.template, self.when, *asked) if template]
 
     @property
@@ -279,7 +283,9 @@ class Spec:
     models: dict[str, Model]
     schemas: dict[str, OutputSchema]
     agents: dict[str, Agent]
-    tools: dict[str, Tool]
+    tools: dict[str, Tool]  # environments too
+    environments: dict[str, Any] = field(default_factory=dict)  # once checked, each one's kind
+    folders: tuple[Path, ...] = ()  # in which scenarios may name files
     sources: dict[str, Source]
     scenarios: Scenarios
     metrics: dict[str, Metric]

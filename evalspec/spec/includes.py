@@ -14,7 +14,7 @@ from evalspec.spec.structure import mistakes, spec_schema
 MAX_INCLUDED_FILES = 100
 NAMED = (
     "vars", "matrix", "models", "prompts", "schemas", "tools", "sources", "agents", "metrics",
-    "allow", "data",
+    "allow", "data", "environments",
 )  # fmt: skip
 LISTED = ("plugins", "gates")
 

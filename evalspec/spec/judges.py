@@ -30,7 +30,8 @@ def build_judge(names: Names, metric: Node) -> Judge:
     node = metric["judge"]
     arguments = names.optional(node["with"])
     parts = arguments.parts if arguments else {}
-    graded = GRADED | {n for n, part in parts.items() if Template(part, node.where).names & GRADED}
+    work = GRADED | _state(names)
+    graded = work | {n for n, part in parts.items() if Template(part, node.where).names & work}
     rubric = node.get("rubric")
     judge = Judge(
         prompt=_rubric(names, metric, graded) if rubric else names.prompt(node["prompt"], graded),
@@ -42,10 +43,16 @@ def build_judge(names: Names, metric: Node) -> Judge:
         rubric=rubric,
         arguments=arguments,
         graded=graded,
+        attach=names.optional(node["attach"]),
     )
     if judge.pairwise:
         _check_pairwise(names, metric, judge)
     return judge
+
+
+def _state(names: Names) -> set[str]:
+    """In a spec with no environment, `state` may be a prompt's own word."""
+    return {"state"} if names.merged.named["environments"] else set()
 
 
 def rubric_text(name: str) -> str:
@@ -77,8 +84,13 @@ def _rubric(names: Names, metric: Node, graded: frozenset[str]) -> Template:
 def _check_pairwise(names: Names, metric: Node, judge: Judge) -> None:
     node = metric["judge"]
     given = judge.arguments.parts if judge.arguments else {}
-    own = {n for n, part in given.items() if Template(part, node.where).names & _OF_ONE_TRIAL}
-    if read := sorted(judge.prompt.names & (_OF_ONE_TRIAL | own)):
+    of_one = _OF_ONE_TRIAL | _state(names)
+    own = {n for n, part in given.items() if Template(part, node.where).names & of_one}
+    if judge.attach and judge.attach.names & (of_one | own):
+        names.complain(
+            node["attach"], f"{node.name}: a pairwise judge attaches only the task's images"
+        )
+    if read := sorted(judge.prompt.names & (of_one | own)):
         names.complain(
             node["prompt"],
             f"{node.name}: the prompt reads {listed(read)}, but evalspec appends both outputs to a "

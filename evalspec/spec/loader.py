@@ -13,6 +13,7 @@ from evalspec.spec import declarations as d
 from evalspec.spec.builders import build_agent, build_metric, build_source, build_tool
 from evalspec.spec.data import load_data
 from evalspec.spec.documents import Node
+from evalspec.spec.environments import build_environment
 from evalspec.spec.includes import Merged, merge
 from evalspec.spec.models import override_problems
 from evalspec.spec.names import Names, declared
@@ -34,6 +35,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
     named = merged.named
     agents = {name: build_agent(names, node) for name, node in named["agents"].items()}
     tools = {name: build_tool(names, node) for name, node in named["tools"].items()}
+    tools |= {name: build_environment(names, node) for name, node in named["environments"].items()}
     metrics = {name: build_metric(names, node) for name, node in named["metrics"].items()}
     sources = {name: build_source(names, node) for name, node in named["sources"].items()}
     scenarios = _scenarios(names, overrides)
@@ -56,6 +58,7 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         schemas=names.schemas,
         agents=agents,
         tools=tools,
+        folders=_folders(path, scenarios),
         sources=sources,
         scenarios=scenarios,
         metrics=metrics,
@@ -88,7 +91,7 @@ def _stop_unless_traceable(
         check_nesting(agents, tools)
     except SpecError as error:
         raise SpecError(merged.problems + error.problems) from None
-    if merged.damaged("vars", "data", "matrix", "sources", "plugins"):
+    if merged.damaged("vars", "data", "matrix", "sources", "plugins", "environments"):
         raise SpecError(merged.problems)
 
 
@@ -148,6 +151,11 @@ def _scenarios(names: Names, overrides: d.Overrides) -> Scenarios:
             slices = [field.value for field in compare["slices"]]
             return part_of(found, overrides.limit, overrides.sample, slices)
     return Scenarios()
+
+
+def _folders(path: Path, scenarios: Scenarios) -> tuple[Path, ...]:
+    files = [scenarios.source.path] if scenarios.source and not scenarios.source.url else []
+    return tuple(file.parent.resolve() for file in (*files, path))
 
 
 def _data(names: Names) -> dict[str, list[Row]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import reduce
 from os.path import isfile
 from pathlib import Path
@@ -161,6 +162,13 @@ class Names:
 
     def tool(self, node: Node, needs_one: bool = False) -> str:
         server, dot, _ = node.value.partition(".")
+        environments = self.merged.named["environments"]
+        misspelt = get_close_matches(server[:100], environments) and not self.merged.named["tools"]
+        if self.merged.may_declare("environments", server) or misspelt:
+            self.refer("environments", node, server)
+            if needs_one and not dot:
+                self.complain(node, f'{node.name}: name one of its tools, as "{server}.TOOL"')
+            return str(node.value)
         tool = self.merged.named["tools"].get(self.refer("tools", node, server))
         if tool is not None and dot and "mcp" not in tool:
             self.complain(node, f'{node.name}: "{server}" is a single tool, not a server')

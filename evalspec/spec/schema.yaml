@@ -33,6 +33,10 @@ properties:
     description: "JSON Schemas for outputs by name: in place, or `{file}`."
     additionalProperties: {type: object}
   tools: {type: object, description: Tools by name., additionalProperties: {$ref: "#/$defs/tool"}}
+  environments:
+    type: object
+    description: What agents act on, by name. Each trial gets a fresh copy, and metrics read it as `state.NAME`.
+    additionalProperties: {$ref: "#/$defs/environment"}
   sources:
     type: object
     description: Code that tools and metrics read. `sources.NAME` is its folder.
@@ -105,17 +109,30 @@ $defs:
       columns: *columns
       rows: *rows
   agent:
-    description: Exactly one of `prompt`, `steps`, `python`, `command`, `http`, `recorded` and `run`.
+    description: Exactly one of `prompt`, `steps`, `conversation`, `python`, `command`, `http`, `recorded` and `run`. A prompt agent needs no `prompt` with `messages`, or in a conversation.
     type: object
     additionalProperties: false
-    oneOf: [&prompted {title: prompt, anyOf: [{required: [prompt]}, {required: [messages]}]}, {required: [steps]}, {required: [python]}, {required: [command]},
-            {required: [http]}, {required: [recorded]}, {required: [run]}]
+    oneOf:
+      - &prompted
+        title: prompt
+        anyOf:
+          - {required: [prompt]}
+          - {required: [messages]}
+          - propertyNames: {not: {enum: [steps, conversation, python, command, http, recorded, run]}}
+      - {required: [steps]}
+      - {required: [conversation]}
+      - {required: [python]}
+      - {required: [command]}
+      - {required: [http]}
+      - {required: [recorded]}
+      - {required: [run]}
     dependentRequired: {repairs: [output], max_turns: [tools], result: [steps], partial: [recorded]}
     dependentSchemas:
       system: &of_a_model {anyOf: [*prompted]}
       model: *of_a_model
       params: *of_a_model
       tools: *of_a_model
+      attach: *of_a_model
       request: &live {anyOf: [{required: [python]}, {required: [command]}, {required: [http]}]}
       timeout: *live
       concurrency: *live
@@ -126,13 +143,15 @@ $defs:
       prompt: {type: string, description: "A prompt's name: one model call, or with `tools` a ReAct loop."}
       system: {type: string, description: The name of the system prompt.}
       messages: {type: [string, array], description: "A template for earlier turns, as OpenAI writes them, with tool turns and image parts. With it, `prompt` may be left out."}
+      attach: {$ref: "#/$defs/names", description: "Templates for image files to send after the prompt, from under the spec's or the scenario file's folder."}
       model: {type: string, default: default, description: "A model's name, an id with a `/`, or a template over `matrix` and `vars`."}
       params: {type: object, description: "Merged over the model's; values may be templates."}
       output: {type: string, description: The name of the schema that the output must fit.}
       repairs: {type: integer, minimum: 0, maximum: 100, default: 2, description: How often the model may fix an invalid output.}
-      tools: {type: array, items: {type: string}, description: "Tool names; `NAME.tool` picks one tool of a server."}
+      tools: {type: array, items: {type: string}, description: "Names of tools and environments; `NAME.tool` picks one tool of a server or environment."}
       max_turns: {type: integer, minimum: 1, maximum: 10000, default: 25, description: Model calls before a tool loop fails.}
       steps: {$ref: "#/$defs/steps", description: A workflow.}
+      conversation: {$ref: "#/$defs/conversation", description: An agent and a user take turns.}
       result: {description: "A template for the workflow's output. Default: the last step that ran."}
       python: {$ref: "#/$defs/function", description: "`module:function`, sync or async, looked for beside the spec first."}
       command: {$ref: "#/$defs/argv", description: "A program and its arguments, run without a shell in the spec's folder."}
@@ -144,6 +163,18 @@ $defs:
       map: {$ref: "#/$defs/map", description: Templates over an external agent's `reply`.}
       timeout: {$ref: "#/$defs/seconds", default: 600, description: Seconds before an external agent's trial fails.}
       concurrency: {type: integer, minimum: 1, maximum: 10000, default: 8, description: How many requests an external agent gets at once.}
+  conversation:
+    description: An `agent`, and exactly one of `user` and `turns`. The output is the agent's last reply.
+    type: object
+    additionalProperties: false
+    required: [agent]
+    oneOf: [{required: [user]}, {required: [turns]}]
+    properties:
+      agent: {type: string, description: The agent under test. It keeps its whole history.}
+      user: {type: string, description: "The agent that plays the user. It speaks first, has the role `environment`, and sees no tool calls."}
+      turns: {type: [string, array], minItems: 1, description: A template for the list of the user's messages.}
+      until: {type: string, description: "Ends it once true of the user's latest `message`, which the agent does not answer."}
+      max_replies: {type: integer, minimum: 1, maximum: 10000, description: "Ends it with `converged` false. Default: 20, or all of `turns`."}
   steps: {type: array, minItems: 1, items: {$ref: "#/$defs/step"}}
   step:
     description: A `name` and exactly one of `agent`, `tool`, `value` and `steps`.
@@ -166,7 +197,7 @@ $defs:
           switch: {type: string}
           cases: {type: object, minProperties: 1, additionalProperties: {type: string}}
           default: {type: string}
-      tool: {type: string, description: "A Python tool's name, or `SERVER.tool`."}
+      tool: {type: string, description: "A Python tool's name, or `SERVER.tool`, or `ENVIRONMENT.tool`."}
       value: {description: A template whose value is the result.}
       steps: {$ref: "#/$defs/steps", description: Steps to run as one. They also see the steps around them.}
       result: {description: A template for the result of nested `steps`.}
@@ -193,6 +224,12 @@ $defs:
       headers: {$ref: "#/$defs/table", description: Sent with every request; values may be templates.}
       timeout: {$ref: "#/$defs/seconds", description: "The same as the agent's `timeout`; it covers polling too."}
       retries: {type: integer, minimum: 0, maximum: 100, default: 0, description: How often a POST may be sent again after a passing fault.}
+      stream:
+        description: "`{text}`: the reply comes as server-sent events, and is the `text` of each, joined. That is a template over `event` and `event_type`. `map` also sees `events`."
+        type: object
+        additionalProperties: false
+        required: [text]
+        properties: {text: {type: string}}
       poll:
         description: "`{url, until, every}`: GET `url`, a template over the first `reply`, every so many seconds (1) until `until` holds of the latest."
         type: object
@@ -250,6 +287,60 @@ $defs:
       reuse: {type: boolean, default: false, description: Reuse stored results like model calls.}
       timeout: {$ref: "#/$defs/seconds", default: 120, description: Seconds before an unanswered call makes the trial an `error`.}
       max_chars: {type: integer, minimum: 1, default: 20000, description: "Longer results are cut, and the model is told."}
+  environment:
+    description: Exactly one of `tables`, `python` and `sandbox`.
+    type: object
+    additionalProperties: false
+    oneOf: [{required: [tables]}, {required: [python]}, {required: [sandbox]}]
+    dependentRequired: {tools: [tables], with: [python], state: [sandbox]}
+    dependentSchemas:
+      timeout: {anyOf: [{required: [tables]}, {required: [python]}]}
+    properties:
+      description: {type: string, description: What it is.}
+      tables: {type: object, minProperties: 1, additionalProperties: {$ref: "#/$defs/rows"}, description: "The tables of a private database, by name. The state is each one's rows."}
+      tools: {type: object, additionalProperties: {$ref: "#/$defs/sql_tool"}, description: "The tools of `tables`, by name."}
+      python: {$ref: "#/$defs/function", description: "`module:Class`. Its public methods are the tools, but for `state` and `close`."}
+      with: {type: object, description: "The class's arguments, as templates."}
+      sandbox: {$ref: "#/$defs/sandbox", description: "A folder and a shell, with the tools `bash`, `read_file` and `write_file`."}
+      state: {type: object, additionalProperties: {$ref: "#/$defs/commands"}, description: "Commands to run in the sandbox after the agent ends. Each gives `exit_code`, `stdout` and `stderr`."}
+      bind: {type: object, description: "Arguments fixed per scenario and hidden from the model, on the tools that have them."}
+      timeout: {$ref: "#/$defs/seconds", default: 120, description: Seconds for one call. A sandbox has its own `timeout`.}
+      max_chars: {type: integer, minimum: 1, default: 20000, description: "Longer results are cut, and the model is told."}
+  rows:
+    description: A table of an environment. A path, a list of rows, a template that gives either, or a mapping of these keys.
+    type: [string, array, object]
+    items: {type: object}
+    additionalProperties: false
+    properties:
+      file: *file
+      values: {type: [string, array], items: {type: object}, description: "A list of rows, or a template for one."}
+      types: {type: object, additionalProperties: {type: string}, description: "SQL types by column, with any constraints. Default: as the values suggest."}
+      encoding: *encoding
+      sheet: *sheet
+      columns: *columns
+      rows: *rows
+  sql_tool:
+    description: A tool of a `tables` environment.
+    type: object
+    additionalProperties: false
+    required: [sql]
+    properties:
+      description: {type: string, description: What the model is told of it.}
+      parameters: {type: object, additionalProperties: {type: object}, description: A JSON Schema for each. One with a `default` is optional.}
+      sql: {type: string, description: "Statements that run as one transaction, with `$NAME` for a parameter. The last gives the result."}
+  commands: {type: [string, array], minItems: 1, items: {type: [string, number, array]}}
+  sandbox:
+    description: It runs under bubblewrap, or in a container if `image` is given.
+    type: object
+    additionalProperties: false
+    properties:
+      files: {type: [string, array, object], description: "What the working folder starts with: a folder, a list of paths, or a mapping from names to contents."}
+      setup: {$ref: "#/$defs/commands", description: "A shell line, a program with its arguments, or a list of those. If it fails, the trial is an `error`."}
+      network: {type: boolean, default: false, description: Share the host's network.}
+      timeout: {$ref: "#/$defs/seconds", default: 60, description: Seconds for each command.}
+      memory_mb: {type: integer, minimum: 16, maximum: 10000000, default: 1024, description: Megabytes for all its processes together.}
+      processes: {type: integer, minimum: 4, maximum: 100000, default: 256, description: The most processes and threads at once.}
+      image: {type: string, minLength: 1, description: A Docker or Podman image. It may be a template.}
   source:
     description: Exactly one of `path`, `git` and `pypi`. Values may be templates over `scenario`.
     type: object
@@ -305,6 +396,7 @@ $defs:
       prompt: {type: string, description: The name of the grading prompt.}
       rubric: {enum: [correctness, faithfulness, relevance, checklist], description: "A prompt that comes with evalspec; `evalspec rubric` prints them."}
       with: {type: object, description: "Further names for the prompt or rubric, as templates. `actual` is graded in place of the output."}
+      attach: {$ref: "#/$defs/names", description: Templates for image files that the judge is shown.}
       pairwise: {enum: [all, baseline], description: "Compare outputs two at a time, in both orders: every pair of agents, or each with the baseline."}
       model: {type: string, default: default, description: "A model's name, or an id with a `/`."}
       params: {type: object, description: Merged over the model's.}
@@ -322,6 +414,7 @@ $defs:
       baseline: {type: object, description: The baseline's `output` and `steps`.}
       tool_calls: {type: array, items: {type: object}, description: "Each with `tool`, `arguments`, `result` and `is_error`."}
       messages: {type: array, items: {type: object}, description: "Each with `role`, `content` and `tool_calls`."}
+      state: {type: object, description: Each environment's final state by name.}
       trial: {type: object, description: "`tokens`, `cost_usd` and `latency_s`."}
       expect: {type: [number, boolean, "null"], description: "The score, to three decimals; `null` for not applicable."}
   compare:

@@ -1,8 +1,11 @@
-"""Whose fault it is when an agent's template cannot be rendered: the agent's, or the data's."""
+"""What an agent's templates see, and whose fault it is when one cannot be rendered."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from evalspec.errors import TrialError, TrialFailed
+from evalspec.spec.declarations import Spec
 from evalspec.spec.templates import Scope, Template, TemplateFault
 
 PRODUCED = frozenset(
@@ -14,6 +17,17 @@ PRODUCED = frozenset(
 """The names in a template's scope whose values can come from what an agent did."""
 
 _GIVEN = "given names"  # a key of the scope that no template can spell
+
+
+def scopes_before_run(spec: Spec, template: Template) -> Iterator[tuple[str, Scope]]:
+    """To try the template on: each scenario's id and scope, in each cell, as far as it varies."""
+    sources = {name: f"<the folder of {name}>" for name in spec.sources}  # not fetched yet
+    known = {"vars": spec.vars, "data": spec.data, "sources": sources}
+    rows = islice(spec.scenarios.rows.items(), None if "scenario" in template.names else 1)
+    for key, row in rows:
+        for cell in spec.cells if "matrix" in template.names else spec.cells[:1]:
+            trial = {"id": "check", "repeat": 1}
+            yield key, known | {"scenario": row, "matrix": cell.values, "trial": trial}
 
 
 def blame(names: frozenset[str], scope: Scope) -> type[TrialFailed | TrialError]:

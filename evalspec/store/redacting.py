@@ -5,7 +5,7 @@ from evalspec.store.schema import TABLES
 from evalspec.values import Row, to_json, to_text
 
 DAMAGED_TRIAL = f"""(
-    coalesce(list_has_any(t.redacted::varchar[], ['output', 'step_results']), false)
+    coalesce(list_has_any(t.redacted::varchar[], ['output', 'step_results', 'state']), false)
     or t.observed is null and contains(concat(t.output, t.step_results), '{REDACTED}')
 )"""
 """SQL on `t`, a row of `trials`. Format 1, which has no `observed`, did not say what it changed."""

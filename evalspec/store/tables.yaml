@@ -141,6 +141,7 @@ exchanges:
     latency_s: DOUBLE
     span_id: *span
     parent_id: *parent
+    first_token_s: DOUBLE seconds until the first text of a streamed reply
 trials:
   about: One row per agent, scenario and repeat.
   columns:
@@ -159,6 +160,7 @@ trials:
     latency_s: DOUBLE the critical path
     messages: JSON the agent's conversation, as metrics read it
     state: JSON each environment's state at the end
+    initial_state: JSON and before the agent began
     observed: JSON what could be seen of the agent's work; the rest is unknown, not empty
     redacted: *redacted
 scenario_changes:

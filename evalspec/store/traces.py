@@ -61,7 +61,8 @@ def trial_row(trace: Trace) -> Row:
         row["redacted"] = sorted(trace.redacted)
     if trace.messages is not None:
         row["messages"] = [message.to_wire() for message in trace.messages]
-    return row | {"state": trace.state} if trace.state else row
+    states = {"state": trace.state, "initial_state": trace.initial_state}
+    return row | {column: state for column, state in states.items() if state}
 
 
 def span_row(span: Span, run_id: str, trial_id: str | None, seq: int) -> tuple[str, Row]:
@@ -219,6 +220,7 @@ def trace_of(row: Row, scenario: Row, spans: list[Span]) -> Trace:
         messages=None if messages is None else [*map(Message.from_wire, messages)],
         spans=spans,
         state=row["state"] or {},
+        initial_state=row["initial_state"] or {},
         observed=frozenset(observed),
         redacted=frozenset(row["redacted"] or ()),
         usage=Usage(row["tokens"], row["cost_usd"]),

@@ -72,3 +72,20 @@ async def call_function(function: Callable[..., Any], arguments: dict[str, Any])
             'such as "".join(parts) or list(items)'
         )
     return result
+
+
+def wait_for(result: Any) -> Any:
+    """What a function returned or, if that is awaitable, its value. This blocks."""
+
+    async def awaited() -> tuple[Any, BaseException | None]:
+        try:
+            return await result, None
+        except BaseException as error:  # an exit would end the loop, which others share
+            return None, error
+
+    if not inspect.isawaitable(result):
+        return result
+    value, error = asyncio.run_coroutine_threadsafe(awaited(), _user_loop()).result()
+    if error:
+        raise error
+    return value

@@ -56,7 +56,7 @@ def tree_hash(folder: Path) -> str:
     root = _existing_folder(folder)
     try:
         for name in sorted(path.relative_to(root).as_posix() for path in _files(root)):
-            digest.update(os.fsencode(name) + b"\0" + _content_hash(root / name))
+            digest.update(os.fsencode(name) + b"\0" + content_hash(root / name))
     except OSError as error:
         raise EvalspecError(f"Cannot read the source {folder}: {describe(error)}") from error
     return digest.hexdigest()
@@ -72,7 +72,7 @@ def _files(folder: Path) -> Iterator[Path]:
             yield from _files(path)
 
 
-def _content_hash(path: Path) -> bytes:
+def content_hash(path: Path) -> bytes:
     if path.is_symlink():
         return b"link" + hashlib.sha256(os.fsencode(path.readlink())).digest()
     with path.open("rb") as file:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalspec.errors import EvalspecError, Problem, SpecError, TrialError, suggest
 from evalspec.spec.declarations import Agent, Spec, Tool, ToolUse
+from evalspec.spec.environments import environments_named_by
 from evalspec.spec.references import reachable, steps_of, tools_of
 from evalspec.tools.definitions import (
     ToolDefinition,
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 class Toolbox:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self._definitions: dict[str, list[ToolDefinition]] = {}
+        self._definitions: dict[str, list[ToolDefinition]] = {
+            name: environment.definitions for name, environment in spec.environments.items()
+        }
         self._servers: dict[str, Server] = {}
         self._functions: dict[str, Callable[..., Any]] = {}
 
@@ -32,12 +35,28 @@ class Toolbox:
         """Start the servers and check every tool's name, before anything is spent."""
         agents = reachable(self.spec, self.spec.compare.agents)
         used = {name.partition(".")[0] for agent in agents for name in tools_of(agent)}
+        used -= self._definitions.keys()
         opened = await asyncio.gather(*(self._open(self.spec.tools[name]) for name in used))
         problems = [problem for found in opened for problem in found]
         if not problems:  # only tools that opened can say what they provide
             problems = [problem for agent in agents for problem in self._misuses(agent)]
         if problems:
             raise SpecError(problems)
+
+    def environment_misuses(self) -> list[Problem]:
+        """Of the agents that have no other tools, for which nothing has to be started."""
+        return [
+            problem
+            for agent in reachable(self.spec, self.spec.compare.agents)
+            if {name.partition(".")[0] for name in tools_of(agent)} <= self._definitions.keys()
+            for problem in self._misuses(agent)
+        ]
+
+    def changes_state(self, definition: ToolDefinition) -> bool:
+        """Whether it is an environment's tool, or an agent that has one."""
+        tool = definition.tool
+        named = tool.agent and environments_named_by(self.spec, tool.agent)
+        return bool(named) or tool.name in self.spec.environments
 
     def _misuses(self, agent: Agent) -> Iterator[Problem]:
         try:
@@ -75,9 +94,10 @@ class Toolbox:
         return []
 
     def fingerprint(self) -> str:
-        """Of all that models are told about the tools."""
+        """Of all that models are told about the tools, and of the environments' files."""
         opened = [tool for name in sorted(self._definitions) for tool in self._definitions[name]]
-        return digest([[tool.to_wire(), tool.instructions] for tool in opened])
+        files = [it.fingerprint() for _, it in sorted(self.spec.environments.items())]
+        return digest([[tool.to_wire(), tool.instructions] for tool in opened] + files)
 
     def definitions(self, names: Iterable[str]) -> list[ToolDefinition]:
         """What these names stand for: `NAME` is all of a server, `NAME.tool` one tool."""
@@ -88,7 +108,8 @@ class Toolbox:
             matching = [definition for definition in defined if single in ("", definition.name)]
             if single and not matching:
                 hint = suggest(single, [definition.name for definition in defined])
-                raise EvalspecError(f'the server "{owner}" has no tool "{single}". {hint}')
+                kind = "environment" if owner in self.spec.environments else "server"
+                raise EvalspecError(f'the {kind} "{owner}" has no tool "{single}". {hint}')
             chosen += matching
         return chosen
 

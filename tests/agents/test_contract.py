@@ -42,6 +42,10 @@ KINDS = {  # by key: the agent, and each of its spans with the kind of its paren
         {"steps": [{"name": "solve", "agent": "solver", "retry": {"attempts": 2}}]},
         [*((kind, Attempt) for kind, _ in LOOP), (Attempt, Step), (Step, None)],
     ),
+    "conversation": (
+        {"conversation": {"agent": "talker", "turns": ["{{ scenario.question }}"]}},
+        [*((kind, Step) for kind, _ in LOOP), (Step, None)],
+    ),
     "python": ({"python": "own:agent", "map": MAP}, EXTERNAL),
     "command": (
         {"command": [sys.executable, "-c", f"print({json.dumps(REPLY)!r})"], "map": MAP},
@@ -65,7 +69,7 @@ def write_spec(project, agent, name="spec.yaml", compared="main"):
         name=name,
         prompts={"ask": "{{ scenario.question }}"},
         tools={"add": {"python": "own:add"}},
-        agents={"main": agent, "solver": KINDS["prompt"][0]},
+        agents={"main": agent, "solver": KINDS["prompt"][0], "talker": {"tools": ["add"]}},
         scenarios=[{"id": 1, "question": "1 + 2?"}],
         metrics={"added": {"use": "tool_called", "with": called}},
         compare={"agents": [compared]},

@@ -1,0 +1,119 @@
+"""The built-in metric that runs generated code."""
+
+import ast
+import re
+import secrets
+import textwrap
+import warnings
+from importlib.resources import files
+from typing import Any
+
+from evalspec.errors import EvalspecError
+from evalspec.plugins import Score, metric
+from evalspec.values import to_bytes, to_number
+
+_FENCE = re.compile(
+    r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[^\n`]{0,200}+\n(.*?)(?:^[ \t]*\1|\1[ \t]*$|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
+_KEPT_CHARS = 2000
+
+
+def _needs_sandbox(_: object) -> str | None:
+    from evalspec.environments.isolation.bubblewrap import check_bubblewrap
+
+    try:
+        check_bubblewrap()
+    except EvalspecError as error:
+        return f"cannot run: {error}"
+    return None
+
+
+@metric(range=(0, 1), slow=True, requires=_needs_sandbox)
+def passes_tests(code: str, tests: str | list[str], timeout: float = 10) -> Score:
+    """Whether Python code, out of its code fence, passes these tests in a sandbox."""
+    from evalspec.environments.isolation.base import Limits
+    from evalspec.environments.isolation.bubblewrap import Bubblewrap, check_bubblewrap
+
+    if (seconds := to_number(timeout)) <= 0:
+        raise ValueError("`timeout` must be more than 0 seconds")
+    source, defined = _read_tests(tests)
+    if not isinstance(code, str | None):
+        raise ValueError("`code` must be text; name the field of the output that holds it")
+    token = secrets.token_hex(16)
+    given = {"code": extract_code(code or ""), "tests": source, "defined": defined, "token": token}
+    harness = files("evalspec.environments.isolation").joinpath("harness.py").read_text("utf-8")
+    check_bubblewrap()
+    with Bubblewrap(Limits(timeout=seconds)) as sandbox:
+        # A fixed seed, so that code which depends on a set's order scores the same each time.
+        done = sandbox.run(["env", "PYTHONHASHSEED=0", "python", "-c", harness], to_bytes(given))
+    if done.stdout == token:
+        return Score(True)
+    reason = done.stderr.strip()[-_KEPT_CHARS:] if done.exit_code else ""
+    return Score(False, {"reason": reason or "the code exited before the tests had ended"})
+
+
+def extract_code(reply: str) -> str:
+    """The Python blocks that define something, since a reply often adds an example of use."""
+    fenced = _FENCE.findall(reply.replace("\r\n", "\n"))
+    if not fenced or _parse(reply):  # a fence may be within a docstring
+        return textwrap.dedent(reply) if not _parse(reply) else reply
+    python = [text for _, tag, text in fenced if tag.lower().startswith("py") or not tag]
+    blocks = [textwrap.dedent(text) for text in python or [text for *_, text in fenced]]
+    defining = [block for block in blocks if _defines(block, (*_FUNCTIONS, ast.ClassDef))]
+    imports = [block for block in blocks if _only_imports(block)]
+    return "\n".join(imports + defining) if defining else blocks[0]
+
+
+def _parse(source: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _defines(source: str, kinds: tuple[type, ...]) -> bool:
+    return any(isinstance(line, kinds) for line in getattr(_parse(source), "body", ()))
+
+
+def _only_imports(source: str) -> bool:
+    body = getattr(_parse(source), "body", ())
+    return bool(body) and all(isinstance(line, ast.Import | ast.ImportFrom) for line in body)
+
+
+def _read_tests(tests: Any) -> tuple[str, list[str]]:
+    """Their source, and the functions and classes to run. Tests that cannot fail are refused."""
+    parts = tests if isinstance(tests, list) else [tests]
+    if not all(isinstance(part, str) for part in parts):
+        raise ValueError("`tests` must be Python text, or a list of such texts")
+    source = "\n".join(extract_code(part) for part in parts)
+    if (tree := _parse(source)) is None:
+        raise ValueError("`tests` is not valid Python")
+    tested = [line for line in tree.body if _is_test(line)]
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    defined = []
+    for line in tested:
+        assert isinstance(line, (*_FUNCTIONS, ast.ClassDef))
+        if isinstance(line, ast.ClassDef) or len(line.args.args) <= len(line.args.defaults):
+            defined.append(line.name)
+        elif line.name not in used:
+            raise ValueError(f"{line.name} takes arguments, but there are no fixtures; call it")
+    inert = (*_DEFINITIONS, ast.Pass)
+    if not defined and all(isinstance(line, inert) or _is_data(line) for line in tree.body):
+        raise ValueError("`tests` runs nothing. If it defines `check`, add a line that calls it")
+    return source, defined
+
+
+def _is_test(line: ast.stmt) -> bool:
+    if isinstance(line, ast.ClassDef):
+        return any(isinstance(it, _FUNCTIONS) and it.name.startswith("test") for it in line.body)
+    return isinstance(line, _FUNCTIONS) and line.name.startswith("test")
+
+
+def _is_data(line: ast.stmt) -> bool:
+    """Whether it is a constant, a name, or an assignment that calls nothing."""
+    calls = any(isinstance(part, ast.Call) for part in ast.walk(line))
+    return isinstance(line, ast.Assign | ast.AnnAssign | ast.Expr) and not calls
