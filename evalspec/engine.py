@@ -52,7 +52,7 @@ async def evaluate(
     scoring = await scores.finish()  # SQL metrics, which need the whole run, and failed trials
     results = results_of(run.db, scoring)  # means, and paired differences
     evidence = After(run.spec, run.prepared.flow, scores.scorers, scoring, results, run.views)
-    scores.commit(await audit_run(run.prepared.checks, evidence, run.early.findings))
+    scores.commit(results, await audit_run(run.prepared.checks, evidence, run.early.findings))
     run.end(results.is_whole)
     return build_report(run.db, run.id, results)
 

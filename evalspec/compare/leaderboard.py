@@ -69,6 +69,13 @@ def in_dollars(agents: dict[str, AgentResult]) -> bool:
     return any(known) and 2 * len(known) >= len(agents)
 
 
+def spent_per_trial(agent: AgentResult, priced: bool) -> float | None:
+    """In dollars or else tokens. A zero that only stands for unreported usage is unknown."""
+    spent = agent.cost_per_trial if priced else agent.tokens_per_trial
+    gaps = agent.unpriced if priced else agent.unmetered
+    return None if spent == 0 and (gaps or agent.tokens == 0 < agent.unmetered) else spent
+
+
 def frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | None:
     losses = _losses(agents, scoring)
     priced = in_dollars(agents)
@@ -76,10 +83,9 @@ def frontier(agents: dict[str, AgentResult], scoring: Scoring) -> Frontier | Non
     points, estimated = {}, []
     for name, loss in losses.items():
         agent = agents[name]
-        spent, gaps = getattr(agent, cost), agent.unpriced if priced else agent.unmetered
-        if spent is not None and not (spent == 0 and (gaps or agent.tokens == 0 < agent.unmetered)):
+        if (spent := spent_per_trial(agent, priced)) is not None:
             points[name] = (round(spent, 12), loss)
-            estimated += [name] if gaps else []
+            estimated += [name] if (agent.unpriced if priced else agent.unmetered) else []
 
     def beaten(point: tuple[float, float]) -> bool:
         return any(o != point and o[0] <= point[0] and o[1] <= point[1] for o in points.values())

@@ -5,6 +5,7 @@ import os
 import random
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from evalspec.cancellation import Cancellation
@@ -38,6 +39,7 @@ class Endpoint:
         self._has_answered = False
         self._lost = 0
         self.retried: Counter[str] = Counter()  # by the fault's first words
+        self.on_retry: Callable[[str], None] = lambda fault: None
 
     async def chat(self, request: Request) -> Reply:
         """A reply, or TrialError. A request that overflows or is flagged is answered as such."""
@@ -60,7 +62,7 @@ class Endpoint:
                     return Reply(clean(str(fault)), reason, 0, 0, 0.0, cost_usd=0.0)
                 refused = self._dialect.learn(fault, way, sent)
                 if refused and self._dialect.rewrite(request) != (way, sent):
-                    self.retried[refused] += 1
+                    self._note_retry(refused)
                     continue
                 tries += 1
                 self._react(fault, tries, sent_at)
@@ -97,9 +99,13 @@ class Endpoint:
         if hopeless or spent:
             raise TrialError(message + (f" ({tries} tries)" if tries > 1 else ""))
         said = shorten(clean(str(fault)).partition(":")[0], 30)
-        self.retried["unreachable" if fault.kind == "unreachable" else said] += 1
+        self._note_retry("unreachable" if fault.kind == "unreachable" else said)
         if fault.kind == "throttled":
             self.throttle.pushed_back(sent_at, fault.retry_after)
+
+    def _note_retry(self, fault: str) -> None:
+        self.retried[fault] += 1
+        self.on_retry(fault)
 
     async def _open(self, way: Way) -> Route:
         async with self._opening:

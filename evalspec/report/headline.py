@@ -26,9 +26,7 @@ _VERDICTS: dict[Verdict, str] = {
 def verdicts(report: Report) -> list[str]:
     """A sentence for each comparison on the primary metric, or else a ranking or each mean."""
     if report.scoring is None:
-        done = sum(agent.trials - agent.errors for agent in report.results.agents.values())
-        advice = "It is scored when it ends" if report.status == "running" else "It is not scored"
-        return [f"{done:,} of {count(report.run['planned'], 'trial')} have finished. {advice}."]
+        return [_progress(report)]
     primary = report.scoring.compare.primary
     if primary is None:
         return ["The spec has no metrics. Add some, then `evalspec rescore` it."]
@@ -37,6 +35,25 @@ def verdicts(report: Report) -> list[str]:
         return [_tally(report, decisive), *_leader(report, primary)]
     said = [_verdict(report, found) for found in decisive]
     return said or list(_leader(report, primary)) or list(_means(report, primary))
+
+
+def _progress(report: Report) -> str:
+    trials, planned, running = report.trials, report.run["planned"], report.status == "running"
+    if not planned:
+        return "The run is starting." if running else "The run stopped before its first trial."
+    said = f"{trials['ok'] + trials['failed']:,} of {count(planned, 'trial')} have finished"
+    if not running:
+        return f"{said}. It is not scored."
+    if trials["error"]:
+        said += f", and {trials['error']:,} more ended in an error"
+    all_ended = sum(trials.values()) >= planned
+    return f"{said}. {'It is being scored' if all_ended else 'It is scored when it ends'}."
+
+
+def verdict_of(report: Report, found: Comparison) -> str:
+    """For a table. A comparison is `partial` if it lacks only what a stopped run never reached."""
+    cut_short = found.verdict == "invalid" and found.lost and report.run["reason"]
+    return "partial" if cut_short else found.verdict
 
 
 def decisive_comparisons(report: Report) -> list[Comparison]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evalspec.compare.stored import read_results
 from evalspec.errors import EvalspecError, suggest
-from evalspec.report.model import build_report
-from evalspec.store.queries import fetch
+from evalspec.report.model import Report, outline
+from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
 from evalspec.values import Row
 
@@ -20,17 +21,22 @@ def history(
 
     `status`, `primary`, `agents`, `comparisons` and `gates` are those of the JSON report.
     """
+    runs = (find_run(db, run_id) for run_id in runs_of(db, name, tags)[:limit])
+    return [_entry(outline(db, run, lambda s: read_results(db, s, sliced=False))) for run in runs]
+
+
+def runs_of(db: Connection, name: str, tags: Sequence[str] = ()) -> list[str]:
+    """The ids of the spec's runs that have all these tags, newest first."""
     query = "select run_id, name, tags from runs where planned > 0 order by started_at desc"
     runs = fetch(db, query)
     if name not in (names := {run["name"] for run in runs}):
         hint = suggest(name, sorted(names)) if names else "`evalspec run` makes one"
         raise EvalspecError(f'there is no run of "{name}" here. {hint}')
     chosen = [run for run in runs if run["name"] == name and {*tags} <= {*(run["tags"] or ())}]
-    return [_entry(db, run["run_id"]) for run in chosen[:limit]]
+    return [run["run_id"] for run in chosen]
 
 
-def _entry(db: Connection, run_id: str) -> Row:
-    report = build_report(db, run_id)
+def _entry(report: Report) -> Row:
     whole = report.to_dict()
     return {
         **{key: report.run[key] for key in _OF_RUN},

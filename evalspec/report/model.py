@@ -1,5 +1,6 @@
 """All that a report says of one run."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -7,14 +8,17 @@ from evalspec.audit.stored import read_findings
 from evalspec.compare.changes import Change
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult, check_gates
-from evalspec.compare.results import Results, results_of
+from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring, scorings_of
+from evalspec.compare.stored import read_results
 from evalspec.compare.summaries import totals
 from evalspec.plugins import Finding, modules_of
+from evalspec.report.costs import Cost, costs_of
 from evalspec.report.section import Section
 from evalspec.spec.declarations import agent_of
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
+from evalspec.values import Row
 
 # Findings that name no metric, yet cast doubt on every verdict of the agents concerned.
 _PERVASIVE = ("answer-leak", "same-input", "confounded", "survivorship")
@@ -45,6 +49,13 @@ _UNSCORED = f"""
       and trial_id not in (select trial_id from trials where run_id = $run and status = 'error')
     group by all order by metric
 """
+_RETRIES = """
+    select model, fault, count(*) as times, max(retried_at) as latest
+    from retries where run_id = $run group by all order by times desc, model, fault
+"""
+_RESUMPTIONS = (
+    "select run_id from runs where resumed_from = $run and planned > 0 order by started_at"
+)
 
 
 @dataclass(frozen=True)
@@ -57,9 +68,13 @@ class Report:
     results: Results
     gates: list[GateResult]
     findings: list[Finding]
-    spending: dict[str, dict[str, Any]]  # by purpose
-    reasons: list[dict[str, Any]]  # the commonest, by agent and status
-    unscored: list[dict[str, Any]] = field(default_factory=list)  # metrics' own errors
+    costs: dict[str, Cost]  # by purpose
+    # An outline has only the fields above.
+    spending: dict[str, Row] = field(default_factory=dict)  # on model calls, by purpose
+    reasons: list[Row] = field(default_factory=list)  # the commonest, by agent and status
+    unscored: list[Row] = field(default_factory=list)  # metrics' own errors
+    retries: list[Row] = field(default_factory=list)  # by model and fault
+    resumed_by: str | None = None
     changes: list[Change] = field(default_factory=list)  # after a rescoring
     judge_calls: int | None = None  # that the rescoring made
     sections: list[Section] = field(default_factory=list)  # from the files of sections/
@@ -67,6 +82,21 @@ class Report:
     @property
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "warning"]
+
+    @property
+    def failed_gates(self) -> list[GateResult]:
+        return [gate for gate in self.gates if not gate.passed]
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.total(self.costs.values())
+
+    @property
+    def trials(self) -> dict[str, int]:
+        """How many have ended, by status."""
+        agents = self.results.agents.values()
+        lost = {"failed": sum(a.failed for a in agents), "error": sum(a.errors for a in agents)}
+        return {"ok": sum(agent.trials for agent in agents) - sum(lost.values())} | lost
 
     @property
     def imported(self) -> dict[str, Any] | None:
@@ -87,7 +117,7 @@ class Report:
     def exit_code(self, strict: bool = False) -> int:
         if self.status != "complete":
             return 3
-        return int(any(not gate.passed for gate in self.gates) or (strict and bool(self.warnings)))
+        return int(bool(self.failed_gates) or (strict and bool(self.warnings)))
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""
@@ -111,6 +141,10 @@ class Report:
             "calls": sum(spent["calls"] for spent in self.spending.values()),
             "reused_calls": sum(spent["reused"] for spent in self.spending.values()),
             "spending": self.spending,
+            "cost": asdict(self.cost),
+            "retries": [{key: row[key] for key in _RETRY} for row in self.retries],
+            "resumed_from": self.run["resumed_from"],
+            "resumed_by": self.resumed_by,
             "reasons": self.reasons,
             "unscored": self.unscored,
             "findings": [finding.to_dict() for finding in self.findings],
@@ -125,18 +159,24 @@ class Report:
 
 
 _RULE = ("better", "range", "margin", "on_failure", "agreement")
+_RETRY = ("model", "fault", "times")
 
 
 def build_report(db: Connection, wanted: str | None, results: Results | None = None) -> Report:
     """From a run's latest scoring. Pass its `results` if they are already worked out."""
     run = find_run(db, wanted)
+    return in_full(db, outline(db, run, lambda scoring: results or read_results(db, scoring)))
+
+
+def outline(db: Connection, run: Row, results_of: Callable[[Scoring], Results]) -> Report:
+    """As much as a list of runs needs: the verdicts, gates, findings and costs."""
     run_id, status = run["run_id"], run["status"]
     scoring = next(reversed(scorings_of(db, run_id)), None)
-    results = results or (results_of(db, scoring) if scoring else Results(totals(db, run_id)))
+    results = results_of(scoring) if scoring else Results(totals(db, run_id))
     if status in ("complete", "incomplete"):
         whole = scoring is not None and results.is_whole
         status = "complete" if whole else "incomplete"
-    report = Report(
+    return Report(
         run_id=run_id,
         name=run["name"],
         status=status,
@@ -145,9 +185,20 @@ def build_report(db: Connection, wanted: str | None, results: Results | None = N
         results=results,
         gates=list(check_gates(scoring, results)) if scoring else [],
         findings=read_findings(db, scoring.scoring_id) if scoring else [],
+        costs=costs_of(db, run_id),
+    )
+
+
+def in_full(db: Connection, report: Report) -> Report:
+    """An outline with the rest filled in."""
+    run_id, scoring = report.run_id, report.scoring
+    report = replace(
+        report,
         spending={row.pop("purpose"): row for row in fetch(db, _SPENDING, run=run_id)},
         reasons=fetch(db, _REASONS, run=run_id),
         unscored=fetch(db, _UNSCORED, run=run_id, scoring=scoring.scoring_id) if scoring else [],
+        retries=fetch(db, _RETRIES, run=run_id),
+        resumed_by=next((row["run_id"] for row in fetch(db, _RESUMPTIONS, run=run_id)), None),
     )
     makers = modules_of("evalspec.report.sections") if scoring else ()
     return replace(report, sections=[*filter(None, (each.section(db, report) for each in makers))])

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from evalspec.compare.comparisons import Comparison
-from evalspec.compare.leaderboard import in_dollars
+from evalspec.compare.leaderboard import in_dollars, spent_per_trial
 from evalspec.compare.summaries import AgentResult
 from evalspec.report import figures as f
+from evalspec.report.costs import Cost
+from evalspec.report.headline import verdict_of
 from evalspec.report.model import Report
 from evalspec.report.section import Table
 from evalspec.values import count
@@ -73,7 +75,7 @@ def _by_agent(report: Report, most: int, columns: int) -> Table:
         verdict = "baseline" if is_baseline else _verdict(report, primary, found, name)
         mean = _mean(agent, primary, interval=not results.comparisons)
         lost = [f.whole(n) if n else "" for n in (agent.failed, agent.errors)]
-        spent = cost_per_trial(agent) if priced else tokens_per_trial(agent)
+        spent = per_trial(agent, priced)
         rest = (_mean(agent, metric, interval=False) for metric in others)
         rows.append([name, mean, _difference(found), verdict, *rest, *lost, spent])
     header = ["agent", primary, "difference [95%]", "verdict" if results.comparisons else ""]
@@ -103,25 +105,24 @@ def _difference(found: Comparison | None) -> str:
 
 def _verdict(report: Report, metric: str, found: Comparison | None, *agents: str) -> str:
     doubts = report.doubts(metric, *((found.agent, found.baseline) if found else agents))
-    verdict: str = found.verdict if found else ""
-    if verdict == "invalid" and found and found.lost and report.run["reason"]:
-        verdict = "partial"
+    verdict = verdict_of(report, found) if found else ""
     return f"{verdict} (warning)".strip() if doubts else verdict
 
 
 def total_tokens(agent: AgentResult) -> str:
-    return ("≥ " if agent.unmetered and agent.tokens else "") + f.whole(agent.tokens)
+    if agent.unmetered:
+        return f"≥ {f.whole(agent.tokens)}" if agent.tokens else f.UNKNOWN
+    return f.whole(agent.tokens)
 
 
 def total_cost(agent: AgentResult) -> str:
-    return ("≥ " if agent.unpriced and agent.cost_usd else "") + f.money(agent.cost_usd)
+    unreported = agent.cost_usd == 0 and spent_per_trial(agent, priced=True) is None
+    return str(Cost(agent.cost_usd, agent.unpriced or (agent.unmetered if unreported else 0)))
 
 
-def tokens_per_trial(agent: AgentResult) -> str:
-    if agent.unmetered and not agent.tokens:
+def per_trial(agent: AgentResult, priced: bool) -> str:
+    """In dollars, or else in tokens."""
+    if (spent := spent_per_trial(agent, priced)) is None:
         return f.UNKNOWN
-    return ("about " if agent.unmetered else "") + f.whole(agent.tokens_per_trial)
-
-
-def cost_per_trial(agent: AgentResult) -> str:
-    return ("about " if agent.unpriced and agent.cost_usd else "") + f.money(agent.cost_per_trial)
+    rough = "about " if (agent.unpriced if priced else agent.unmetered) else ""
+    return rough + (f.money(spent) if priced else f.whole(spent))

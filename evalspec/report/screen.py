@@ -34,7 +34,7 @@ def render_screen(report: Report) -> str:
 
 def _screen(report: Report, room: _Room) -> str:
     alerts = [*map(paragraph, sentences.alerts(report))]
-    causes = [*map(paragraph, sentences.causes(report))]
+    causes = [*map(paragraph, [*sentences.causes(report), *sentences.two_means(report)])]
     blocks = [
         *_changes(report, room),
         "\n".join(map(paragraph, sentences.headlines(report))),
@@ -65,7 +65,7 @@ def _changes(report: Report, room: _Room) -> Iterator[str]:
 
 
 def _gates(report: Report, room: _Room) -> list[str]:
-    failed = [gate_line(gate) for gate in report.gates if not gate.passed]
+    failed = [*map(gate_line, report.failed_gates)]
     passed = [gate_line(gate) for gate in report.gates if gate.passed]
     if len(passed) > 1 and len(report.gates) > room.items:
         passed = [f"{count(len(passed), 'gate')} passed."]

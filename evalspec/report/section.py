@@ -9,13 +9,13 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     right: frozenset[int] = frozenset()  # columns of figures
+    title: str = ""  # for a page; in text, the first heading says enough
 
     def without_empty_columns(self) -> "Table":
         kept = [i for i in range(len(self.header)) if any(row[i] for row in self.rows)]
         right = frozenset(new for new, old in enumerate(kept) if old in self.right)
-        return Table(
-            [self.header[i] for i in kept], [[r[i] for i in kept] for r in self.rows], right
-        )
+        rows = [[row[i] for i in kept] for row in self.rows]
+        return Table([self.header[i] for i in kept], rows, right, self.title)
 
 
 @dataclass(frozen=True, kw_only=True)

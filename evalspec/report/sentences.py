@@ -9,6 +9,7 @@ from evalspec.compare.gates import GateResult
 from evalspec.compare.leaderboard import Frontier
 from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
+from evalspec.report.costs import Cost
 from evalspec.report.headline import (
     MAX_HEADLINES,
     decisive_comparisons,
@@ -65,10 +66,13 @@ def _both_ways(report: Report, found: Comparison) -> str:
 
 def qualifiers(report: Report) -> Iterator[str]:
     """What else a reader must know before quoting the headline."""
-    yield from map(_loss, report.reasons)
+    yield from _losses(report.reasons)
     yield from map(_unscored, report.unscored)
+    if report.retries:
+        yield retries(report)
     if report.scoring is None:
         return
+    yield from two_means(report)
     if any(agent.failed for agent in report.results.agents.values()):
         yield _failure_rules(list(report.scoring.rules.values()))
     valid = [found for found in decisive_comparisons(report) if found.verdict != "invalid"]
@@ -87,6 +91,30 @@ def qualifiers(report: Report) -> Iterator[str]:
         yield from section.notes
 
 
+def retries(report: Report) -> str:
+    faults = (f"{row['times']:,}× {row['fault']} ({row['model']})" for row in report.retries)
+    times = count(sum(row["times"] for row in report.retries), "time")
+    return f"Model calls were sent again {times}: {listed(faults)}."
+
+
+def two_means(report: Report) -> Iterator[str]:
+    """Why an agent's mean in a comparison is not its mean in the tables."""
+    apart = [
+        (found, name, paired, own)
+        for found in decisive_comparisons(report)
+        for name, paired in ((found.agent, found.mean), (found.baseline, found.baseline_mean))
+        for own in [report.results.agents[name].metrics[found.metric]]
+        if paired is not None and f.number(paired) != f.number(own.mean)
+    ]
+    for found, name, paired, own in apart[:1] if len(apart) > 2 else apart:
+        yield (
+            f"{name} has {f.number(paired)} on the {count(found.pairs, 'scenario')} where "
+            f"{found.baseline if name == found.agent else found.agent} has a score too, which the "
+            f"comparison uses, and {f.number(own.mean)} on all {count(own.n, unit(report))} of its "
+            f"own.{' Other comparisons leave scenarios out too.' if len(apart) > 2 else ''}"
+        )
+
+
 def _frontier(frontier: Frontier, metric: str | None) -> str:
     cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"
     said = f"On the frontier of mean {metric} against {cost}: {listed(frontier.agents, 9)}."
@@ -98,15 +126,22 @@ def _frontier(frontier: Frontier, metric: str | None) -> str:
 
 
 def causes(report: Report) -> Iterator[str]:
-    """Why trials failed or have no score, with one sentence for a reason that agents share."""
+    """Why trials failed or have no score, but for why the run stopped, which the footer says."""
+    stopped = report.run["reason"]
+    yield from _losses(
+        [r for r in report.reasons if not (stopped and stopped in (r["reason"] or ""))]
+    )
+    yield from map(_unscored, report.unscored)
+
+
+def _losses(reasons: list[Row]) -> Iterator[str]:
+    """With one sentence for a reason that agents share."""
     alike = defaultdict(list)
-    for row in report.reasons:
-        if not (report.run["reason"] and report.run["reason"] in (row["reason"] or "")):
-            alike[row["status"], row["reason"]].append(row)  # the footer says why a run stopped
+    for row in reasons:
+        alike[row["status"], row["reason"]].append(row)
     for rows in alike.values():
         totals = {key: sum(row[key] for row in rows) for key in ("trials", "alike")}
         yield _loss(rows[0] | totals | {"agent": listed(row["agent"] for row in rows)})
-    yield from map(_unscored, report.unscored)
 
 
 def _loss(row: Row) -> str:
@@ -175,19 +210,27 @@ def footer(report: Report) -> Iterator[str]:
     own = report.spending.get("agent")
     calls = f" {count(own['calls'], 'model call')}, {own['reused']:,} reused" if own else ""
     if own and 0 < own["reused"] < own["calls"]:
-        calls += f"; the new ones took {_spent(own['new_tokens'], own['new_cost_usd'])}"
+        calls += f"; the new ones took {_spent(own['new_tokens'], Cost(own['new_cost_usd']))}"
     yield f"Run {report.run_id} of {report.name} is {report.status}.{calls}{'.' if own else ''}"
     for purpose, title in (("judge", "Judges"), ("environment", "The environment")):
         if spent := report.spending.get(purpose):
             yield (
                 f"{title}, counted apart: {count(spent['calls'], 'call')}, {spent['reused']:,} "
-                f"reused, {_spent(spent['tokens'], spent['cost_usd'])}."
+                f"reused, {_spent(spent['tokens'], report.costs[purpose])}."
             )
+    if len(report.costs) > 1 and report.cost.usd:
+        yield f"The cost in all is {report.cost}."
     if report.run["reason"]:
         yield f"It was cut short: {report.run['reason'].removesuffix('.')}."
     resumable = any(row["status"] == "error" and row["resumable"] for row in report.reasons)
-    if resumable and not report.imported:
-        yield "To go on, give the same `evalspec run` command again with --resume."
+    if report.resumed_by or (resumable and not report.imported and report.status != "running"):
+        yield _going_on(report)
+
+
+def _going_on(report: Report) -> str:
+    if report.resumed_by:
+        return f"Run {report.resumed_by} resumed it."
+    return "To go on, give the same `evalspec run` command again with --resume."
 
 
 def never_started(report: Report) -> str | None:
@@ -197,8 +240,7 @@ def never_started(report: Report) -> str | None:
         return None
     return (
         f"Run {report.run_id} of {report.name} stopped before any trial finished: "
-        f"{report.run['reason'].rstrip('.')}. "
-        "To go on, give the same `evalspec run` command again with --resume."
+        f"{report.run['reason'].rstrip('.')}. {_going_on(report)}"
     )
 
 
@@ -212,8 +254,8 @@ def what_next(report: Report) -> str:
     return f"{advice}Next: `evalspec view`, or {whole}."
 
 
-def _spent(tokens: int | None, usd: float | None) -> str:
-    return f"{f.whole(tokens)} tokens, {'cost unknown' if usd is None else f.money(usd)}"
+def _spent(tokens: int | None, cost: Cost) -> str:
+    return f"{f.whole(tokens)} tokens, {'cost ' if str(cost) == f.UNKNOWN else ''}{cost}"
 
 
 def moves(diff: Diff) -> Iterator[str]:

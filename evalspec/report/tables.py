@@ -7,7 +7,7 @@ from evalspec.compare.changes import Change
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.summaries import Summary
 from evalspec.report import figures as f
-from evalspec.report.headline import MAX_HEADLINES, decisive_comparisons, warned
+from evalspec.report.headline import MAX_HEADLINES, decisive_comparisons, verdict_of, warned
 from evalspec.report.model import Report
 from evalspec.report.scorecard import scorecard, total_cost, total_tokens
 from evalspec.report.section import Table
@@ -24,6 +24,11 @@ def tables(report: Report, narrow: bool = False) -> Iterator[Table]:
     for table in (_metrics(report, narrow), *added, *(make(report) for make in makers)):
         if table.rows:
             yield table.without_empty_columns()
+
+
+def further_tables(report: Report) -> list[Table]:
+    """Those that a page shows as they are, having no picture of its own for them."""
+    return [t.without_empty_columns() for t in (_records(report), _repeats(report)) if t.rows]
 
 
 def _ranking(report: Report) -> Table:
@@ -67,7 +72,8 @@ def _metric_rows(report: Report, metric: str, narrow: bool) -> Iterator[list[str
             found = report.results.comparison(name, metric)
             sides = (name, found.baseline) if found else (name,)
             codes = report.doubts(metric, *sides) if found or not compared else []
-            verdict = _verdict(found) + (" (warning)" if narrow and codes else warned(codes))
+            verdict = verdict_of(report, found) if found else ""
+            verdict += " (warning)" if narrow and codes else warned(codes)
             mean = f.with_interval(summary.mean, summary.low, summary.high)
             scored = _scored(summary)
             yield [title, name, mean, "" if narrow else scored, _difference(found), verdict.strip()]
@@ -91,7 +97,7 @@ def _records(report: Report) -> Table:
             counts = (f.whole(n) for n in (found.wins, found.ties, found.losses))
             rows.append([found.agent, *counts, *(f.multiple(r) if r else "" for r in ratios)])
     header = ["against its baseline", "wins", "ties", "losses", "tokens", "cost", "latency"]
-    return Table(header, rows, frozenset(range(1, 7)))
+    return Table(header, rows, frozenset(range(1, 7)), "Scenarios won and lost")
 
 
 def _repeats(report: Report) -> Table:
@@ -105,7 +111,7 @@ def _repeats(report: Report) -> Table:
                 passes = [k, f.number(summary.pass_at_k[k]), f.number(summary.pass_all_k[k])]
             rows.append([name, f.whole(len(means)), *spread, *passes])
     header = [f"{metric} by repeat", "repeats", "lowest", "highest", "sd", "k", "pass@k", "pass^k"]
-    return Table(header, rows, frozenset(range(1, 8)))
+    return Table(header, rows, frozenset(range(1, 8)), "From one repeat to the next")
 
 
 def _difference(found: Comparison | None) -> str:

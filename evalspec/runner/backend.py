@@ -2,9 +2,11 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from evalspec.cancellation import Cancellation
+from evalspec.compare.scoring import utc_now
 from evalspec.errors import OverLimit, TrialError
 from evalspec.messages import Message
 from evalspec.providers.chat import Reply
@@ -41,8 +43,13 @@ class RunBackend:
     def endpoint(self, model: str) -> Endpoint:
         if model not in self.endpoints:
             self.endpoints[model] = Endpoint(self.spec.models[model], self.cancellation)
+            self.endpoints[model].on_retry = partial(self._retried, model)
             self.addresses[model] = lasting(self.endpoints[model].identity)
         return self.endpoints[model]
+
+    def _retried(self, model: str, fault: str) -> None:
+        row = {"model": model, "fault": fault, "retried_at": utc_now()}
+        self.write("retries", [{"run_id": self.journal.run_id} | row])
 
     def write(self, table: str, rows: list[Row]) -> None:
         try:

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from evalspec.audit.stored import write_findings
+from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring
+from evalspec.compare.stored import results_row
 from evalspec.metrics.redacted import unless_redacted, will_be_redacted
 from evalspec.metrics.scorer import Scored, Scorer, failure
 from evalspec.plugins import Finding
@@ -118,8 +120,9 @@ class Scores:
         self._load("scoring_log")
         return scoring
 
-    def commit(self, findings: list[Finding]) -> None:
-        """Store the audit's findings. Only now does the scoring count, and never in part."""
+    def commit(self, results: Results, findings: list[Finding]) -> None:
+        """Store the results and the findings. Only now does the scoring count, never in part."""
+        self.run.journal.append("result_cache", self.ids | results_row(results))
         write_findings(self.run.journal, self.ids, findings)
         self.run.journal.append(SCORED_MARK, self.ids)
         self._load("finding_history")

@@ -15,6 +15,21 @@ TOTAL_COST = """
     if(count(cost_usd) filter (tokens is distinct from 0) > 0 or count(cost_usd) = count(*),
        sum(cost_usd), null)
 """
+COSTS = f"""
+    select run_id, purpose, sum(cost_usd) as cost_usd, sum(unpriced)::bigint as unpriced from (
+      select run_id, 'agent' as purpose, {TOTAL_COST} as cost_usd,
+        count(*) filter (status != 'error' and cost_usd is null) as unpriced
+      from trials group by run_id
+      union all select run_id, purpose, cost_usd, (cost_usd is null)::int from call_log
+      where purpose != 'agent'
+      union all select run_id, purpose, cost_usd, (cost_usd is null)::int from exchanges
+      where purpose != 'agent'
+      union all select run_id, purpose, cost_usd, (cost_usd is null)::int
+      from (from call_log semi join (from runs where status = 'running') using (run_id))
+      anti join trials using (run_id, trial_id) where purpose = 'agent'
+    ) group by all
+"""
+"""By run and purpose, with the calls of trials that are under way."""
 PLAN_ORDER = "min(split_part(trial_id, '-', 2)::bigint)"
 """Sorts groups of trials as the run planned them."""
 
@@ -45,10 +60,13 @@ def column_names(db: Connection) -> list[str]:
     return [f"{name}_{n}" if n else name for name, n in zip(names, seen, strict=True)]
 
 
-def find_run(db: Connection, wanted: str | None = None) -> Row:
-    """The run with this id or start of an id, the latest with this name or tag, or the latest."""
-    query = "select run_id, name, tags from runs where planned > 0 order by started_at desc"
-    runs = fetch(db, query)
+def find_run(db: Connection, wanted: str | None = None, unstarted: bool = False) -> Row:
+    """The run with this id or start of an id, the latest with this name or tag, or the latest.
+
+    `unstarted` admits those that have planned no trial yet, or were stopped before they did.
+    """
+    query = "select run_id, name, tags from runs where planned > 0 or $all order by started_at desc"
+    runs = fetch(db, query, all=unstarted)
     if not runs:
         raise EvalspecError("there are no runs here yet. Run a spec, or name the store with --db")
     if wanted not in (None, "latest"):
@@ -69,8 +87,12 @@ def list_runs(db: Connection) -> list[Row]:
           count(trial_id) as trials, count(*) filter (trials.status = 'failed') as failed,
           count(*) filter (trials.status = 'error') as errors,
           sum(tokens)::bigint as tokens, {TOTAL_COST} as cost_usd,
-          coalesce(any_value(tags), '[]') as tags
-        from runs left join trials using (run_id)
+          coalesce(any_value(tags), '[]') as tags, any_value(total) as total_cost_usd,
+          coalesce(any_value(unpriced), 0) as unpriced
+        from runs left join trials using (run_id) left join (
+          select run_id, sum(cost_usd) as total, sum(unpriced)::bigint as unpriced
+          from ({COSTS}) group by run_id
+        ) using (run_id)
         group by run_id, name, runs.status, started_at order by runs.started_at desc
         """,
     )

@@ -142,6 +142,13 @@ exchanges:
     span_id: *span
     parent_id: *parent
     first_token_s: DOUBLE seconds until the first text of a streamed reply
+retries:
+  about: One row for each time that a model call was sent again.
+  columns:
+    run_id: VARCHAR
+    model: VARCHAR its name in the spec
+    fault: VARCHAR the first words of what went wrong
+    retried_at: TIMESTAMP UTC
 trials:
   about: One row per agent, scenario and repeat.
   columns:
@@ -253,6 +260,14 @@ scoring_log:
     gates: JSON
     expected_fields: JSON
     not_probed: JSON metrics that the audit could not try on made-up outputs
+result_cache:
+  about: Each scoring's statistics, kept so that reports are quick. Its layout may change; use the JSON report.
+  columns:
+    scoring_id: VARCHAR
+    run_id: VARCHAR
+    made_by: VARCHAR a hash of the version of evalspec; any other ignores the row
+    whole: JSON
+    slices: JSON NULL if there are too many
 calls:
   about: One row per model call. The columns of `call_log`, with `request` in place of `messages` and `options`.
   view: |

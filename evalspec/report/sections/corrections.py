@@ -82,7 +82,8 @@ def estimates_table(found: Calibration, pairs: list[tuple[str, str]]) -> Table:
             shown = f.with_interval(gap.diff, gap.low, gap.high, True)
             rows.append([f"{agent} − {baseline}", "", shown, f.whole(gap.labels), gap.verdict])
     header = [found.rule.name, "judge", "corrected [95%]", "labels", "verdict"]
-    return Table(header, rows, frozenset([1, 2, 3])).without_empty_columns()
+    title = f"{found.rule.name}, corrected by labels"
+    return Table(header, rows, frozenset([1, 2, 3]), title).without_empty_columns()
 
 
 def _confusion(found: Calibration) -> Counter[tuple[bool, bool]]:
@@ -100,7 +101,8 @@ def confusion_table(found: Calibration) -> Table:
         [f"label {names[label]}", *(f.whole(counts[label, judge]) for judge in (False, True))]
         for label in (False, True)
     ]
-    return Table([found.rule.name, *(f"judge {name}" for name in names)], rows, frozenset([1, 2]))
+    header = [found.rule.name, *(f"judge {name}" for name in names)]
+    return Table(header, rows, frozenset([1, 2]), "Labels against the judge")
 
 
 def _disagreements(found: Calibration) -> list[tuple[JudgedTrial, float]]:
@@ -120,7 +122,7 @@ def _disagreeing(found: Calibration) -> Table:
     if more := len(apart) - len(rows):
         rows.append([f"{more:,} more", "", "", "", ""])
     header = [f"disagreements on {found.rule.name}", "agent", "scenario", "label", "judge"]
-    return Table(header, rows, frozenset([3, 4]))
+    return Table(header, rows, frozenset([3, 4]), "Where labels and the judge disagree")
 
 
 def _json(found: Calibration) -> Row:

@@ -83,4 +83,4 @@ def _table(report: Report, group: list[Ranking]) -> Table:
             yield [str(r.rank), r.agent, f"{r.rating:.0f} [{r.low:.0f}, {r.high:.0f}]", rate]
 
     header = ["rank", "agent", f"rating on {group[0].metric} [95%]", "win rate"]
-    return Table(header, list(rows()), frozenset([0, 2, 3]))
+    return Table(header, list(rows()), frozenset([0, 2, 3]), "Ratings from pairwise matches")
