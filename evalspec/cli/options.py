@@ -55,6 +55,13 @@ reporting = together(
         callback=_known_suffix,
         help=f"Also write the report to this file, by its ending: {' '.join(SUFFIXES)}.",
     ),
+    click.option(
+        "--html-mb",
+        type=click.FloatRange(0, 100),
+        default=2,
+        metavar="MB",
+        help="An HTML report holds the traces that it cites, up to this size; 2 by default.",
+    ),
     strict,
     db,
 )
@@ -115,9 +122,10 @@ def finish(report: "Report", store: "Store", given: dict[str, Any]) -> None:
     """Print and save the report, and exit as it says."""
     from evalspec.report.formats import render
 
-    click.echo(render(report, given["kind"], store, given["strict"], given["full"]))
+    settings = store, given["html_mb"], given["strict"]
+    click.echo(render(report, given["kind"], *settings, given["full"]))
     for path in given["save"]:
-        text = render(report, SUFFIXES[path.suffix.lower()], store, given["strict"])
+        text = render(report, SUFFIXES[path.suffix.lower()], *settings)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text + "\n", encoding="utf-8", errors="replace")

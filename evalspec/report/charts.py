@@ -68,7 +68,7 @@ class Axis:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         values = (self.low + n * self.step for n in range(self.steps + 1))
-        return [(self.share(v), _short(round(v / self.step) * self.step)) for v in values]
+        return [(self.share(v), short_number(round(v / self.step) * self.step)) for v in values]
 
     @property
     def bins(self) -> int:
@@ -76,7 +76,7 @@ class Axis:
         return self.steps * (5 if f"{self.step:e}".startswith("5") else 4)
 
 
-def _short(value: float) -> str:
+def short_number(value: float) -> str:
     for size, suffix in ((1e12, ""), (1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return (f"{value / size:g}{suffix}" if suffix else f"{value:g}").replace("-", "−")
@@ -105,16 +105,6 @@ class Spread:
         return max(int(row["scenarios"]) for rows in self.bins.values() for row in rows)
 
 
-@dataclass(frozen=True)
-class Tradeoff:
-    """The primary metric against what a trial costs."""
-
-    in_dollars: bool
-    x: Axis
-    y: Axis
-    points: list[Row]  # cheapest first
-
-
 def in_order(scoring: Scoring) -> list[Rule]:
     return sorted(scoring.rules.values(), key=lambda rule: rule.name != scoring.compare.primary)
 
@@ -128,7 +118,7 @@ def forests(report: Report, scoring: Scoring) -> list[Forest]:
     return found
 
 
-def _axis(rule: Rule, summaries: Iterable[Any], also: Iterable[float] = ()) -> Axis:
+def metric_axis(rule: Rule, summaries: Iterable[Any], also: Iterable[float] = ()) -> Axis:
     ends = [end for s in summaries if s for end in (s.low, s.mean, s.high)]
     return Axis.over([*(rule.range or ()), *ends, *also])
 
@@ -136,7 +126,7 @@ def _axis(rule: Rule, summaries: Iterable[Any], also: Iterable[float] = ()) -> A
 def spreads(db: Connection, report: Report, scoring: Scoring) -> list[Spread]:
     agents = report.results.agents.values()
     axes = {
-        name: _axis(scoring.rules[name], (a.metrics.get(name) for a in agents), row["ends"])
+        name: metric_axis(scoring.rules[name], (a.metrics.get(name) for a in agents), row["ends"])
         for row in fetch(db, _EXTENTS, scoring=scoring.scoring_id)
         for name in [row["metric"]]
     }
@@ -154,22 +144,7 @@ def spreads(db: Connection, report: Report, scoring: Scoring) -> list[Spread]:
     ]
 
 
-def tradeoff(report: Report, scoring: Scoring) -> Tradeoff | None:
-    frontier, metric = report.results.frontier, scoring.compare.primary or ""
-    cost = frontier.cost if frontier else "tokens_per_trial"
-    points: list[Row] = [
-        {"agent": name, "cost": spent, "summary": summary}
-        | {"on_frontier": bool(frontier and name in frontier.agents)}
-        for name, agent in report.results.agents.items()
-        if (summary := agent.metrics.get(metric)) and summary.mean is not None
-        if (spent := getattr(agent, cost)) is not None
-    ]
-    if len(points) < 2 or not any(point["cost"] for point in points):
-        return None
-    points.sort(key=lambda point: point["cost"])
-    y = _axis(scoring.rules[metric], (point["summary"] for point in points))
-    return Tradeoff(cost == "cost_per_trial", Axis.over([0, points[-1]["cost"]]), y, points)
-
-
 def slice_axis(slices: list[Slice], rule: Rule) -> Axis:
-    return _axis(rule, (own.get(rule.name) for part in slices for own in part.agents.values()))
+    return metric_axis(
+        rule, (own.get(rule.name) for part in slices for own in part.agents.values())
+    )

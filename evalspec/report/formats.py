@@ -9,15 +9,17 @@ from evalspec.report.text import render_text
 from evalspec.store.database import Store
 
 
-def render(report: Report, kind: str, store: Store, strict: bool = False, full: bool = True) -> str:
+def render(
+    report: Report, kind: str, store: Store, html_mb: float, strict: bool = False, full: bool = True
+) -> str:
     """Without `full`, text is one screen."""
     if kind == "json":
         return as_json(report.to_dict())
     if kind == "html":
-        from evalspec.report.html import render_html
+        from evalspec.report.saved import render_html
 
         with store.reader() as db:
-            return render_html(db, report)
+            return render_html(db, report, html_mb)
     if kind == "junit":
         return render_junit(report, strict)
     if kind == "markdown":

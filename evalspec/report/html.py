@@ -1,4 +1,4 @@
-"""The report as one HTML file, and the templates that it shares with the viewer.
+"""The templates that the saved report and the viewer share, and what they may call.
 
 Pages hold no script. The one style sheet is inline, and the policy admits it by its hash.
 """
@@ -17,16 +17,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalspec.report import charts, figures, sentences
-from evalspec.report.model import Report
-from evalspec.report.selection import Listing, Selection
-from evalspec.report.tables import change_tables
-from evalspec.store.schema import Connection
+from evalspec.report.headline import verdict_of
+from evalspec.report.scorecard import total_cost, total_tokens
 from evalspec.values import count, printable, shorten, tidy, to_text
 
 TEMPLATES = Path(__file__).with_name("templates")
-DISAGREEMENTS_SHOWN = 5
-SLICES_SHOWN = 40
-MOVED_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -90,6 +85,7 @@ def environment(*folders: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals |= {each.__name__: each for each in (verdict_of, total_cost, total_tokens)}
     templates.globals |= {"style": Markup(_style()), "policy": policy(), "address": address}
     templates.globals |= {"f": figures, "sentences": sentences, "count": count}
     templates.globals["axis_over"] = charts.Axis.over
@@ -102,28 +98,3 @@ def environment(*folders: Path) -> Environment:
         "split_at": lambda text, pattern, most=0: re.split(pattern, text, maxsplit=most),
     }
     return templates
-
-
-def overview(db: Connection, report: Report) -> dict[str, Any]:
-    """What overview.html shows. It is settled once the run is scored, so it can be kept."""
-    shown: dict[str, Any] = {"report": report, "agents": list(report.results.agents)}
-    shown["changes"] = list(change_tables(report.changes, MOVED_SHOWN))
-    if (scoring := report.scoring) is None or (primary := scoring.compare.primary) is None:
-        return shown | {"primary": None}
-    slices, rule = report.results.slices[:SLICES_SHOWN], scoring.rules[primary]
-    listing = Listing(db, report.run_id, scoring, Selection(metric=primary))
-    return shown | {
-        "primary": rule,
-        "forests": charts.forests(report, scoring),
-        "tradeoff": charts.tradeoff(report, scoring),
-        "spreads": charts.spreads(db, report, scoring),
-        "slices": slices,
-        "slice_axis": charts.slice_axis(slices, rule),
-        "disagreements": [row for row in listing.scenarios(DISAGREEMENTS_SHOWN).rows if row["gap"]],
-    }
-
-
-def render_html(db: Connection, report: Report) -> str:
-    page = environment().get_template("report.html").render(overview(db, report), to=Links())
-    # As ASCII, it survives whatever encoding a shell gives to `> report.html`.
-    return page.encode("ascii", "xmlcharrefreplace").decode()

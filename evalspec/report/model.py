@@ -99,6 +99,13 @@ class Report:
         return {"ok": sum(agent.trials for agent in agents) - sum(lost.values())} | lost
 
     @property
+    def left_scenarios_out(self) -> bool:
+        """By stopping early, `--limit` or `--sample`."""
+        sizes = ((self.run["options"] or {}).get(flag) for flag in ("limit", "sample"))
+        declared = self.run["scenarios_declared"] or 0
+        return bool(self.run["stopped_early"]) or any(n and n < declared for n in sizes)
+
+    @property
     def imported(self) -> dict[str, Any] | None:
         """What is known of its logs, if it came from `evalspec import`."""
         return (self.run["options"] or {}).get("imported")

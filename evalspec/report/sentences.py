@@ -219,7 +219,13 @@ def footer(report: Report) -> Iterator[str]:
                 f"reused, {_spent(spent['tokens'], report.costs[purpose])}."
             )
     if len(report.costs) > 1 and report.cost.usd:
-        yield f"The cost in all is {report.cost}."
+        reused = f", of which {f.money(usd)} was reused" if (usd := report.cost.reused_usd) else ""
+        yield f"In all: {report.cost}{reused}."
+    yield from stopping(report)
+
+
+def stopping(report: Report) -> Iterator[str]:
+    """Why a run did not finish, and how it goes on."""
     if report.run["reason"]:
         yield f"It was cut short: {report.run['reason'].removesuffix('.')}."
     resumable = any(row["status"] == "error" and row["resumable"] for row in report.reasons)

@@ -18,6 +18,7 @@ from evalspec.view.visit import BadAddress, Memory, Shown, Visit
 
 ROUTES: dict[str, Callable[..., Shown]] = {
     "/": pages.runs,
+    "/history": pages.history,
     "/runs/{wanted}": pages.run,
     "/runs/{wanted}/scenarios": trials.scenarios,
     "/runs/{wanted}/scenario": trials.scenario,

@@ -12,7 +12,7 @@ T = TypeVar("T")
 Shown = tuple[str, dict[str, Any]]
 """A template's name, and what it is given."""
 
-KEPT = 32
+KEPT = 128
 
 
 class BadAddress(EvalspecError):

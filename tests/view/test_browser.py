@@ -81,9 +81,9 @@ def test_the_report_loads_nothing_and_follows_the_colour_scheme(page, world, tmp
     assert fetched == [report.as_uri()]
     assert page.locator("a:not([href^='#'])").count() == 0
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    assert sections[:7] == [
-        *("verdict", "warnings", "gates"),
-        *("differences", "costs", "spreads", "slices"),
+    assert sections[:8] == [
+        *("verdict", "warnings", "gates", "differences"),
+        *("leaderboard", "costs", "spreads", "slices"),
     ]
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)

@@ -1,0 +1,75 @@
+"""Each agent's score beside its cost, best first: the rows of a page's leaderboard."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from evalspec.compare.comparisons import Comparison
+from evalspec.compare.leaderboard import in_dollars, spent_per_trial
+from evalspec.compare.summaries import AgentResult, Summary
+from evalspec.report.model import Report
+from evalspec.report.scorecard import per_trial
+
+
+@dataclass(frozen=True)
+class Standing:
+    name: str
+    agent: AgentResult
+    rank: int | None
+    summary: Summary | None  # of the primary metric
+    comparison: Comparison | None
+    is_baseline: bool
+    keeps_up: bool  # ranked, and not clearly behind the first
+    spent: float | None  # by a trial, in dollars or else tokens
+    spent_text: str
+    on_frontier: bool
+
+
+@dataclass(frozen=True)
+class Standings:
+    rows: list[Standing]
+    in_dollars: bool
+
+    @property
+    def orders(self) -> dict[str, list[Standing]]:
+        """The rows as each column sorts them. What is unknown comes last."""
+        keys: dict[str, Callable[[Standing], Any]] = {
+            "score": lambda row: 0,
+            "agent": lambda row: row.name.lower(),
+            "cost": lambda row: _or_last(row.spent),
+            "latency": lambda row: _or_last(row.agent.latency_s),
+            "frontier": lambda row: not row.on_frontier,
+        }
+        return {column: sorted(self.rows, key=key) for column, key in keys.items()}
+
+    @property
+    def cheapest_keeping_up(self) -> Standing | None:
+        return next((r for r in self.orders["cost"] if r.keeps_up and r.spent is not None), None)
+
+
+def _or_last(value: float | None) -> float:
+    return math.inf if value is None else value
+
+
+def standings(report: Report, metric: str) -> Standings:
+    results, priced = report.results, in_dollars(report.results.agents)
+    places = {place.agent: place for place in results.leaderboard}
+    baselines = {found.baseline for found in results.comparisons}
+    rows = [
+        Standing(
+            name=name,
+            agent=agent,
+            rank=place and place.rank,
+            summary=agent.metrics.get(metric),
+            comparison=results.comparison(name, metric),
+            is_baseline=name in baselines,
+            keeps_up=place is not None and place.against_first not in ("worse", "invalid"),
+            spent=spent_per_trial(agent, priced),
+            spent_text=per_trial(agent, priced),
+            on_frontier=results.frontier is not None and name in results.frontier.agents,
+        )
+        for name in dict.fromkeys([*places, *results.agents])
+        for agent, place in [(results.agents[name], places.get(name))]
+    ]
+    return Standings(rows, priced)
