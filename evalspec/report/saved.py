@@ -27,7 +27,7 @@ class Anchors(Links):
     held: Container[str] = ()
     cited: dict[str, None] = field(default_factory=dict)
 
-    def trial(self, trial_id: str, node: str = "", **query: Any) -> str:
+    def trial(self, trial_id: str, node: str = "") -> str:
         self.cited[trial_id] = None
         return f"#trial-{trial_id}" if trial_id in self.held and not node else ""
 
