@@ -32,7 +32,7 @@ def verdicts(report: Report) -> list[str]:
         return ["The spec has no metrics. Add some, then `evalspec rescore` it."]
     decisive = decisive_comparisons(report)
     if len(decisive) > MAX_HEADLINES:
-        return [*_leader(report, primary), _tally(report, decisive)]
+        return [_tally(report, decisive), *_leader(report, primary)]
     said = [_verdict(report, found) for found in decisive]
     return said or list(_leader(report, primary)) or list(_means(report, primary))
 
