@@ -21,7 +21,7 @@ from evalspec.runner.prepare import Prepared
 from evalspec.runner.rescoring import reopen_run, with_changes
 from evalspec.runner.run import Run, Settings
 from evalspec.runner.schedule import Schedule
-from evalspec.runner.scheduling import for_each, scenarios_at_once, wait_for
+from evalspec.runner.scheduling import for_each, gather, scenarios_at_once, wait_for
 from evalspec.runner.scoring import Scores
 from evalspec.runner.starting import start_run
 from evalspec.store.database import Store
@@ -76,8 +76,7 @@ async def run_spec(prepared: Prepared, store: Store, settings: Settings) -> Repo
             return trace
 
         async def traces_of(trials: list[Trial]) -> list[Trace]:
-            is_wanted = await schedule.admits(trials)
-            return await asyncio.gather(*map(trace_of, trials)) if is_wanted else []
+            return await gather(map(trace_of, trials)) if await schedule.admits(trials) else []
 
         at_once = scenarios_at_once(prepared, executor.at_once)
         return await evaluate(run, schedule.scenarios(), traces_of, at_once, schedule)

@@ -3,10 +3,14 @@
 import asyncio
 import os
 import random
+import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
 
 from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError
@@ -77,12 +81,16 @@ class Endpoint:
         """The reply at today's price, whether it is new or comes from the cache."""
         sent, back = reply.input_tokens, reply.output_tokens
         if sent is None or back is None:
-            return replace(reply, cost_usd=None)
-        if reply.list_cost_usd is not None and not self.model.price:
-            return replace(reply, cost_usd=reply.list_cost_usd)
-        price = price_of(self.model)
-        paid = cost(price, sent, back, reply.cached_tokens or 0) if price else None
-        return replace(reply, cost_usd=paid)
+            paid = None
+        elif reply.list_cost_usd is not None and not self.model.price:
+            paid = reply.list_cost_usd
+        else:
+            paid = cost(self._price, sent, back, reply.cached_tokens or 0) if self._price else None
+        return reply if paid == reply.cost_usd else replace(reply, cost_usd=paid)
+
+    @cached_property
+    def _price(self) -> dict[str, float] | None:
+        return price_of(self.model)
 
     def _react(self, fault: ProviderError, tries: int, sent_at: float) -> None:
         """Return if the request is worth another try. Stop the run if no request is."""
@@ -148,6 +156,20 @@ class Endpoint:
     async def close(self) -> None:
         for route in self._routes.values():
             await route.close()
+
+
+def preload(models: Iterable[Model]) -> None:
+    """Begin the slow imports of these models' routes, while the run is set up."""
+    kinds = set(map(route_kind, models))
+
+    def load() -> None:
+        with suppress(Exception):  # the first call meets the same fault, and reports it
+            if "hosted" in kinds:
+                import_module("evalspec.providers.hosted").load_litellm()
+            elif "direct" in kinds:
+                import_module("evalspec.providers.direct")
+
+    threading.Thread(target=load, daemon=True).start()
 
 
 def pause(backoff: float, fault: ProviderError, tries: int) -> float:

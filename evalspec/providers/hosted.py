@@ -8,21 +8,19 @@ import re
 import threading
 import time
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any
 
 from evalspec.errors import EvalspecError, describe
-from evalspec.providers.catalogue import is_own_server, route_kind
+from evalspec.providers.catalogue import is_own_server
 from evalspec.providers.chat import ErrorKind, ProviderError, Reply, Request
 from evalspec.providers.faults import fault_for
 from evalspec.providers.originals import Original, completion_in, listener
 from evalspec.providers.replies import read_completion
 from evalspec.providers.wire import schema_in_prompt
-from evalspec.spec.declarations import Model
 from evalspec.values import shorten, to_bytes
 
 _NO_KEY = re.compile(r"api.?key.{0,40}must be set|missing.{0,30}(api.?key|credentials)", re.I)
@@ -38,17 +36,6 @@ _SETTINGS = {
     "AIOHTTP_CONNECTOR_LIMIT_PER_HOST": "0",
 }
 _loading = threading.Lock()
-
-
-def preload(models: Iterable[Model]) -> None:
-    """Begin the import now, if one of these models needs it and is about to be called."""
-
-    def load() -> None:
-        with suppress(Exception):  # the first call meets the same fault, and reports it
-            load_litellm()
-
-    if any(route_kind(model) == "hosted" for model in models):
-        threading.Thread(target=load, daemon=True).start()
 
 
 def load_litellm() -> Any:

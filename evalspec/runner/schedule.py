@@ -11,6 +11,7 @@ from evalspec.report.figures import number
 from evalspec.runner.run import Run
 from evalspec.store.traces import plan_row
 from evalspec.trace import Trace, Trial
+from evalspec.values import Row
 
 DIFFERENCES_SHOWN = 3
 
@@ -37,11 +38,16 @@ class Schedule:
     def _write(self, scenarios: Iterable[list[Trial]]) -> None:
         """From here on, each of their trials is an `error` unless it finishes."""
         journal = self.run.journal
-        for trials in filter(None, scenarios):
-            row = {"run_id": self.run.id, "scenario_id": trials[0].scenario_id}
-            journal.append("scenarios", row | {"data": trials[0].scenario})
+        pending = filter(None, scenarios)
+        while batch := list(islice(pending, 100)):
+            trials = [trial for group in batch for trial in group]
+            journal.extend("scenarios", (_scenario_row(group[0]) for group in batch))
             journal.extend("plan", map(plan_row, trials))
             self.run.earlier.store(trials, journal)
+
+
+def _scenario_row(trial: Trial) -> Row:
+    return {"run_id": trial.run_id, "scenario_id": trial.scenario_id, "data": trial.scenario}
 
 
 class UntilDecided(Schedule):

@@ -70,6 +70,12 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_
         raise errors.exceptions[0] from None
 
 
+async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
+    """As asyncio's, but one piece of work is spared a task of its own."""
+    pending = list(work)
+    return [await pending[0]] if len(pending) == 1 else await asyncio.gather(*pending)
+
+
 @contextmanager
 def stopping_on_signal(cancellation: Cancellation) -> Iterator[None]:
     """The first Ctrl-C, SIGTERM or hang-up lets calls in flight finish; the next stops at once."""

@@ -10,7 +10,7 @@ from evalspec import plan
 from evalspec.agents.base import agents_of
 from evalspec.compare.scoring import utc_now
 from evalspec.errors import SpecError
-from evalspec.providers.hosted import preload
+from evalspec.providers.endpoint import preload
 from evalspec.report.text import paragraph
 from evalspec.runner.executors import Executor, open_executor
 from evalspec.runner.prepare import EarlyAudit, Prepared
