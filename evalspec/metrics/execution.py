@@ -1,6 +1,8 @@
 """The built-in metric that runs generated code."""
 
 import ast
+import asyncio
+import os
 import re
 import secrets
 import textwrap
@@ -9,7 +11,13 @@ from importlib.resources import files
 from typing import Any
 
 from evalspec.errors import EvalspecError
+from evalspec.metrics.functions import FunctionScorer
+from evalspec.metrics.scorer import Scored, ScorerContext
 from evalspec.plugins import Score, metric
+from evalspec.spec.declarations import Metric
+from evalspec.spec.templates import Scope
+from evalspec.tools.functions import call_function
+from evalspec.trace import Trial
 from evalspec.values import to_bytes, to_number
 
 _FENCE = re.compile(
@@ -51,8 +59,31 @@ def passes_tests(code: str, tests: str | list[str], timeout: float = 10) -> Scor
         done = sandbox.run(["env", "PYTHONHASHSEED=0", "python", "-c", harness], to_bytes(given))
     if done.stdout == token:
         return Score(True)
+    if done.stdout.startswith(token):
+        missing = done.stdout.removeprefix(token)
+        raise ValueError(f'`tests` imports "{missing}", which the system\'s Python does not have')
     reason = done.stderr.strip()[-_KEPT_CHARS:] if done.exit_code else ""
     return Score(False, {"reason": reason or "the code exited before the tests had ended"})
+
+
+class SandboxScorer(FunctionScorer):
+    """Runs tests beside the trials, and one for each core, so that none times out in a crowd."""
+
+    @staticmethod
+    def takes(metric: Metric) -> bool:
+        return metric.use == passes_tests.__name__
+
+    @property
+    def waits(self) -> bool:
+        """Unless a plugin has taken the name."""
+        return self.function is not None and self.function.function is passes_tests
+
+    async def assess(self, view: Scope, trial: Trial, context: ScorerContext) -> Scored:
+        if not self.waits:
+            return self.measure(view)
+        async with context.shared.setdefault("cores", asyncio.Semaphore(os.cpu_count() or 1)):
+            scored: Scored = await call_function(self.measure, {"view": view})
+        return scored
 
 
 def extract_code(reply: str) -> str:

@@ -65,6 +65,7 @@ def test_printing_and_a_main_block_do_no_harm():
         "import os; os._exit(0)",
         "import os\ndef add(a, b): os._exit(0)",
         "def add(a, b:",
+        f"import no_such_module\n{RIGHT}",
         "",
         None,
     ],
@@ -87,8 +88,25 @@ def test_slow_code_scores_nothing():
         ("assert (", "not valid Python"),
         (None, "must be Python text"),
         (f"def test_sum(fixture):\n    {ASSERT}", "no fixtures"),
+        (f"import no_such_module\n{ASSERT}", 'imports "no_such_module"'),
     ],
 )
 def test_tests_that_cannot_fail_are_an_error_and_no_score(tests, message):
     with pytest.raises(ValueError, match=message):
         passes_tests(RIGHT, tests)
+
+
+def test_a_run_scores_each_reply_and_rescoring_agrees(project):
+    replies = {"right": f"```python\n{RIGHT}```", "wrong": WRONG, "endless": "while True: pass"}
+    project.provider.answer = lambda request: replies[request.prompt]
+    given = {"code": "{{ output }}", "tests": "{{ scenario.tests }}", "timeout": 2}
+    project.spec(
+        prompts={"ask": "{{ scenario.id }}"},
+        agents={"coder": {"prompt": "ask"}},
+        scenarios=[{"id": name, "tests": ASSERT} for name in replies],
+        metrics={"passes": {"use": "passes_tests", "with": given}},
+    )
+    for command in ("run", "rescore"):
+        project.json(command, "spec.yaml")
+        scores = {row["scenario_id"]: row["value"] for row in project.sql("from scores")}
+        assert scores == {"right": 1, "wrong": 0, "endless": 0}

@@ -51,6 +51,9 @@ def main() -> None:
         frames = error.__traceback__
         while frames and frames.tb_frame.f_globals is globals():
             frames = frames.tb_next
+        innermost = traceback.extract_tb(frames)[-1:]
+        if isinstance(error, ModuleNotFoundError) and innermost and innermost[0][0] == "tests.py":
+            write(verdict, f"{given['token']}{error.name}".encode())  # no fault of the code's
         traceback.print_exception(type(error), error, frames, limit=-5)
         sys.stderr.flush()
         leave(1)
