@@ -196,9 +196,16 @@ def _answers(metric: d.Metric, results: list[Shape], flow: Flow) -> frozenset[st
     taken = metric.judge.arguments if metric.judge else metric.template if metric.use else None
     if not (taken and "expected" in taken.parts):
         return frozenset()
-    origins = merge(shape.fields["expected"] for shape in results).taint - {OPEN}
     given = frozenset().union(*(agent.reached for agent in flow.agents.values()))
-    fields, declared = scenario_fields(origins), taken.parts["expected"]
+    return _secret(taken.parts["expected"], merge(it.fields["expected"] for it in results), given)
+
+
+def _secret(declared: Any, shape: Shape, given: frozenset[str]) -> frozenset[str]:
+    if isinstance(declared, dict) and declared.keys() <= shape.fields.keys():  # several answers
+        parts = (_secret(part, shape.fields[key], given) for key, part in declared.items())
+        return frozenset().union(*parts)
+    origins = shape.taint - {OPEN}
+    fields = scenario_fields(origins)
     read = declared.expression(declared.tree) if isinstance(declared, Snippet) else None
     if len(fields) == 1 and isinstance(read, nodes.Getattr | nodes.Getitem):
         return origins

@@ -13,6 +13,7 @@ from evalspec.audit.forms import is_blank, is_scalar
 from evalspec.audit.reading import Reading, at, readings_of
 from evalspec.metrics.scorer import view_of
 from evalspec.plugins import Finding, finding
+from evalspec.spec.loader import spellings
 from evalspec.spec.templates import TemplateFault
 from evalspec.values import Row, count, listed, to_json, to_text, truth
 
@@ -77,7 +78,9 @@ def answer_fields(evidence: Before) -> set[str]:
 def same_inputs(evidence: Before) -> list[list[str]]:
     """The groups of scenarios that give every agent the same, white space aside."""
     rows, scenarios = rows_of(evidence), evidence.spec.scenarios
-    given = sorted(evidence.flow.inputs - {scenarios.id_field})
+    attached = (s for a in evidence.spec.agents.values() if a.attach for s in a.attach.snippets)
+    unsent = {scenarios.id_field} - spellings(attached, "scenario")  # an id may name an image
+    given = sorted(evidence.flow.inputs - unsent)
     if not evidence.flow.inputs:  # recorded agents were given whatever reads like a question
         first, unsent = (
             list(islice(rows.values(), 50)),
