@@ -9,6 +9,7 @@ BENCHMARKS = (
     "-m benchmarks.scale",
     "-m benchmarks.growth",
     "-m benchmarks.importing",
+    "-m benchmarks.environments",
     "-m benchmarks.soak",
     "-m benchmarks.viewer",
     "benchmarks/intervals.py",

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 import yaml
 
-from benchmarks.timing import EVALSPEC, workload
+from benchmarks.timing import EVALSPEC, Timing, workload
 
 TRIALS = 100
 MOST_MILLISECONDS = 100
@@ -39,37 +39,38 @@ KINDS = {
 }
 
 
-def run(environment: dict | None, steps: list[dict]) -> tuple[float, float]:
-    """The seconds of the whole run, and the longest that any trial's model call took."""
+def run(environment: dict | None, steps: list[dict]) -> tuple[Timing, float]:
+    """The whole run, and the longest that any trial's model call took."""
     with workload(TRIALS) as work:
         flow = {"steps": [*steps, {"name": "answer", "agent": "solo"}]}
         work.write_spec({"flow": flow})
         spec = json.loads((path := work.folder / "spec.yaml").read_text())
         spec |= {"environments": {"env": environment}} if environment else {}
         path.write_text(json.dumps(spec))
-        seconds = work.time([*EVALSPEC, "run", "spec.yaml"]).seconds
+        timing = work.time([*EVALSPEC, "run", "spec.yaml"])
         with duckdb.connect(work.folder / "results/evalspec.duckdb", read_only=True) as db:
-            ((calls, slowest),) = db.execute(
-                "select count(*), max(latency_s) from calls"
-            ).fetchall()
+            query = "select count(*), max(latency_s) from calls"
+            ((calls, slowest),) = db.execute(query).fetchall()
         assert calls >= TRIALS - 1
-        return seconds, slowest
+        return timing, slowest
 
 
 def main() -> None:
     bare, _ = run(None, [])
     missed = False
     for kind, (environment, quick, busy) in KINDS.items():
-        seconds, _ = run(environment, [{"name": "act", **quick}])
-        added = (seconds - bare) / TRIALS * 1000
+        timing, _ = run(environment, [{"name": "act", **quick}])
+        wall = (timing.seconds - bare.seconds) / TRIALS * 1000
+        cpu = (timing.cpu_seconds - bare.cpu_seconds) / TRIALS * 1000
         hog = {"name": "hog", "when": "{{ scenario.id == 'n0' }}", **busy}
         with_hog, slowest = run(environment, [hog, {"name": "act", **quick}])
         print(
-            f"{kind}: adds {added:.0f} ms to each of {TRIALS} trials ({seconds:.1f} s in all). "
-            f"While one computes for {BUSY_SECONDS} s, the run takes {with_hog:.1f} s, and no "
-            f"instant model call takes over {slowest * 1000:.0f} ms."
+            f"{kind}: adds {wall:.0f} ms to each of {TRIALS} trials, and {cpu:.0f} ms of CPU "
+            f"({timing.seconds:.1f} s in all). While one computes for {BUSY_SECONDS} s, the run "
+            f"takes {with_hog.seconds:.1f} s, and no instant model call takes over "
+            f"{slowest * 1000:.0f} ms."
         )
-        missed |= added > MOST_MILLISECONDS or slowest > 1
+        missed |= max(wall, cpu) > MOST_MILLISECONDS or slowest > 1
     sys.exit("missed a target" if missed else 0)
 
 

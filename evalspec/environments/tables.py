@@ -33,6 +33,7 @@ _SLACK_SECONDS = 30  # DuckDB stops a slow query itself, and the model is told
 
 class Tables(Environment):
     key = "tables"
+    untouched: dict[str, list[Row]] | None = None  # if it is the same for every trial
 
     def prepare(self, scopes: Iterable[tuple[str, Scope]]) -> list[ToolDefinition]:
         scopes = list(scopes)
@@ -46,6 +47,8 @@ class Tables(Environment):
         for _, scope in scopes[:1]:
             with closing(_Database(self, scope)) as database:
                 database.start()
+                if not any(table.may_differ for table in self.tables):
+                    self.untouched = database.state()
                 for tool in self.tools.values():
                     try:
                         tool.check(database.db)
@@ -64,6 +67,7 @@ class _Database(Instance):
 
     def __init__(self, environment: Tables, scope: Scope) -> None:
         self._environment, self._scope = environment, scope
+        self._untouched = environment.untouched
 
     def start(self) -> None:
         import duckdb
@@ -79,10 +83,13 @@ class _Database(Instance):
         self.db.execute(f"set max_execution_time = {milliseconds}; {_LOCK}")
 
     def call(self, tool: str, arguments: Row) -> ToolResult:
+        self._untouched = None
         return self._environment.tools[tool].call(self.db, arguments)
 
     def state(self) -> dict[str, list[Row]]:
         """A table that a tool made is there too, and one that it dropped has no rows."""
+        if self._untouched is not None:
+            return self._untouched
         state: dict[str, list[Row]] = {table.name: [] for table in self._environment.tables}
         listing = "select table_name from duckdb_tables() where not temporary order by 1"
         for (name,) in self.db.execute(listing).fetchall():

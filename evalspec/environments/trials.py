@@ -76,10 +76,12 @@ class Environments:
             for environment in self._of(trial.agent):
                 session = await stack.enter_async_context(opened(environment, scope, check))
                 sessions[environment.declared.name] = session
-                if environment.reading_state_changes_it:
-                    untouched = await self._of_a_spare_copy(environment, trial, scope, check)
-                else:
-                    untouched = await session.state()
+                untouched = None
+                with suppress(TrialError):  # a state may make sense only once the agent has acted
+                    if environment.reading_state_changes_it:
+                        untouched = await self._of_a_spare_copy(environment, trial, scope, check)
+                    else:
+                        untouched = await session.state()
                 trace.setdefault("initial_state", {})[environment.declared.name] = untouched
             try:
                 yield sessions

@@ -1,5 +1,6 @@
 import base64
 import json
+import random
 
 import pytest
 
@@ -70,3 +71,16 @@ def test_a_bad_image_stops_the_run_before_any_call(
     result = project.cli("run", "spec.yaml")
     assert (result.exit_code, project.provider.requests) == (2, [])
     assert message in result.stderr and "in scenario 2" in result.stderr
+
+
+def test_a_large_image_is_stored_once_and_is_not_priced_by_its_bytes(project):
+    write(project, ["big.png"] * 3, ATTACH, ATTACH)
+    (project.folder / "big.png").write_bytes(data := PNG + random.Random(0).randbytes(600_000))
+    assert project.json("plan", "spec.yaml")["agents"]["solo"]["tokens"] < 5000
+    project.run()
+    project.run("--fresh")
+    calls = project.sql("select request from calls")
+    sent = {call["request"]["messages"][-1]["content"][1]["image_url"]["url"] for call in calls}
+    assert (len(calls), sent) == (12, {f"data:image/png;base64,{base64.b64encode(data).decode()}"})
+    ((stored,),) = (row.values() for row in project.sql("select sum(len(text)) from packed_chunks"))
+    assert 800_000 < stored < 850_000

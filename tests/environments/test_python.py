@@ -107,3 +107,10 @@ def test_it_is_closed_after_a_failure_an_error_and_a_time_limit(project):
 def test_a_mistake_is_a_spec_error(project, change, message):
     write(project, {"a": []}, BASKET | change)
     assert message in project.errors()
+
+
+def test_a_state_that_exists_only_after_the_agent_has_acted(project):
+    write(project, {"a": [[["add", {"item": "jam"}]]]})
+    project.write("basket.py", CLASS.replace('{"items": self.items}', "self.items[1]"))
+    project.run()
+    assert (states(project, "initial_state"), states(project)) == ({"a": None}, {"a": "jam"})

@@ -177,3 +177,21 @@ def test_an_image_is_pulled_and_run_within_the_limits(project, monkeypatch):
     for limit in ("--rm", "--network none", "--memory 64m", "--pids-limit 256"):
         assert limit in run
     assert log[-1].endswith("sh -c kill -9 -1")
+
+
+def test_an_expected_field_is_a_leak_among_the_files_but_not_in_a_state_command(project):
+    project.write("rows.jsonl", json.dumps({"script": [], "tests": "true"}))
+    scenarios = {"file": "rows.jsonl", "expected": "tests"}
+    hidden = {"sandbox": {}, "state": {"t": "{{ scenario.tests }}"}}
+    for environment in (hidden, {"sandbox": {"files": {"t.sh": "{{ scenario.tests }}"}}}):
+        write_spec(project, environment, {}, scenarios=scenarios)
+        said = project.cli("validate", "spec.yaml").stdout
+        assert ("answer-leak" in said) == (environment is not hidden)
+
+
+def test_a_trial_that_runs_out_of_time_does_not_escape_its_score(project):
+    metrics = {"m": {"value": "{{ state.env.t.exit_code == 0 }}"}}
+    environment, limits = {"sandbox": {}, "state": {"t": ["true"]}}, {"trial_seconds": 0.5}
+    write_spec(project, environment, {"a": [[bash("sleep 20")]]}, metrics=metrics, limits=limits)
+    project.run()
+    assert project.sql("select status, value from scores") == [{"status": "failed", "value": 0}]

@@ -243,3 +243,50 @@ def test_an_agent_with_no_tools_leaves_it_untouched_but_an_external_one_is_unkno
     project.cli("run", "spec.yaml")
     scores = {row["agent"]: (row["status"], row["value"]) for row in project.sql("from scores")}
     assert scores == {"react": ("ok", 1), "plain": ("ok", 0), "service": ("not_applicable", None)}
+
+
+def test_an_agent_used_as_a_tool_waits_its_turn_too(project):
+    append = tool("update log set text = text || $n", n={"type": "integer"})
+    agents = {name: {"prompt": name, "tools": ["env"]} for name in ("script", "helper")}
+    agents["script"]["tools"].append("helper")
+    write_spec(
+        project,
+        {"tables": {"log": [{"text": ""}]}, "tools": {"append": append}},
+        {"a": [[["helper", {"task": "go"}], ["append", {"n": 2}]]]},
+        prompts={"script": "{{ scenario.script }}", "helper": '[[["append", {"n": 1}]]]'},
+        tools={"helper": {"agent": "helper", "description": "Helps."}},
+        agents=agents,
+    )
+    project.run()
+    assert states(project)["a"] == {"log": [{"text": "12"}]}
+
+
+@pytest.mark.parametrize("changed", ["file", "sql"])
+def test_a_run_is_not_resumed_on_another_environment(project, changed):
+    project.write("orders.csv", "id,status\nA1,open\n")
+    shop = SHOP | {"tables": {"orders": "orders.csv"}}
+    write_spec(project, shop, {"a": []})
+    project.run()
+    project.run("--resume")
+    if changed == "file":
+        project.write("orders.csv", "id,status\nA1,shipped\n")
+    else:
+        write_spec(project, shop | {"tools": {"cancel": CANCEL | {"sql": "select $id"}}}, {"a": []})
+    result = project.cli("run", "spec.yaml", "--resume")
+    assert (result.exit_code, "cannot be resumed" in result.stderr) == (2, True)
+
+
+def test_an_earlier_runs_state_is_scored_again_and_examples_may_give_one(project):
+    example = {"state": {"env": {"orders": [{"status": "cancelled"}]}}, "expect": 1}
+    metrics = {"n": {"value": CANCELLED, "examples": [example]}}
+    write_spec(project, SHOP, {"a": [[["cancel", {"id": "A1"}]]]}, metrics=metrics)
+    earlier = {"run": {"id": project.run()["run_id"], "agent": "react"}}
+    agents = {"before": earlier, "react": {"prompt": "script", "tools": ["env"]}}
+    write_spec(project, SHOP, {"a": [[["cancel", {"id": "A1"}]]]}, metrics=metrics, agents=agents)
+    assert project.run()["agents"]["before"]["metrics"]["n"]["mean"] == 1
+
+
+def test_a_join_loses_no_column(project):
+    both = tool("from orders a, orders b where a.id < b.id")
+    (said,) = results(project, {"both": both}, [["both", {}]])
+    assert json.loads(said) == [{"id": "A1", "status": "open", "id_1": "A2", "status_1": "open"}]

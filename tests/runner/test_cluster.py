@@ -301,3 +301,34 @@ def test_a_workers_secret_is_sent_whole_and_stored_hidden(project, provider, on_
     assert provider.requests[-1].prompt == "only-on-w0rker"
     stored = str([project.sql(f"from {table}") for table in ("calls", "tool_calls", "trials")])
     assert "w0rker" not in stored and "[redacted]" in stored
+
+
+def test_environments_conversations_and_images_work_on_workers(project, on_dask):
+    project.write("counter.py", "class Counter:\n    def state(self): return 7\n")
+    project.write("data/rows.jsonl", '{"id": "a", "picture": "a.gif", "rows": [{"n": 1}]}')
+    project.write("data/a.gif", "GIF89a")
+    environments = {
+        "db": {
+            "tables": {"t": "{{ scenario.rows }}"},
+            "tools": {"up": {"sql": "update t set n = 2"}},
+        },
+        "box": {"sandbox": {}, "state": {"made": ["ls"]}},
+        "own": {"python": "counter:Counter"},
+    }
+    agents = {
+        "clerk": {"tools": ["db", "box"], "attach": "{{ scenario.picture }}"},
+        "talk": {"conversation": {"agent": "clerk", "turns": ["Hello", "Again"]}},
+    }
+    calls = calling(("up", {}), ("bash", {"command": "touch x"}))
+    project.provider.answer = lambda r: calls if r["messages"][-1]["role"] == "user" else "Done"
+    metrics = {"m": {"value": "{{ state.db.t[0].n }}"}}
+    project.spec(
+        environments=environments, agents=agents, scenarios="data/rows.jsonl", metrics=metrics
+    )
+    project.run(*on_dask)
+    (trial,) = project.sql("from trials")
+    made = {"made": {"exit_code": 0, "stdout": "x\n", "stderr": ""}}
+    assert trial["state"] == {"db": {"t": [{"n": 2}]}, "box": made, "own": 7}
+    assert trial["messages"][0]["content"][1]["image_url"]["url"].startswith("data:image/gif")
+    project.run()
+    assert len(project.provider.requests) == 4

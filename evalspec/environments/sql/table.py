@@ -47,6 +47,11 @@ class Table:
         self._types: dict[str, str] = {}
         self._nested: set[str] = set()
 
+    @property
+    def may_differ(self) -> bool:
+        """Between trials. A column's default can be the time or a random id."""
+        return self._varies or "default" in to_json(self.node.get("types", {})).lower()
+
     def prepare(self, scopes: Iterable[tuple[str, Scope]], textual: Collection[str]) -> None:
         """Learn the columns. Cells of those in `textual` are never taken for numbers."""
         values: dict[str, list[Any]] = defaultdict(list)

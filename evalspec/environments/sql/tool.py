@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from evalspec.errors import suggest
@@ -19,6 +20,7 @@ MAX_RESULT_ROWS = 10_000
 
 _COMPARED = re.compile(r'(\w+)"?\s*=\s*\$(\w+)')
 _RUNS_TEXT = re.compile(r"\bquery(_table)?\s*\(", re.IGNORECASE)
+_PLAIN = ("VARCHAR", "BIGINT", "INTEGER", "BOOLEAN")
 _SAMPLES = {"string": "1", "integer": 1, "number": 1.0, "boolean": True}
 
 
@@ -109,17 +111,26 @@ class SqlTool:
 
 def fetch(db: "DuckDBPyConnection", most: int | None = None) -> list[Row]:
     """The result of the last query, as plain data."""
-    columns = [(name, str(kind) == "JSON") for name, kind, *_ in db.description or ()]
+    names = _distinct([name for name, *_ in db.description or ()])
+    kinds = [str(kind) for _, kind, *_ in db.description or ()]
     found = db.fetchall() if most is None else db.fetchmany(most + 1)
     if most is not None and len(found) > most:
         raise ValueError(f"the result has over {most:,} rows; ask for fewer")
-    return [
-        {
-            name: clean(json.loads(value) if is_json and value is not None else value)
-            for (name, is_json), value in zip(columns, row, strict=True)
-        }
-        for row in found
-    ]
+    rows = [dict(zip(names, row, strict=True)) for row in found]
+    for name, kind in zip(names, kinds, strict=True):
+        for row in () if kind in _PLAIN else rows:
+            if (value := row[name]) is not None:
+                row[name] = clean(json.loads(value) if kind == "JSON" else value)
+    return rows
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join may give two columns one name, and neither must be lost."""
+    seen: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{n}" for n in count(1))
+        seen.append(next(n for n in numbered if n not in names + seen) if name in seen else name)
+    return seen
 
 
 def _reason(error: Exception) -> str:
