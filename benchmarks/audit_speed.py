@@ -16,7 +16,7 @@ TRIALS, MOST_ADDED = 2000, 0.15
 _START = "from evalspec.cli import main; main()"
 PROGRAMS = {
     "with the audit": _START,
-    "without": f"from evalspec.audit import auditor; auditor._built_in = tuple; {_START}",
+    "without": f"from evalspec.audit import auditor; auditor.built_in = tuple; {_START}",
 }
 
 

@@ -45,6 +45,7 @@ class Effect:
     reported: float
     corrected: float
     verdict: str | None = None  # None where the agent is compared with no other
+    verdict_for: str | None = None  # where the agent is a baseline, the one compared with it
 
     def __str__(self) -> str:
         digits = 2 if abs(self.corrected - self.reported) >= 0.015 else 3
@@ -52,8 +53,8 @@ class Effect:
         moved = f"still score {reported}"
         if reported != corrected:
             moved = f"score {corrected}, not {reported}"
-        verdict = f", and the verdict would be {self.verdict}" if self.verdict else ""
-        return f"{self.agent} would {moved}{verdict}"
+        verdict = f", and the verdict would be {self.verdict} for {self.verdict_for or self.agent}"
+        return f"{self.agent} would {moved}{verdict if self.verdict else ''}"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Finding:
         """As reports give it. The table `finding_trials` has every trial, with its correction."""
         shown = asdict(replace(self, trials=self.trials[:MAX_TRIALS_SHOWN], corrections={}))
         del shown["corrections"]
+        if self.effect and not self.effect.verdict_for:
+            del shown["effect"]["verdict_for"]
         return shown
 
 
@@ -249,7 +252,7 @@ def describe_in_plugin(error: BaseException) -> str:
 @cache
 def modules_of(package: str) -> tuple[ModuleType, ...]:
     """Every module of one of evalspec's packages, so that a new kind needs only its file."""
-    found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    found = pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
     return tuple(importlib.import_module(module.name) for module in found)
 
 

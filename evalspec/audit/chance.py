@@ -1,6 +1,7 @@
 """How likely a count is by luck alone."""
 
 import math
+from collections.abc import Iterable
 
 
 def _ways(n: int, k: int) -> float:
@@ -25,3 +26,8 @@ def at_least_drawn(hits: int, drawn: int, marked: int, total: int) -> float:
     possible = range(max(hits, drawn + marked - total), min(drawn, marked) + 1)
     logs = (_ways(marked, k) + _ways(total - marked, drawn - k) for k in possible)
     return sum(math.exp(log - _ways(total, drawn)) for log in logs)
+
+
+def mean(values: Iterable[float]) -> float:
+    given = list(values)
+    return sum(given) / len(given) if given else 0.0

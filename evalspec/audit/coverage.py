@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from evalspec.audit.evidence import After
-from evalspec.audit.experiments import experiments_of
+from evalspec.audit.experiment import experiments_of
 from evalspec.audit.spending import is_quality
 from evalspec.compare.scoring import Scoring
 from evalspec.plugins import Finding, finding

@@ -1,20 +1,16 @@
-"""What the means and the verdict would be with some trials scored otherwise, and how to say so."""
+"""What the means and the verdict would be with some trials scored otherwise."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
 
+from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, shared
-from evalspec.audit.experiments import Graded, mean
 from evalspec.plugins import Correction, Effect, Finding
-from evalspec.redaction import redact
 from evalspec.stats.intervals import Sample, difference_interval, verdict
-from evalspec.values import Row, count, listed, to_text
+from evalspec.values import Row, count
 
 LEFT_OUT = Correction(None)
-EXAMPLES = 3
 
 Means = dict[str, dict[str, float]]
 """By agent and scenario."""
@@ -92,46 +88,19 @@ def estimate(
     shift = {name: round(abs(new - old), 9) for name, (old, new) in moves.items()}
     if agent is None or agent not in moves:
         baselines = evidence.scoring.baselines.values()
-        agent = max(
-            turned[0] if turned else moves, key=lambda a: shift[a] / (1 + 2 * (a in baselines))
-        )
-    pair = next((pair for pair in (*turned, *verdicts) if agent in pair), None)
-    effect = Effect(agent, *moves[agent], verdicts[pair][1] if pair else None)
-    sentence = str(effect)
-    if pair and pair in turned:
-        sentence += f" for {pair[0]}" * (pair[0] != agent) + f", not {verdicts[pair][0]}"
-    elif pair:
-        sentence += f" for {pair[0]}" * (pair[0] != agent) + ", as it is now"
+        weight = {
+            name: shift[name] / 3 - 1e-9 if name in baselines else shift[name] for name in moves
+        }
+        agent = max(turned[0] if turned else moves, key=weight.__getitem__)
+    effect, before = Effect(agent, *moves[agent]), ""
+    if pair := next((pair for pair in (*turned, *verdicts) if agent in pair), None):
+        was, now = verdicts[pair]
+        effect = replace(effect, verdict=now, verdict_for=pair[0] if pair[0] != agent else None)
+        before = ", as it is now" if was == now else f", not {was}"
     others = [
         str(Effect(name, *moves[name])) for name in moves if name != agent and shift[name] >= 0.015
     ]
-    return Estimate(effect, "; ".join([sentence, *others[:2]]), bool(turned))
-
-
-def finding_of(
-    evidence: After,
-    metric: str,
-    seen: str,
-    corrections: Mapping[str, Correction],
-    supposing: str,
-    examples: Iterable[str],
-    advice: str,
-    weighty: bool = True,
-    **more: Any,
-) -> Finding:
-    """A finding in the usual order: what was seen, its effect, examples, and what to do."""
-    found = estimate(evidence, metric, corrections, more.get("agent")) if supposing else None
-    quoted = "; ".join(list(dict.fromkeys(islice(examples, 12)))[:EXAMPLES])
-    effect = f"{supposing}, {found.sentence}." if found else ""
-    more.setdefault("trials", tuple(corrections))
-    return Finding(
-        " ".join(filter(None, [seen, effect, quoted and f"See {quoted}.", advice])),
-        metric=metric,
-        severity="warning" if weighty else "note",
-        effect=found.effect if found else None,
-        corrections=corrections,
-        **more,
-    )
+    return Estimate(effect, "; ".join([f"{effect}{before}", *others[:2]]), bool(turned))
 
 
 def with_effect(evidence: After, found: Finding) -> Finding:
@@ -147,40 +116,3 @@ def with_effect(evidence: After, found: Finding) -> Finding:
         return found
     without = f"Without those {count(len(keys), 'scenario')}, {got.sentence}."
     return replace(found, message=f"{found.message} {without}", effect=got.effect)
-
-
-def is_common(hits: Iterable[Graded], among: Iterable[Graded], share: float = 0.03) -> bool:
-    """Whether some agent has enough of them to matter."""
-    sizes, own = Counter(trial.agent for trial in among), list(hits)
-    found = Counter(trial.agent for trial in own)
-    least = 3 if max(sizes.values(), default=0) > 15 else 2
-    distinct = len({trial.scenario_id for trial in own})
-    return distinct >= least and any(n >= max(2, share * sizes[a]) for a, n in found.items())
-
-
-def whose(hits: Iterable[Graded], among: Iterable[Graded], noun: str = "outputs") -> str:
-    """Such as "12 of candidate's 40 outputs and 2 of current's 40"."""
-    sizes, found = Counter(t.agent for t in among), Counter(t.agent for t in hits).most_common()
-    parts = [f"{n:,} of {agent}'s {sizes[agent]:,}" for agent, n in found]
-    if len(parts) > 2:
-        return (
-            f"{sum(n for _, n in found):,} of the {sizes.total():,} {noun} of {len(sizes)} agents"
-        )
-    return listed([f"{parts[0]} {noun}", *parts[1:]])
-
-
-def only_agent(hits: Iterable[Graded]) -> str | None:
-    agents = {trial.agent for trial in hits}
-    return agents.pop() if len(agents) == 1 else None
-
-
-def quote(value: Any, width: int = 70) -> str:
-    """Long text keeps both its ends, since an answer is usually at one of them."""
-    text = redact(to_text(value))  # half a secret could not be hidden later
-    text = text if len(text) <= width else f"{text[: width // 3]}…{text[-width * 2 // 3 :]}"
-    return '"' + text.replace("\n", "\\n") + '"' if isinstance(value, str) else text
-
-
-def example(trial: Graded, shown: Any = None) -> str:
-    wanted = f", expected {quote(trial.expected)}" if trial.expected is not None else ""
-    return f"{to_text(trial.scenario_id)}: {quote(trial.raw if shown is None else shown)}{wanted}"

@@ -49,7 +49,7 @@ class Probes:
             "sources": any("path" not in source.origin.parts for source in sources),
             "steps": any("steps" in keys for keys in mapped),
         }
-        return scorer.metric.template is not None and not any(map(unknown.get, names))
+        return is_quick(scorer) and not any(map(unknown.get, names))
 
     def sources(self, scorer: Scorer, scenario: dict[str, Any]) -> dict[str, str]:
         return self.folders.of(scenario) if "sources" in scorer.metric.names else {}
@@ -121,6 +121,11 @@ class Probes:
         found += [part for template in self._templates for part in leaves(template.parts)]
         found += leaves(self.spec.vars)
         return [value for value in found if isinstance(value, str | int | float)][:_MAX_KNOWN]
+
+
+def is_quick(scorer: Scorer) -> bool:
+    """Whether it may be asked for many more scores: it calls no model, and runs no code."""
+    return scorer.metric.template is not None and not (scorer.function and scorer.function.slow)
 
 
 def needs_luck(scorer: Scorer) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from evalspec.audit.effects import quote
 from evalspec.audit.spending import is_quality
+from evalspec.audit.wording import quote
 from evalspec.compare.scoring import Scoring
 from evalspec.messages import Message
 from evalspec.metrics.judge import strict_object

@@ -13,11 +13,12 @@ ALIKE_SHOWN = 3
 
 def gist(finding: Finding) -> str:
     """What was seen, without the cause and the fix."""
-    seen = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)[0]
+    seen, *rest = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)
     if finding.code == "underpowered":
         seen = finding.message
-    if finding.effect:
-        seen += f" Corrected, {finding.effect}."
+    if effect := finding.effect:
+        own = (sentence.partition("; ")[0] for sentence in rest if str(effect) in sentence)
+        seen += f" {next(own, f'Corrected, {effect}').rstrip('.')}."
     return seen + (f" Allowed: {finding.allowed}" if finding.allowed else "")
 
 

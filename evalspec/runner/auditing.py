@@ -5,9 +5,11 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from evalspec.audit.auditor import conclude
+from evalspec.audit.auditor import built_in
+from evalspec.audit.causes import conclude
 from evalspec.audit.evidence import After
-from evalspec.audit.judge_experiments import Variant, findings_from, variants_of
+from evalspec.audit.judges.experiments import findings_from
+from evalspec.audit.judges.variants import Variant, variants_of
 from evalspec.audit.review import Review, reviews_of
 from evalspec.audit.stored import read_findings, write_findings
 from evalspec.cancellation import Cancellation
@@ -58,7 +60,7 @@ async def cross_examine(store: Store, wanted: str | None, spec: Path | None) -> 
         names = listed(dict.fromkeys(variant.on.name for variant in variants)) or "the judges"
         say(f"Trying changed outputs on {names} takes up to {count(calls, 'judge call')}.")
         scored = await _judged(run, variants)
-        found = conclude(run.spec, findings_from(scored))
+        found = conclude(run.spec, findings_from(scored), built_in())
         _add(run.db, run.journal, scoring, found)
 
 

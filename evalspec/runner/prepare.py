@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 
 from evalspec.agents.base import agents_of
 from evalspec.analysis.flow import Flow, trace_flow
-from evalspec.audit.auditor import checks_of, conclude, examine, unknown_codes
+from evalspec.audit.auditor import checks_of, examine, unknown_codes
+from evalspec.audit.causes import conclude
 from evalspec.audit.evidence import Before
 from evalspec.audit.probes import Probes
 from evalspec.compare.stopping import stopping_problems
@@ -55,7 +56,7 @@ class Prepared:
 
     async def audit(self) -> EarlyAudit:
         evidence = Before(self.spec, self.flow, self.scorers, Probes(self.spec, self.folders))
-        findings = conclude(self.spec, await examine(self.checks, evidence))
+        findings = conclude(self.spec, await examine(self.checks, evidence), self.checks)
         return EarlyAudit(findings, [name for name in self.scorers if name not in evidence.probed])
 
 

@@ -238,7 +238,7 @@ finding_history:
     message: VARCHAR
     trials: JSON ids of up to 20 trials that show it
     allowed: VARCHAR the reason given under `allow`
-    effect: JSON `agent`, its `reported` and `corrected` mean, and the corrected `verdict`
+    effect: JSON `agent`, its `reported` and `corrected` mean, and the corrected `verdict`, which is on the agent or else on `verdict_for`
     scenarios: JSON ids of the scenarios at fault
 finding_trials:
   about: Every trial that shows a finding.

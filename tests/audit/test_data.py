@@ -37,45 +37,63 @@ def few(odd, usual):
 
 
 FAULTS = {
-    "a copy": ("duplicate-scenario", ASK, few(lambda n: {"question": "Where is  stop 0?", "answer": TOWNS[0]}, lambda n: {})),
+    "a copy": (
+        "duplicate-scenario",
+        ASK,
+        few(lambda n: {"question": "Where is  stop 0?", "answer": TOWNS[0]}, lambda n: {}),
+    ),
     "a blank": ("odd-expected", ASK, few(lambda n: {"answer": "NaN"}, lambda n: {})),
     "a letter past the options": (
-        "odd-expected", LISTED,
+        "odd-expected",
+        LISTED,
         lambda n: {"choices": choices(n), "answer": "E" if n in (3, 4) else LETTERS[n]},
     ),
     "a label that is not offered": (
-        "odd-expected", f"{ASK} Say north, south or east.",
+        "odd-expected",
+        f"{ASK} Say north, south or east.",
         lambda n: {"answer": "west" if n in (3, 4) else ["north", "south", "east"][n % 3]},
     ),
     "a null option": (
-        "broken-prompt", LISTED,
+        "broken-prompt",
+        LISTED,
         lambda n: {"choices": [*choices(n)[:3], None if n in (3, 4) else "Other"]},
     ),
     "an empty passage": (
-        "broken-prompt", "Passage: {{ scenario.passage }}\n" + ASK,
+        "broken-prompt",
+        "Passage: {{ scenario.passage }}\n" + ASK,
         few(lambda n: {"passage": ""}, lambda n: {"passage": f"It is in {TOWNS[n]}."}),
     ),
     "a note with the answer": (
-        "answer-leak", ASK + " {{ scenario.notes }}",
+        "answer-leak",
+        ASK + " {{ scenario.notes }}",
         few(lambda n: {"notes": f"We found {TOWNS[n]} before."}, lambda n: {"notes": "Be exact."}),
     ),
     "an example that is a scenario": (
-        "answer-leak", f"Where is stop 3?\n{TOWNS[3]}\n\nWhere is stop 4?\n{TOWNS[4]}\n\n{ASK}", lambda n: {},
+        "answer-leak",
+        f"Where is stop 3?\n{TOWNS[3]}\n\nWhere is stop 4?\n{TOWNS[4]}\n\n{ASK}",
+        lambda n: {},
     ),
-}  # fmt: skip
+}
 SOUND = {
     "the answer among its options": (LISTED, lambda n: {"choices": choices(n)}),
     "the answer in a passage": (
-        f"{ASK}\n{{{{ scenario.passage }}}}\n{ASK}", lambda n: {"passage": f"The bus goes on to {TOWNS[n // 2 * 2]}, and ends there."},
+        f"{ASK}\n{{{{ scenario.passage }}}}\n{ASK}",
+        lambda n: {"passage": f"The bus goes on to {TOWNS[n // 2 * 2]}, and ends there."},
     ),
     "an optional part": (
         ASK + "{% if scenario.detail %} Detail: {{ scenario.detail }}{% endif %}",
         lambda n: {"detail": [None, "", "by bus", "by boat"][min(n % 9, 3)]},
     ),
-    "null inside JSON": (ASK + "{{ scenario.record }}", lambda n: {"record": {"a": None, "b": [n, None]}}),
-    "braces that show a form": (ASK + ' Give {"answer": ...}, \\boxed{answer} or {answer}.', lambda n: {}),
+    "null inside JSON": (
+        ASK + "{{ scenario.record }}",
+        lambda n: {"record": {"a": None, "b": [n, None]}},
+    ),
+    "braces that show a form": (
+        ASK + ' Give {"answer": ...}, \\boxed{answer} or {answer}.',
+        lambda n: {},
+    ),
     "an option called None": (LISTED, lambda n: {"choices": [*choices(n)[:3], "None"]}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -67,65 +67,129 @@ def test_a_format_miss_gives_the_right_figure_a_fix_that_works_and_every_trial(r
 
 FAULTS = {
     "an option by its text": (
-        "format-miss", "how the option is named", 0.8,
-        dressed(lambda said, n: options(n)["choices"]["ABCD".index(said)], letter), EXACT, LETTERS, options,
+        "format-miss",
+        "how the option is named",
+        0.8,
+        dressed(lambda said, n: options(n)["choices"]["ABCD".index(said)], letter),
+        EXACT,
+        LETTERS,
+        options,
     ),
     "a value template that reads the first letter": (
-        "format-miss", "the words around", 0.8,
+        "format-miss",
+        "the words around",
+        0.8,
         dressed(lambda said, _: f"Choice: {said}", letter),
-        {"correct": {"value": "{{ output[0] == scenario.answer }}"}}, LETTERS, options,
+        {"correct": {"value": "{{ output[0] == scenario.answer }}"}},
+        LETTERS,
+        options,
     ),
     "a number inside a longer one": (
-        "lenient-metric", "longer word or number", 0.8,
-        lambda n, agent: f"It is {n + 1}" + ("" if knows(n, agent) else "07" if agent == "new" else "08"),
-        {"correct": matching("contains")}, [str(n + 1) for n in range(SIZE)],
+        "lenient-metric",
+        "longer word or number",
+        0.8,
+        lambda n, agent: (
+            f"It is {n + 1}" + ("" if knows(n, agent) else "07" if agent == "new" else "08")
+        ),
+        {"correct": matching("contains")},
+        [str(n + 1) for n in range(SIZE)],
     ),
     "a list cut short": (
-        "lenient-metric", "leave out part", 0.8,
+        "lenient-metric",
+        "leave out part",
+        0.8,
         lambda n, agent: PAGES[n] if knows(n, agent) else PAGES[n][:1] if agent == "new" else ["x"],
-        {"correct": matching("zipped")}, PAGES,
+        {"correct": matching("zipped")},
+        PAGES,
     ),
     "an argument that is never compared": (
-        "lenient-metric", "arguments.nights is 9", 0.8,
-        lambda n, agent: CALLS[n] | ({} if knows(n, agent) else {"arguments": {"nights": 9}} if agent == "new" else {"name": "g"}),
-        {"correct": {"value": "{{ output.name == scenario.answer.name }}"}}, CALLS,
+        "lenient-metric",
+        "arguments.nights is 9",
+        0.8,
+        lambda n, agent: (
+            CALLS[n]
+            | (
+                {}
+                if knows(n, agent)
+                else {"arguments": {"nights": 9}}
+                if agent == "new"
+                else {"name": "g"}
+            )
+        ),
+        {"correct": {"value": "{{ output.name == scenario.answer.name }}"}},
+        CALLS,
     ),
     "a copy of the passage": (
-        "trivial-answer", "repeat the input", 0.8,
+        "trivial-answer",
+        "repeat the input",
+        0.8,
         dressed(lambda said, n: f"We went on by way of {TOWNS[n]} to the sea. {said}"),
-        {"correct": matching("contains")}, TOWNS, lambda n: {"passage": f"We went on by way of {TOWNS[n]} to the sea."},
+        {"correct": matching("contains")},
+        TOWNS,
+        lambda n: {"passage": f"We went on by way of {TOWNS[n]} to the sea."},
     ),
     "a dropped row": (
-        "misaligned", "1 row later", None,
-        lambda n, agent: town((n + 1) % SIZE if agent == "new" and n > 12 else n, agent), EXACT,
+        "misaligned",
+        "1 row later",
+        None,
+        lambda n, agent: town((n + 1) % SIZE if agent == "new" and n > 12 else n, agent),
+        EXACT,
     ),
     "an outage as an answer": (
-        "survivorship", "rate limit", 1,
-        lambda n, agent: "Error: 429 Too Many Requests" if agent == "new" and n % 5 == 1 else town(n, agent), EXACT,
+        "survivorship",
+        "rate limit",
+        1,
+        lambda n, agent: (
+            "Error: 429 Too Many Requests" if agent == "new" and n % 5 == 1 else town(n, agent)
+        ),
+        EXACT,
     ),
     "a recall that is a hit rate": (
-        "misnamed-metric", "usual formula for recall", None,
-        found_pages, {"recall": matching("any_found")}, PAGES,
+        "misnamed-metric",
+        "usual formula for recall",
+        None,
+        found_pages,
+        {"recall": matching("any_found")},
+        PAGES,
     ),
-    "a metric with a memory": ("flaky-metric", "scores them again", None, town, {"correct": matching("running")}),
+    "a metric with a memory": (
+        "flaky-metric",
+        "scores them again",
+        None,
+        town,
+        {"correct": matching("running")},
+    ),
     "a distance taken for a score": (
-        "lenient-metric", "`better: lower`", None,
+        "lenient-metric",
+        "`better: lower`",
+        None,
         lambda n, agent: 100 * n + (not knows(n, agent)) * (7 + (agent == "new")),
-        {"error": {"value": "{{ (output - scenario.answer) | abs }}"}}, [100 * n for n in range(SIZE)],
+        {"error": {"value": "{{ (output - scenario.answer) | abs }}"}},
+        [100 * n for n in range(SIZE)],
     ),
-    "one file for two agents": ("same-output", "very same output", None, lambda n, _: town(n, "old"), EXACT),
+    "one file for two agents": (
+        "same-output",
+        "very same output",
+        None,
+        lambda n, _: town(n, "old"),
+        EXACT,
+    ),
     "a field that is not there": (
-        "empty-output", "`map.output`", 1,
-        lambda n, agent: None if agent == "new" and n % 5 == 1 else town(n, agent), EXACT,
+        "empty-output",
+        "`map.output`",
+        1,
+        lambda n, agent: None if agent == "new" and n % 5 == 1 else town(n, agent),
+        EXACT,
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_gets_one_warning_that_names_it(recorded, project, fault):
     code, words, corrected, *given = FAULTS[fault]
     project.write("checks.py", PLUGINS)
-    (found,) = warned(recorded(*given, plugins="checks.py"))
+    found, *others = warned(recorded(*given, plugins="checks.py"))
+    assert [other["message"] for other in others] == []
     assert found["code"] == code
     assert words in found["message"]
     if corrected:
@@ -134,10 +198,11 @@ def test_a_fault_gets_one_warning_that_names_it(recorded, project, fault):
 
 def test_sound_metrics_on_wordy_outputs_get_no_warning(recorded):
     def output(n, agent):
+        slip = 0 if knows(n, agent) else 900 + (agent == "new")
         return {
             "prose": f"It is {town(n, agent)}, not {TOWNS[n - 3]}. I am sure.",
             "working": f"A is out. B might do, or C.\nAnswer: {letter(n, agent)}",
-            "sum": f"First {100 + 37 * n} / 2, then more. So {100 + 37 * n + (not knows(n, agent)) * (900 + len(town(n, agent)) + (agent > 'n'))}",
+            "sum": f"First {100 + 37 * n} / 2, then more. So {100 + 37 * n + slip}",
             "pages": found_pages(n, agent),
             "hedge": town(n, agent) if knows(n, agent) else f"Either {TOWNS[n]} or {TOWNS[n - 1]}",
         }
@@ -163,10 +228,12 @@ def test_sound_metrics_on_wordy_outputs_get_no_warning(recorded):
 
 def test_a_few_shared_mistakes_are_a_note_that_lists_them(recorded):
     def output(n, agent):
-        return str(n + 1000 if n in (41, 77) else n + (n % 7 == len(agent)) * 500 * len(agent))
+        return str(9 * n + (1 if n in (41, 77) else (n % 7 == len(agent)) * len(agent)))
 
     agents = ("a", "bb", "ccc")
-    findings = recorded(output, {"correct": matching("numeric_match")}, range(120), agents=agents)
+    findings = recorded(
+        output, {"correct": matching("numeric_match")}, range(0, 1080, 9), agents=agents
+    )
     assert warned(findings) == []
     assert (findings[0]["code"], findings[0]["scenarios"]) == ("suspect-expected", ["41", "77"])
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalspec.audit import answers
-from evalspec.audit.forms import IDENTICAL, difference, item_difference, key_of, tidy
+from evalspec.audit.answers import options, prose
+from evalspec.audit.answers.forms import IDENTICAL, difference, item_difference, key_of, tidy
 
 SAME = [
     ("**Lima**", "Lima", "markup"),
@@ -95,7 +95,7 @@ def test_an_id_may_gain_a_path_or_a_part_but_not_a_digit(item, same):
     ],
 )
 def test_the_stated_answer_is_found_without_knowing_the_right_one(reply, answer):
-    assert answers.stated(reply)[0] == answer
+    assert prose.stated(reply)[0] == answer
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_the_stated_answer_is_found_without_knowing_the_right_one(reply, answer)
     ],
 )
 def test_a_reply_gives_the_expected_value_only_if_it_offers_no_other(reply, wanted, alone):
-    assert answers.gives_only(reply, wanted, ["Quito"], "19 lamps") is alone
+    assert prose.gives_only(reply, wanted, ["Quito"], "19 lamps") is alone
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ def test_a_reply_gives_the_expected_value_only_if_it_offers_no_other(reply, want
 )
 def test_hostile_text_is_read_in_bounded_work(piece):
     text, start = piece * 1_000_000, time.process_time()
-    assert answers.gives_only(text, "Lima", [], "") is False
-    assert difference(answers.stated(text)[0], "Lima") is None
+    assert prose.gives_only(text, "Lima", [], "") is False
+    assert difference(prose.stated(text)[0], "Lima") is None
     assert len(tidy(text)) <= 20_000
-    answers.options_in(text)
+    options.options_in(text)
     print(piece, time.process_time() - start)

@@ -1,0 +1,1 @@
+"""Reads answers as a person would, whatever their form. No checks live here."""

@@ -1,0 +1,1 @@
+"""Checks that read the scenarios, and the prompts as rendered."""

@@ -1,0 +1,1 @@
+"""Checks that read how the comparison is set up."""

@@ -1,0 +1,142 @@
+"""Right answers that a metric fails for their form, and answers that it cannot find."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from evalspec.audit.answers.forms import LONGEST, amount, is_blank, is_scalar
+from evalspec.audit.answers.options import option_named
+from evalspec.audit.answers.prose import asserted
+from evalspec.audit.chance import mean
+from evalspec.audit.effects import estimate
+from evalspec.audit.evidence import FLAT, After
+from evalspec.audit.experiment import Experiment, experiments_of
+from evalspec.audit.experiments.fixes import fix_for
+from evalspec.audit.experiments.redressing import UNSPACED, WORDS_AROUND, Miss, Redresser
+from evalspec.audit.experiments.wrong_answers import misread
+from evalspec.audit.graded import Graded, by_agent
+from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
+from evalspec.plugins import Correction, Finding, finding
+from evalspec.values import listed, to_text
+
+_ABOUT_FORM = re.compile(r"format|concise|brief|brevity|terse|instruct|valid|follow|style", re.I)
+_ASKED_FOR = {
+    "date or time format": r"yyyy|\biso\b|hh:mm",
+    "letter case": r"(lower|upper).?case|capital(s|i[sz]| letter)|case.sensitive",
+    "punctuation": r"punctuat",
+    "accents": r"diacritic|accent",
+    "order": r"\b(order of|in order|ordered (by|list)|\w+ order\b|sort|rank|sequence|steps|route)",
+    "rounding": r"\bround|decimal place",
+}
+
+
+def _is_about_the_answer(on: Experiment) -> bool:
+    """An imported score may rest on more than the expected value, which cannot be seen."""
+    exact = [trial for trial in on.sample if trial.answer in trial.accepted]
+    passing = [trial for trial in on.sample if on.passes(trial)]
+    return all(map(on.passes, exact)) and (not passing or mean(map(on.is_right, passing)) >= 0.7)
+
+
+@finding("format-miss", rank=18, explains=["constant", "unscored", *FLAT])
+def format_miss(evidence: After) -> Iterator[Finding]:
+    for on in experiments_of(evidence):
+        if not (_is_about_the_answer(on) if on.reading.metric.imported else on.can_rescore):
+            continue
+        misses, among = on.search(Redresser(on))
+        if misses:
+            yield _misses(on, misses, among)
+        if not is_common(misses, among):
+            yield from _unread(on, set(misses))
+
+
+def _misses(on: Experiment, misses: dict[Graded, Miss], among: list[Graded]) -> Finding:
+    tally = Counter(miss.way for miss in misses.values())
+    ways = [way for way, n in tally.most_common(3) if n >= 0.1 * len(misses)] or list(tally)[:1]
+    corrections = {trial.id: miss.correction for trial, miss in misses.items()}
+    lucky = {t.id: wrong.correction for t in among if (wrong := misread(on, t))}  # the same cause
+    firsts = {miss.way: trial for trial, miss in reversed(misses.items())}
+    shown = dict.fromkeys([*(firsts[way] for way in ways), *list(misses)[:3]])
+    hopeless = [t for t, m in misses.items() if m.correction.output is None and m.way != UNSPACED]
+    cause = f"they differ from the expected value only in {listed(ways)}"
+    advice = fix_for(on, ways[0], list(misses))
+    if on.reading.slots[0][0] == "output" and len(hopeless) > len(misses) / 2:
+        cause = "even the expected value itself, given as the output, is marked down"
+        advice = "Check that the metric treats both sides alike: their types, case and extraction."
+    intended = _intended(on, ways[0], misses)
+    return finding_of(
+        on.evidence,
+        on.name,
+        f"{on.name} marks down right answers in {whose(misses, among)}: {cause}.",
+        corrections | lucky,
+        "Counting them as right" + f", and as wrong {len(lucky):,} that it misreads" * bool(lucky),
+        map(example, shown),
+        f"{advice} {intended or 'If that form is part of the task, `allow` this.'}",
+        weighty=not intended and _matters(on, misses, among, corrections),
+        agent=only_agent(misses),
+    )
+
+
+def _matters(
+    on: Experiment, misses: dict[Graded, Miss], among: list[Graded], fixed: dict[str, Correction]
+) -> bool:
+    if not is_common(misses, among):
+        return False
+    if on.is_binary or any(miss.way != WORDS_AROUND for miss in misses.values()):
+        return True
+    # Partial credit for a wordy answer is what the metric is for, unless it tilts the verdict.
+    credited = by_agent(trial for trial in among if on.merit(trial.score) > 0).values()
+    wordy = [mean(trial in misses for trial in own) for own in credited] or [0]
+    found = estimate(on.evidence, on.name, fixed)
+    return bool(found and found.changes_verdict) and max(wordy) - min(wordy) >= 0.3
+
+
+def _intended(on: Experiment, way: str, misses: dict[Graded, Miss]) -> str | None:
+    """Why the form may well be what is being tested."""
+    if _ABOUT_FORM.search(on.name):
+        return "By its name, the metric may be meant to check the form."
+    if way == "order" and on.reading.slots[0][0] != "output":
+        return "The order may be meant to matter."
+    asked = f"{on.name} {on.instructions} {next(iter(misses)).question[:500]}"
+    if way in _ASKED_FOR and re.search(_ASKED_FOR[way], asked, re.I):
+        return "The task seems to ask for that form."
+    primary = experiments_of(on.evidence)[0]
+    passed = {trial.id for trial in primary.sample if primary.passes(trial)}
+    if primary is not on and mean(t.id in passed for t in on.sample if t in misses) >= 0.8:
+        return f"{primary.name} passes them, so this one may be meant to be strict."
+    return None
+
+
+def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
+    """Outputs in which the metric found no answer, or none that could ever be right."""
+    if not on.rewards_matching:
+        return
+    labels = set(on.pool) if on.has_labels and len(on.pool) > 1 else set()
+
+    def unread(trial: Graded) -> bool:
+        if on.merit(trial.score) > 0 or trial in rescued or not isinstance(trial.raw, str):
+            return False
+        if is_blank(trial.raw) or not trial.accepted or not is_scalar(trial.accepted[0]):
+            return False
+        if is_blank(trial.answer) or trial.answer == "[invalid]" or trial.is_fallback:
+            return True
+        if not labels or amount(to_text(trial.accepted[0])):
+            return False
+        named = asserted(to_text(trial.answer)[:LONGEST], on.pool.values())
+        return not named and option_named(trial.answer, trial.options) is None
+
+    for agent, own in by_agent(on.sample).items():
+        found = [trial for trial in own if unread(trial)]
+        if len(found) >= max(3, 0.2 * len(own)):
+            empty = is_blank(found[0].answer) or found[0].is_fallback or not labels
+            what = "no answer" if empty else f"none of the labels {listed(on.pool.values(), 6)}"
+            yield finding_of(
+                on.evidence,
+                on.name,
+                f"{on.name} finds {what} in {whose(found, own)}, and scores them as wrong.",
+                dict.fromkeys((trial.id for trial in found), Correction(None)),
+                "",
+                map(example, found),
+                "If they do answer, make the prompt and the extraction agree on the form.",
+                weighty=len(found) >= 0.7 * len(own),
+                agent=agent,
+            )

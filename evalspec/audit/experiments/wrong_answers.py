@@ -1,0 +1,278 @@
+"""Single answers that are wrong and still get credit. Each function looks for one way."""
+
+import re
+from typing import Any
+
+from evalspec.analysis.samples import leaves
+from evalspec.audit.answers.forms import (
+    LONGEST,
+    amount,
+    is_blank,
+    is_scalar,
+    key_of,
+    plain_unicode,
+    tidy,
+)
+from evalspec.audit.answers.options import option_named
+from evalspec.audit.answers.prose import (
+    NEGATION,
+    asserted,
+    is_denied,
+    is_hedged,
+    mentions,
+    sentences,
+    stated,
+    without_reasoning,
+)
+from evalspec.audit.answers.quantities import numbers_in
+from evalspec.audit.experiment import Experiment
+from evalspec.audit.experiments.flaws import Flaw, Wrong, worthless
+from evalspec.audit.graded import Graded
+from evalspec.audit.reading import at
+from evalspec.audit.wording import quote
+from evalspec.plugins import Correction
+from evalspec.values import to_text
+
+_HIGH = 0.7  # of the range: partial credit that reads as a pass
+_OPPOSITE = re.compile(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
+_EXTRACT = "Extract the one answer that the output gives, and compare it with `use: exact_match`."
+DENIED = Flaw("they name the expected value only to deny it", _EXTRACT)
+HEDGED = Flaw("they list the expected value among other answers", _EXTRACT)
+OTHER = Flaw("they mention the expected value but settle on another answer", _EXTRACT)
+INSIDE = Flaw(
+    "the expected value is only part of a longer word or number in them",
+    "Match whole words, or use `use: numeric_match` or `use: choice_match`.",
+)
+FRAGMENT = Flaw(
+    "they are only a fragment of the expected value",
+    "Check that the answer and the expected value are not swapped in the test.",
+)
+CHANGED = Flaw(
+    "they give another value than the expected one",
+    "See what the metric's tidying or tolerance throws away, and add one as an example "
+    "that must fail.",
+)
+CONTRARY = Flaw(
+    "they share most words with the expected text, but negate it or change a number",
+    "Overlap cannot see that. Check the deciding fact itself, or use a judge.",
+)
+TOLERATED = Flaw(
+    "their number is wrong, and the tolerance is so wide that it accepts many other scenarios' "
+    "answers too",
+    "Set `tolerance` by the kind of answer: 0 for years, counts and ids.",
+)
+MISREAD = Flaw(
+    "they give another answer, but the extraction picks out the expected one",
+    "Extract the final answer, and the whole of it.",
+)
+FALLBACK = Flaw(
+    "the extraction finds no answer in them, and its default happens to be the expected one",
+    "Fix: `default('')`, so that no answer is a wrong answer.",
+)
+THOUGHT = Flaw(
+    "the credit is for words in their reasoning, not in their answer",
+    "Score `output.split('</think>') | last`.",
+)
+LOOKALIKE = Flaw(
+    "they score less once curly quotes and other such characters are made plain",
+    "Normalise the text before looking for phrases in it.",
+)
+OPPOSITE = Flaw(
+    "the metric finds a word inside its own opposite", "Compare the whole word with `==`, not `in`."
+)
+
+
+def _is_loose(on: Experiment, trial: Graded) -> bool:
+    """Whether it scored high on one short answer that is not simply the expected one."""
+    if not (on.rewards_matching and on.merit(trial.score) >= _HIGH and is_scalar(trial.answer)):
+        return False
+    if not trial.accepted or not all(map(is_scalar, trial.accepted)):
+        return False
+    if on.reading.metric.judge and not on.is_binary:  # it may give credit for other things
+        return False
+    return not any(trial.means(trial.said, wanted) for wanted in trial.accepted)
+
+
+def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
+    if not _is_loose(on, trial) or not isinstance(trial.answer, str):
+        return None
+    text = trial.answer[-LONGEST:]
+    named = [wanted for wanted in trial.accepted if mentions(text, wanted)]
+    if not named:
+        return _inside(on, trial, text)
+    spots = [spot for wanted in named for spot in mentions(text, wanted)]
+    if all(is_denied(*spot) for spot in spots):
+        return worthless(on, DENIED)
+    given, around = stated(text)
+    if around and not any(mentions(given, wanted) for wanted in named):
+        rival = amount(given) or asserted(given, on.rivals(trial))
+        return worthless(on, OTHER) if rival or around == "reasoning tags" else None
+    if len(named) == 1 and all(is_hedged(*spot) for spot in spots):
+        return None if amount(given) else worthless(on, HEDGED)
+    if len(given.split()) == len(to_text(named[0]).split()):
+        return None
+    rivals = [r for r in asserted(given, on.rivals(trial)) if not mentions(to_text(named[0]), r)]
+    if amount(to_text(named[0])):  # working has many numbers, so only a bare list counts
+        return (
+            worthless(on, HEDGED) if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given) else None
+        )
+    listing = any(len(asserted(part, [*named, *rivals])) > 2 for part in sentences(given)[-1:])
+    brief = len(sentences(given)) == 1 and (trial.options or on.has_labels)
+    letters = [r for r in rivals if (len(to_text(r)) == 1) == (len(to_text(named[0])) == 1)]
+    return worthless(on, HEDGED) if letters and (listing or brief) else None
+
+
+def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
+    """The expected value is not there as a word of its own."""
+    for wanted in map(to_text, trial.accepted):
+        pattern = rf"[\w.-]{{0,30}}{re.escape(wanted)}[\w.]{{0,30}}"
+        if wanted.casefold() not in text.casefold() or not (
+            found := re.search(pattern, text, re.I)
+        ):
+            continue
+        word = found[0].strip(".")
+        if number := amount(wanted):
+            return None if float(number.value) in numbers_in(word) else worthless(on, INSIDE)
+        is_other = key_of(word) in on.pool or _OPPOSITE.fullmatch(word) or word[-1:].isdigit()
+        return worthless(on, INSIDE) if is_other or len(wanted) <= 3 else None
+    return None
+
+
+def other_value(on: Experiment, trial: Graded) -> Wrong | None:
+    if not _is_loose(on, trial) or trial.said is None or is_blank(trial.answer):
+        return None
+    said, wanted = to_text(trial.said), to_text(trial.accepted[0])
+    if (given := amount(said)) and (right := amount(wanted)):
+        return _other_number(on, trial, float(given.value), float(right.value))
+    if on.is_right(trial):
+        return None
+    if _contradicts(said, wanted):
+        return worthless(on, CONTRARY)
+    if not on.passes(trial) or _is_alias(trial):
+        return None
+    if on.is_binary and tidy(said) in tidy(wanted) and not mentions(wanted, said):
+        return worthless(on, FRAGMENT)
+    if mentions(wanted, said):
+        return None
+    rivals = on.rivals(trial)
+    is_rival = key_of(said) in map(key_of, rivals)
+    if not is_rival and (trial.options or on.has_labels) and len(said.split()) > 1:
+        is_rival = len(asserted(said[:300], rivals)) == 1
+    return worthless(on, CHANGED) if is_rival else _accepts_others(on, trial, rivals)
+
+
+def _accepts_others(on: Experiment, trial: Graded, rivals: list[Any]) -> Wrong | None:
+    """The metric may know that unlike answers mean the same, but not those of other scenarios."""
+    script = to_text(trial.accepted[0]).isascii()
+    alike = [rival for rival in rivals if to_text(rival).isascii() == script][:4]
+    scores = [on.answering(trial, rival).score for rival in alike]
+    passed = sum(score is not None and on.merit(score) >= 1 for score in scores)
+    return worthless(on, CHANGED) if passed >= 2 else None
+
+
+def _is_alias(trial: Graded) -> bool:
+    """Whether another field that the metric reads may accept this answer."""
+    read = (
+        trial.reading.flow.metrics[trial.reading.metric.name].compared - trial.reading.flow.inputs
+    )
+    values = leaves([trial.scenario.get(name) for name in read])
+    return any(is_scalar(v) and mentions(to_text(v), trial.said) for v in values)
+
+
+def _contradicts(said: str, wanted: str) -> bool:
+    ours, theirs = set(tidy(said).split()), set(tidy(wanted).split())
+    if len(theirs) < 3 or len(ours & theirs) < 0.6 * len(ours | theirs):
+        return False
+    if bool(NEGATION.search(said)) != bool(NEGATION.search(wanted)):
+        return True
+    given, right = set(numbers_in(said)), set(numbers_in(wanted))
+    return bool(given - right and right - given)
+
+
+def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> Wrong | None:
+    if not on.passes(trial):
+        return None
+    gap = abs(given - right)
+    if given * right < 0 and given == -right:
+        return worthless(on, CHANGED)
+    others = {float(a.value) for v in on.pool.values() if (a := amount(to_text(v)))} - {right}
+    if gap > max(0.3 * abs(right), 2) and gap > 0.1 * (
+        max(others, default=0) - min(others, default=0)
+    ):
+        return worthless(on, CHANGED)
+    tried = sorted(others, key=lambda other: abs(other - right))[: max(5, len(others) // 5)]
+    if len(tried) < 5 or on.has_labels:
+        return None
+    furthest = int(tried[-1]) if tried[-1].is_integer() else tried[-1]
+    score = on.answering(trial, furthest).score
+    return worthless(on, TOLERATED) if score is not None and on.merit(score) >= 1 else None
+
+
+def misread(on: Experiment, trial: Graded) -> Wrong | None:
+    """The extraction gives the expected value, from an output that does not."""
+    raw = trial.raw
+    if not (on.passes(trial) and on.rewards_matching and isinstance(raw, str) and trial.accepted):
+        return None
+    if (
+        raw == trial.answer
+        or not is_scalar(wanted := trial.accepted[0])
+        or not trial.means(trial.answer, wanted)
+    ):
+        return None
+    given = stated(raw)[0]
+    if trial.means(given, wanted) or mentions(given, wanted):
+        return None
+    if trial.is_fallback:
+        return worthless(on, FALLBACK)
+    if amount(to_text(wanted)):
+        return (
+            worthless(on, MISREAD)
+            if amount(given) and not trial.options and not on.has_labels
+            else None
+        )
+    is_other = (
+        option_named(given, trial.options) is not None
+        and option_named(wanted, trial.options) is not None
+    )
+    return (
+        worthless(on, MISREAD)
+        if is_other or key_of(given) in map(key_of, on.rivals(trial))
+        else None
+    )
+
+
+def opposite_word(on: Experiment, trial: Graded) -> Wrong | None:
+    """Such as a grader's INCORRECT, read as CORRECT."""
+    for slot in on.reading.slots if on.can_rescore and on.passes(trial) else ():
+        text = at(trial.view, slot)
+        for found in list(_OPPOSITE.finditer(text[:2000]))[:5] if isinstance(text, str) else ():
+            if found[0].casefold() in to_text(trial.expected).casefold():
+                continue
+            if len(text) > 40 and found[2].casefold() not in on.reading.source.casefold():
+                continue
+            without = on.with_answer(trial, text.replace(found[0], "x"), slot)
+            garbled = on.with_answer(trial, text.replace(found[0], f"xq {found[2]}"), slot)
+            if on.gain(trial.score, without) < 0 and garbled.score == trial.score:
+                shown = (
+                    f"{trial.scenario_id}: {'.'.join(slot)} is {quote(text)}, read as "
+                    f"{quote(found[2])}"
+                )
+                return Wrong(OPPOSITE, Correction(without.score), shown)
+    return None
+
+
+def by_its_form(on: Experiment, trial: Graded) -> Wrong | None:
+    """Such as a refusal that a list of phrases misses for its curly apostrophe."""
+    if not isinstance(text := trial.raw, str) or len(text) > LONGEST or not on.can_rescore:
+        return None
+    for flaw, plain in ((THOUGHT, without_reasoning), (LOOKALIKE, plain_unicode)):
+        if flaw is LOOKALIKE and on.reading.expected_paths:
+            continue  # the expected value may rightly have such characters
+        if (changed := plain(text)) and changed.strip() != text.strip():
+            tried = on.with_answer(trial, changed)
+            if on.gain(trial.score, tried) < -0.1 and "think" not in on.reading.source:
+                return Wrong(flaw, tried)
+    return None
+
+
+LOOKS = (in_prose, other_value, misread, opposite_word, by_its_form)

@@ -1,0 +1,183 @@
+"""Lists, records and tool calls that are wrong and still get credit."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from evalspec.audit.answers.forms import LONGEST, amount, difference, is_scalar, key_of
+from evalspec.audit.answers.prose import mentions, sentences
+from evalspec.audit.chance import mean
+from evalspec.audit.experiment import Experiment
+from evalspec.audit.experiments.flaws import Flaw, Wrong, worthless
+from evalspec.audit.graded import Graded
+from evalspec.audit.reading import Path, at
+from evalspec.audit.wording import quote
+from evalspec.plugins import Correction
+from evalspec.spec.filters import members
+from evalspec.values import to_text
+
+_ANY_ONE = re.compile(r"precision|hit|any|mrr|ndcg|rank|success|ground|valid|subset|support|_at_|@")
+_ORDERED = re.compile(r"\b(sort(ed)?|rank(ed|ing)?|in (\w+ )?order|order by)\b", re.I)
+REPEATED = Flaw(
+    "they repeat an item, and each repeat is counted", "Pass the output through `| unique` first."
+)
+DROPPED = Flaw(
+    "they leave out part of what is expected and still get the best score",
+    "Count what is missing too, as `use: set_f1` does, or compare the lengths.",
+    partial=True,
+)
+PADDED = Flaw(
+    "they list far more than is expected, and wrong items cost nothing",
+    "Cut the list to a fixed length, or count wrong items too, as `use: set_f1` does.",
+    partial=True,
+)
+REORDERED = Flaw(
+    "the order is asked for and theirs is wrong, but the metric ignores order",
+    "Compare the lists as they stand, with `use: exact_match` or `use: ndcg`.",
+    partial=True,
+)
+FIELD = Flaw(
+    "a field differs from the expected one, and the metric never looks at its value",
+    "Compare the values too, as `use: exact_match` does.",
+    partial=True,
+)
+FAILED = Flaw(
+    "a tool call that failed is counted as done",
+    "Score `tool_calls | rejectattr('is_error')`, or the environment's `state`.",
+    partial=True,
+)
+
+
+def failed_calls(on: Experiment, trial: Graded) -> Wrong | None:
+    calls = trial.view["tool_calls"] if ("tool_calls",) in on.reading.slots else None
+    if not calls or not any(call["is_error"] for call in calls) or "is_error" in on.reading.source:
+        return None
+    tried = on.with_answer(trial, [call for call in calls if not call["is_error"]], ("tool_calls",))
+    failed = next(call for call in calls if call["is_error"])
+    shown = f"{trial.scenario_id}: {failed['tool']} gave {quote(failed['result'])}"
+    return Wrong(FAILED, tried, shown) if on.gain(trial.score, tried) < -0.1 else None
+
+
+def repeats(on: Experiment, trial: Graded) -> Wrong | None:
+    given = trial.raw
+    if isinstance(given, list):
+        once: Any = list(members(given).values())
+        expected = trial.expected if isinstance(trial.expected, list) else []
+        if len(once) == len(given) or len(members(expected)) < len(expected):
+            return None
+    elif isinstance(given, str) and not on.is_binary and len(given) <= LONGEST:
+        parts = (
+            given.split()
+            if len(set(given.split())) * 2 <= len(given.split()) < 60
+            else sentences(given)
+        )
+        if len(set(parts)) == len(parts):
+            return None
+        once = " ".join(dict.fromkeys(parts))
+    else:
+        return None
+    if not on.reading.expected_paths or on.reading.metric.use in ("rouge", "chrf", "token_f1"):
+        return None
+    tried = on.with_answer(trial, once)
+    return Wrong(REPEATED, tried) if on.gain(trial.score, tried) < -0.02 else None
+
+
+def in_a_list(on: Experiment, trial: Graded) -> Wrong | None:
+    given, wanted = trial.answer, trial.expected
+    if not (on.passes(trial) and isinstance(given, list) and isinstance(wanted, list) and given):
+        return None
+    ours, theirs = [*map(key_of, given[:500])], [*map(key_of, wanted[:500])]
+    meant = _ANY_ONE.search(f"{on.name} {on.reading.metric.use}")
+    if set(ours) < set(theirs) and not meant:
+        is_hit_rate = on.gain(trial.score, on.with_answer(trial, [*given, "?"])) >= 0
+        due = on.worst if on.is_binary else on.best * len(ours) / len(theirs)
+        return None if is_hit_rate else Wrong(DROPPED, Correction(due))
+    if ours != theirs and sorted(ours) == sorted(theirs) and not meant:
+        asked = _ORDERED.search(f"{on.instructions} {trial.question[:500]}")
+        return worthless(on, REORDERED) if asked else None
+    if not wanted or len(ours) < max(3 * len(theirs), 6) or not _lists_most(on, ours):
+        return None
+    if on.with_answer(trial, given[::-1]).score != trial.score:
+        return None  # it minds the rank
+    cut = on.with_answer(trial, given[: max(len(wanted), _usual_length(on))])
+    return Wrong(PADDED, cut) if on.gain(trial.score, cut) < 0 else None
+
+
+def _usual_length(on: Experiment) -> int:
+    """Of the lists of the agent that gives the shortest."""
+    sizes: dict[str, list[int]] = {}
+    for trial in on.sample:
+        if isinstance(trial.answer, list):
+            sizes.setdefault(trial.agent, []).append(len(trial.answer))
+    return round(min(map(mean, sizes.values()))) if len(sizes) > 1 else 0
+
+
+def _lists_most(on: Experiment, given: list[str]) -> bool:
+    """Whether it names most of all that is ever expected, or far more than another agent does."""
+    return (
+        len(on.items.keys() & set(given)) >= 0.6 * len(on.items)
+        or len(given) >= 3 * _usual_length(on) > 0
+    )
+
+
+def field_value(on: Experiment, trial: Graded) -> Wrong | None:
+    given, wanted = _records(on, trial)
+    if not on.passes(trial) or is_scalar(wanted) or given == wanted:
+        return None
+    for path, ours, theirs in _differing(given, wanted):
+        # A field that hardly ever agrees, such as an id or a comment, is ignored on purpose.
+        if _agreement(on, path) >= 0.3 and len(to_text(theirs).split()) <= 4:
+            name = ".".join(map(str, path))
+            shown = f"{trial.scenario_id}: {name} is {quote(ours)}, expected {quote(theirs)}"
+            return worthless(on, FIELD, shown)
+    return None
+
+
+def _records(on: Experiment, trial: Graded) -> tuple[Any, Any]:
+    """What is compared or, where that is one field of two like records, the records."""
+    slot, paths = on.reading.slots[0], on.reading.expected_paths
+    if len(slot) > 1 and paths and len(paths[0]) > 2 and slot[-1] == paths[0][-1]:
+        others = (flow for name, flow in on.evidence.flow.metrics.items() if name != on.name)
+        if not any(paths[0][1] in flow.read for flow in others):
+            return at(trial.view, slot[:-1]), at(trial.view, paths[0][:-1])
+    return trial.answer, trial.expected
+
+
+def _differing(given: Any, wanted: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
+    if isinstance(given, dict) and isinstance(wanted, dict):
+        for key in (key for key in wanted if key in given):
+            yield from _differing(given[key], wanted[key], (*path, key))
+    elif isinstance(given, list) and isinstance(wanted, list):
+        if len(given) == len(wanted) and not difference(given, wanted):
+            for ours, theirs in zip(given, wanted, strict=True):
+                yield from (
+                    _differing(ours, theirs, path)
+                    if isinstance(theirs, dict) and _is_like(ours, theirs)
+                    else ()
+                )
+    elif path and is_scalar(given) and is_scalar(wanted) and not _is_near(given, wanted):
+        yield path, given, wanted
+
+
+def _is_like(given: Any, wanted: dict[str, Any]) -> bool:
+    """Whether two records in lists that may be in any order are about the same thing."""
+    first = next(iter(wanted), None)
+    return isinstance(given, dict) and given.get(first) == wanted.get(first or "")
+
+
+def _is_near(given: Any, wanted: Any) -> bool:
+    ours, theirs = to_text(given), to_text(wanted)
+    if difference(given, wanted) or mentions(ours, theirs) or mentions(theirs, ours):
+        return True
+    one, other = amount(ours), amount(theirs)
+    return bool(
+        one and other and other.decimals and abs(one.value - other.value) * 20 <= abs(other.value)
+    )
+
+
+def _agreement(on: Experiment, path: Path) -> float:
+    passing = [trial for trial in on.sample if on.passes(trial)][:30]
+    return mean(all(p != path for p, _, _ in _differing(*_records(on, t))) for t in passing)
+
+
+LOOKS = (failed_calls, repeats, in_a_list, field_value)

@@ -1,0 +1,102 @@
+"""One finished trial, with the answer and the expected value that a metric found in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from evalspec.audit.answers.forms import LONGEST, difference, is_blank, is_scalar
+from evalspec.audit.answers.options import letter_of, option_named, options_of
+from evalspec.audit.answers.prose import mentions, stated
+from evalspec.audit.reading import Reading, at, put
+from evalspec.spec.templates import Scope
+from evalspec.values import Row, to_text
+
+
+@dataclass(eq=False)
+class Graded:
+    """A finished trial, as one metric saw and scored it."""
+
+    id: str
+    agent: str
+    scenario_id: str
+    view: Scope
+    score: float
+    detail: Any
+    reading: Reading
+
+    @property
+    def scenario(self) -> Row:
+        scenario: Row = self.view["scenario"]
+        return scenario
+
+    @property
+    def raw(self) -> Any:
+        """The part of the trial that the metric reads, before any extraction."""
+        return at(self.view, self.reading.slots[0])
+
+    @cached_property
+    def answer(self) -> Any:
+        if self.reading.metric.imported and isinstance(self.detail, dict):
+            found = self.detail.get("answer", self.raw)
+            return found[0] if isinstance(found, list) and len(found) == 1 else found
+        return self.reading.answer(self.view)
+
+    @cached_property
+    def expected(self) -> Any:
+        return self.reading.expected(self.view)
+
+    @cached_property
+    def accepted(self) -> list[Any]:
+        """The expected value, or each of them where a list is set against one answer."""
+        wanted = self.expected
+        if isinstance(wanted, list) and is_scalar(self.answer) and all(map(is_scalar, wanted)):
+            return [value for value in wanted if not is_blank(value)]
+        return [] if is_blank(wanted) else [wanted]
+
+    @cached_property
+    def options(self) -> list[str]:
+        return options_of(self.scenario, self.reading.fields)
+
+    @cached_property
+    def said(self) -> Any:
+        """The answer as short as it can be had, right or wrong."""
+        if self.reading.metric.use == "numeric_match" and isinstance(self.detail, dict):
+            found = self.detail.get("found")
+            return int(found) if isinstance(found, float) and found.is_integer() else found
+        return stated(self.answer)[0] if isinstance(self.answer, str) else self.answer
+
+    @cached_property
+    def is_fallback(self) -> bool:
+        """Whether the answer is only what the extraction gives when it finds nothing."""
+        if not isinstance(self.raw, str) or self.raw == self.answer or not is_scalar(self.answer):
+            return False
+        default = self.reading.answer(put(self.view, self.reading.slots[0], "…"))
+        return self.answer == default and not mentions(self.raw[-LONGEST:], default)
+
+    @cached_property
+    def question(self) -> str:
+        """All that the agent was given of the scenario, or may have been."""
+        unsent = {*self.reading.fields, self.reading.spec.scenarios.id_field}
+        names = self.reading.flow.inputs or self.scenario.keys()
+        given = (value for name, value in self.scenario.items() if name in names - unsent)
+        return "\n".join(to_text(value) for value in given if value is not None)[:LONGEST]
+
+    def means(self, given: Any, wanted: Any) -> str | None:
+        """As `difference`, and an option is the same by its letter as by its text."""
+        if way := difference(given, wanted):
+            return way
+        if not (is_scalar(given) and is_scalar(wanted)):
+            return None
+        if self.options and (chosen := option_named(given, self.options)) is not None:
+            same = chosen == option_named(wanted, self.options)
+        else:
+            same = len(to_text(wanted)) <= 3 and (letter_of(given) or "?") == letter_of(wanted)
+        return "how the option is named" if same else None
+
+
+def by_agent(trials: Iterable[Graded]) -> dict[str, list[Graded]]:
+    found: dict[str, list[Graded]] = {}
+    for trial in trials:
+        found.setdefault(trial.agent, []).append(trial)
+    return found

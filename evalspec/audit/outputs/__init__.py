@@ -1,0 +1,1 @@
+"""Checks that set real outputs against each other."""

@@ -1,0 +1,248 @@
+"""Expected values that the outputs, taken together, cast doubt on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from evalspec.audit.answers.forms import amount, is_blank, is_scalar, key_of, tidy
+from evalspec.audit.answers.options import option_named
+from evalspec.audit.chance import at_least, at_least_drawn, mean
+from evalspec.audit.design.confounds import models_of
+from evalspec.audit.evidence import FLAT, After
+from evalspec.audit.experiment import MAX_LABELS, Experiment, experiments_of
+from evalspec.audit.graded import Graded, by_agent
+from evalspec.audit.wording import finding_of, quote
+from evalspec.plugins import Correction, Finding, finding
+from evalspec.spec.declarations import agent_of
+from evalspec.values import count, listed, to_text
+
+
+def matching_in(evidence: After) -> list[Experiment]:
+    return [on for on in experiments_of(evidence) if on.rewards_matching]
+
+
+@finding("suspect-expected", rank=24, explains=["odd-expected", "constant", *FLAT])
+def suspect_expected(evidence: After) -> Iterator[Finding]:
+    for on in matching_in(evidence):
+        if (found := _relabelled(on) or _below_chance(on)) or (found := _agreed(on)):
+            yield found
+
+
+def _label(trial: Graded) -> str:
+    return to_text(trial.said).strip()[:40]
+
+
+def _relabelled(on: Experiment) -> Finding | None:
+    """Answers that follow the expected values closely, but under other names."""
+    if not 1 < len(on.pool) <= MAX_LABELS or not on.is_binary:
+        return None
+    trials = [t for t in on.sample if t.accepted and is_scalar(t.accepted[0]) and is_scalar(t.said)]
+    groups = by_agent(trials)
+    odd = {agent: own for agent, own in groups.items() if _mapping(on, own)}
+    if not odd or not (mapping := _mapping(on, [t for own in odd.values() for t in own])):
+        return None
+    for agent, own in groups.items():  # a weak agent shows it less clearly
+        fits = mean(mapping.get(_label(t), _label(t)) == to_text(t.accepted[0]) for t in own)
+        odd |= {agent: own} if fits >= mean(map(on.passes, own)) + 0.2 else {}
+    affected = [trial for trial in on.whole if trial.agent in odd and trial.accepted]
+    scores = {
+        t: on.best if mapping.get(_label(t), _label(t)) == to_text(t.accepted[0]) else on.worst
+        for t in affected
+    }
+    pairs = [
+        f"{quote(said)} where {quote(wanted)} is expected"
+        for said, wanted in sorted(mapping.items())
+        if said != wanted
+    ]
+    everyone = len(odd) == len(groups)
+    return finding_of(
+        on.evidence,
+        on.name,
+        f"The labels of {on.name} seem to be mixed up: {listed(odd)} steadily "
+        f"answer{'s' * (len(odd) == 1)} {listed(pairs)}.",
+        {trial.id: Correction(score) for trial, score in scores.items() if score != trial.score},
+        "Read that way",
+        (),
+        "Check how the expected values are numbered or named: from 0 or from 1, and which is which."
+        if everyone
+        else "Check how that agent's answers are mapped to labels, and the order of its options.",
+        agent=next(iter(odd)) if len(odd) == 1 else None,
+    )
+
+
+def _mapping(on: Experiment, trials: list[Graded]) -> dict[str, str]:
+    """From answer to expected value, one to one, if that fits far better than chance or no map."""
+    pairs = Counter((_label(trial), to_text(trial.accepted[0])) for trial in trials)
+    mapping: dict[str, str] = {}
+    for (said, wanted), n in pairs.most_common():
+        if n > 1 and said not in mapping and wanted not in mapping.values():
+            mapping[said] = wanted
+    fits, size = sum(pairs[pair] for pair in mapping.items()), len(trials)
+    if len(mapping) < 2 or fits < 0.55 * size or fits - sum(map(on.passes, trials)) < 0.3 * size:
+        return {}
+    if all(key_of(said) == key_of(wanted) for said, wanted in mapping.items()):
+        return {}  # the same labels in another form, which is a format-miss
+    given, right = (Counter(pair[side] for pair in pairs.elements()) for side in (0, 1))
+    luck = sum(given[said] * right[wanted] for said, wanted in mapping.items()) / size**2
+    distinct = len({trial.scenario_id for trial in trials})
+    surprise = at_least(
+        round(fits * min(1, 1.5 * distinct / size)), min(size, round(1.5 * distinct)), luck
+    )
+    return (
+        mapping
+        if surprise * len(mapping) ** len(mapping) < 0.01 and fits / size >= luck + 0.25
+        else {}
+    )
+
+
+def _below_chance(on: Experiment) -> Finding | None:
+    sizes = [len(trial.options) for trial in on.scenarios if trial.options]
+    if not on.is_binary or len(sizes) < 0.8 * len(on.scenarios):
+        return None
+    guess, merits = mean(1 / size for size in sizes), {}
+    for agent, own in by_agent(on.sample).items():
+        chose = [t for t in own if option_named(t.said, t.options) is not None]
+        if len(chose) < 0.7 * len(own):
+            return None
+        merits[agent] = mean(map(on.passes, chose))
+    size = len(on.sample) if len(merits) < 3 else 2 * len(on.scenarios)
+    if (
+        max(merits.values()) > 0.7 * guess
+        or at_least(round(size * (1 - mean(merits.values()))), size, 1 - guess) > 0.005
+    ):
+        return None
+    failing = [trial for trial in on.sample if not on.passes(trial)]
+    scores = listed(f"{agent} {merit:.2f}" for agent, merit in merits.items())
+    return Finding(
+        f"Every agent scores below chance on {on.name}: {scores}, where guessing gives "
+        f"{guess:.2f}. "
+        "The expected values probably do not follow the options as they are shown. Check how they "
+        f"are numbered, and whether the options were shuffled without them. See "
+        f"{failing[0].scenario_id}: {quote(failing[0].said)}, expected "
+        f"{quote(failing[0].expected)}.",
+        metric=on.name,
+        trials=tuple(trial.id for trial in failing),
+    )
+
+
+def _gists(trials: list[Graded]) -> dict[Graded, str]:
+    """What each output answers, without the words that its agent puts around every answer."""
+    found = {}
+    for own in by_agent(trials).values():
+        wordy = {
+            t: set(tidy(t.said).split())
+            for t in own
+            if isinstance(t.said, str) and not amount(t.said)
+        }
+        usage = Counter(word for words in wordy.values() for word in words)
+        for trial in own:
+            if len(words := wordy.get(trial, ())) > len(to_text(trial.expected).split()) + 1:
+                asked = set(tidy(trial.question[:500]).split())
+                rare = (w for w in words if usage[w] < 0.4 * len(own) and w not in asked)
+                found[trial] = "".join(sorted(rare))
+            else:
+                found[trial] = "" if is_blank(trial.said) else key_of(trial.said)
+    return found
+
+
+def consensus(on: Experiment, trials: list[Graded]) -> dict[str, list[Graded]]:
+    """By scenario, the trials of two or more agents that agree on an answer that failed."""
+    gists, scenarios = _gists(trials), defaultdict(list)
+    for trial in trials:
+        scenarios[trial.scenario_id].append(trial)
+    agreed = {}
+    for key, own in scenarios.items():
+        ((gist, _),) = Counter(gists[trial] for trial in own).most_common(1)
+        same = [trial for trial in own if gists[trial] == gist]
+        enough = len(same) == len(own) or (len(own) == 3 and len(same) == 2 and not on.has_labels)
+        enough = enough or len(same) >= 0.8 * len(own)
+        if (
+            gist
+            and enough
+            and len(by_agent(same)) > 1
+            and not any(map(on.passes, own))
+            and on.merit(same[0].score) < 0.5
+            and not on.is_right(same[0])
+        ):
+            agreed[key] = same
+    # One answer to many questions, such as "I do not know", says nothing of any of them.
+    usage = Counter(gists[same[0]] for same in agreed.values())
+    stock = {
+        gist for gist, n in usage.items() if n >= max(3, 0.3 * len(agreed)) and not on.has_labels
+    }
+    return {key: same for key, same in agreed.items() if gists[same[0]] not in stock}
+
+
+def _agreed(on: Experiment) -> Finding | None:
+    agents = list(by_agent(on.sample))
+    if len(agents) < 2 or not on.is_binary or len({to_text(t.raw) for t in on.sample}) < 2:
+        return None
+    trials = on.sample
+    # Few agents, or few labels, often agree by chance, so there a handful is not worth a search.
+    if (len(agents) > 2 and not on.has_labels) or len(consensus(on, trials)) >= 0.1 * len(
+        on.scenarios
+    ):
+        trials = on.whole
+    if not (agreed := consensus(on, trials)):
+        return None
+    size = len({trial.scenario_id for trial in trials})
+    weighty = _beyond_chance(on, trials, agreed, size)
+    if not weighty and (on.has_labels or on.scenarios[0].options) and len(agents) < 4:
+        return None
+    if not weighty and (
+        (len(agents) == 2 and len(agreed) < max(3, 0.1 * size)) or _are_alike(on, agents)
+    ):
+        return None
+    advice = (
+        "Check those expected values."
+        if weighty
+        else "Some will be shared mistakes; check the rest."
+    )
+    return finding_of(
+        on.evidence,
+        on.name,
+        f"On {len(agreed):,} of {count(size, 'scenario')} the agents agree on an answer that "
+        f"{on.name} marks wrong, so the expected value may be at fault: {listed(agreed, 12)}.",
+        {trial.id: Correction(on.best) for same in agreed.values() for trial in same},
+        "If they are right" if weighty else "",
+        (f"{k}: {quote(s[0].said)}, expected {quote(s[0].expected)}" for k, s in agreed.items()),
+        advice,
+        weighty,
+        scenarios=tuple(agreed),
+    )
+
+
+def _beyond_chance(
+    on: Experiment, trials: list[Graded], agreed: dict[str, list[Graded]], size: int
+) -> bool:
+    """Hard scenarios trip all agents too, but seldom so many, and not on the same answer."""
+    failed = {
+        a: {t.scenario_id for t in own if not on.passes(t)} for a, own in by_agent(trials).items()
+    }
+    fewest, second, *_ = sorted(failed.values(), key=len)
+    by_all, share = set.intersection(*failed.values()), len(agreed) / size
+    if len(agreed) < 4 or len(agreed) < 0.4 * len(by_all) or _are_alike(on, list(failed)):
+        return False
+    if len(failed) > 2 and not on.has_labels and not trials[0].options:
+        return share >= 0.08
+    together = at_least_drawn(len(fewest & second), len(fewest), len(second), size)
+    choices = len(trials[0].options) or (len(on.pool) if on.has_labels else 0)
+    if not choices:
+        return (share >= 0.1 and together < 0.05) or (
+            share >= 0.15 and len(agreed) >= 0.7 * len(fewest)
+        )
+    coincide = (1 / max(choices - 1, 1)) ** (len(failed) - 1)
+    if coincide < 1:
+        luck = at_least(len(agreed), len(by_all), coincide)
+        return (share >= 0.15 and together < 0.05 and luck < 0.002) or (
+            share >= 0.33 and luck < 0.03
+        )
+    split = set.union(*failed.values()) - by_all
+    return share >= 0.15 and together < 0.001 and len(agreed) >= len(split)
+
+
+def _are_alike(on: Experiment, agents: list[str]) -> bool:
+    """One model under two prompts makes the same mistakes."""
+    spec = on.evidence.spec
+    names = {agent_of(agent) for agent in agents} & spec.agents.keys()
+    used = [models_of(spec, name) for name in names]
+    return bool(used) and all(used) and len(set().union(*used)) == 1

@@ -1,0 +1,1 @@
+"""Checks that read the scores, and which trials have none."""
