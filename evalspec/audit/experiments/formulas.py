@@ -38,7 +38,7 @@ _FORMULAS: dict[str, list[Formula]] = {
 _CUTOFFS = (1000, 10, 5, 3, 20, 4, 50, 100)
 
 
-@finding("misnamed-metric", rank=21, explains=["lenient-metric", *FLAT])
+@finding("misnamed-metric", rank=21, explains=["lenient-metric", "constant", *FLAT])
 def misnamed_metric(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence):
         named = (
