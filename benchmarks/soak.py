@@ -82,7 +82,7 @@ class Soak:
         provider.answer = answer
 
     def start(self) -> subprocess.Popen:
-        """Each run has a few more scenarios than the last, so there is always something to buy."""
+        """Each run has a few more scenarios than the last, so there is always a call to make."""
         self.size += ADDED_PER_RUN
         spec = SPEC | {
             "models": {"default": self.provider.model(concurrency=CONCURRENCY)},

@@ -19,7 +19,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^ *```(\w+)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"# ([\w./-]+\.\w+)\n")
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+def _name(page):
+    return str(page.relative_to(ROOT))
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=_name)
 
 
 def blocks(page):
@@ -85,7 +90,7 @@ def test_the_readme_shows_the_quickstart_as_it_ships():
     assert (ROOT / "specs/quickstart.yaml").read_text() in PAGES[0].read_text()
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("docs/reference/*.md"))], ids=_name)
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text())
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):

@@ -1,4 +1,4 @@
-"""Varied, seeded values that fit a JSON Schema, for rehearsals and probes.
+"""Varied, seeded values that fit a JSON Schema, for dry runs and probes.
 
 Libraries for this draw random text, which never equals an expected answer, and take a second to
 import. This one draws from the spec's own words and goes to the extremes that metrics react to.

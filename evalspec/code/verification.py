@@ -68,7 +68,7 @@ def _check(claim: Mapping[str, Any], outcomes: dict[str, set[str]]) -> dict[str,
     if "environment_failed" in seen and not decisive:
         raise ValueError(
             f"{test} could not run, because the source's test environment could not be built."
-            " See that run_test call's result, mend it and run the trial again."
+            " See that run_test call's result, fix it and run the trial again."
         )
     if not test:
         why = "it names no test"

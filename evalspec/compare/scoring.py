@@ -71,7 +71,7 @@ def _scoring(row: dict[str, Any]) -> Scoring:
 
 
 def require_scorings(db: Connection, run_id: str) -> list[Scoring]:
-    """As `scorings_of`, for where having none is the user's to mend."""
+    """As `scorings_of`, for where having none is the user's to fix."""
     if not (scorings := scorings_of(db, run_id)):
         raise EvalspecError(f"run {run_id} is not scored yet; `evalspec rescore` scores it")
     return scorings

@@ -62,7 +62,7 @@ class OutputSchema:
         return [f"{error.json_path}: {shorten(error.message, 200)}" for error in errors]
 
     def read(self, reply: str) -> Any:
-        """The JSON in a reply, fenced or among sentences; a ValueError says what to mend."""
+        """The JSON in a reply, fenced or among sentences; a ValueError says what to fix."""
         first: list[str] = []
         for candidate in _candidates(reply):
             if not (faults := self.faults(candidate)):

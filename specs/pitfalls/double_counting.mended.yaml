@@ -1,4 +1,4 @@
-# Mended: each pair counts once, whoever rebuts whom.
+# Fixed: each pair counts once, whoever rebuts whom.
 scenarios: data/decisions.jsonl
 agents:
   council:

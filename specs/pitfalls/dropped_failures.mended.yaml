@@ -1,4 +1,4 @@
-# Mended: a failed trial gets the worst score.
+# Fixed: a failed trial gets the worst score.
 scenarios: data/sums.jsonl
 agents:
   steady:

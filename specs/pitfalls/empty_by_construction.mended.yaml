@@ -1,4 +1,4 @@
-# Mended: both agents write a free list, so either can miss a domain.
+# Fixed: both agents write a free list, so either can miss a domain.
 scenarios: data/decisions.jsonl
 schemas:
   review:

@@ -1,4 +1,4 @@
-# Mended: a conflict is whom a specialist says that it rebuts, in whatever words.
+# Fixed: a conflict is whom a specialist says that it rebuts, in whatever words.
 scenarios: data/decisions.jsonl
 agents:
   council:

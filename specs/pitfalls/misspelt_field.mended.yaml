@@ -1,4 +1,4 @@
-# Mended: the field is spelt as in the schema, and needs no default.
+# Fixed: the field is spelt as in the schema, and needs no default.
 scenarios: data/decisions.jsonl
 schemas:
   review:

@@ -1,4 +1,4 @@
-# Mended: five repeats show how far one run is from the next.
+# Fixed: five repeats show how far one run is from the next.
 scenarios: data/sums.jsonl
 repeats: 5
 agents:

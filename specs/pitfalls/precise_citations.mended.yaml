@@ -1,4 +1,4 @@
-# Mended: the resolver takes the line off before it looks for the file.
+# Fixed: the resolver takes the line off before it looks for the file.
 scenarios: data/files.jsonl
 vars: {repository: [app.py, cli.py, models.py, routes.py]}
 agents:

@@ -1,4 +1,4 @@
-# Mended: the attachment is sent with the task.
+# Fixed: the attachment is sent with the task.
 scenarios: data/tasks.jsonl
 agents:
   quick:

@@ -1,4 +1,4 @@
-# Mended: there are enough attempts to fill every gap.
+# Fixed: there are enough attempts to fill every gap.
 scenarios: data/decisions.jsonl
 vars: {domains: [Growth, Risk, Legal, Customer]}
 schemas:

@@ -1,4 +1,4 @@
-# The synthesizer is sent back once, mends one gap, and its incomplete report is then scored as if
+# The synthesizer is sent back once, fills one gap, and its incomplete report is then scored as if
 # it had been accepted. Caught by `unconverged`.
 scenarios: data/decisions.jsonl
 vars: {domains: [Growth, Risk, Legal, Customer]}

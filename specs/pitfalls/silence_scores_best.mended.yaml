@@ -1,4 +1,4 @@
-# Mended: the score is a share of the citations, and is not applicable when there are none.
+# Fixed: the score is a share of the citations, and is not applicable when there are none.
 scenarios: data/files.jsonl
 vars: {repository: [app.py, cli.py, models.py, routes.py]}
 schemas:

@@ -16,7 +16,7 @@ compare: {agents: [solo, panel, twin]}
 """
 
 
-def bought(project, *flags, provider=None):
+def paid_calls(project, *flags, provider=None):
     provider = provider or project.provider
     before = len(provider.requests)
     project.run(*flags)
@@ -29,13 +29,13 @@ def test_only_what_is_new_is_paid_for_and_samples_stay_independent(project, prov
     latest = """select list(response ->> 'content') from calls
         where run_id = (select arg_max(run_id, started_at) from runs)"""
     write_spec(project, 1, PANEL)
-    assert bought(project, "--agent", "solo", "--repeats", 2) == 2
-    assert bought(project, "--repeats", 3) == 1 + 3 * 5 + 3
+    assert paid_calls(project, "--agent", "solo", "--repeats", 2) == 2
+    assert paid_calls(project, "--repeats", 3) == 1 + 3 * 5 + 3
     assert len(set(one(project, latest))) == 21
-    assert bought(project, "--fresh") == 7
+    assert paid_calls(project, "--fresh") == 7
     fresh = set(one(project, latest))
     write_spec(project, 1, PANEL, concurrency=1, retries=2, api_key="another-key")
-    assert bought(project) == 0
+    assert paid_calls(project) == 0
     assert set(one(project, latest)) == fresh
 
 
@@ -43,9 +43,9 @@ def test_another_model_endpoint_or_parameter_is_another_call(project):
     elsewhere = Provider()
     for change in ({}, {"model": "openai/other"}, {"params": {"temperature": 1}}):
         write_spec(project, 2, **change)
-        assert bought(project) == 2
+        assert paid_calls(project) == 2
     write_spec(project, 2, api_base=elsewhere.url)
-    assert bought(project, provider=elsewhere) == 2
+    assert paid_calls(project, provider=elsewhere) == 2
     elsewhere.close()
 
 
@@ -55,7 +55,7 @@ def test_a_resumed_fresh_run_stays_fresh(project, provider):
     provider.answer = lambda r: Raw(400, "no") if r.prompt == "Say 3" else r.prompt
     project.run("--fresh", exit_code=3)
     provider.answer = lambda r: r.prompt
-    assert bought(project, "--resume") == 1
+    assert paid_calls(project, "--resume") == 1
 
 
 def counting_spec(project):

@@ -47,8 +47,8 @@ def test_retries_are_for_passing_faults_only(project, provider):
 
     def answer(request):
         tries[case := request["case"]] += 1
-        mended = case == "503" and tries[case] == 2
-        return Raw(200 if mended else int(case), "", {"Retry-After": 0})
+        recovered = case == "503" and tries[case] == 2
+        return Raw(200 if recovered else int(case), "", {"Retry-After": 0})
 
     provider.answer = answer
     trials = run_cases(

@@ -83,7 +83,7 @@ def test_a_bad_row_is_refused_with_its_line(project, text, complaint):
     assert complaint in project.errors()
 
 
-def test_outside_agents_are_steps_like_any_other(project, provider):
+def test_external_agents_are_steps_like_any_other(project, provider):
     project.write("rows.csv", "id,said,tokens,error\n007,x,5,\nb,,9,gave up\n")
     project.write("doubling.py", "def twice(text): return {'text': text * 2, 'tokens': 2}")
     provider.answer = lambda request: Raw(200, {"text": request["text"] + "!", "tokens": 1})
