@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
+from evalspec.compare import samples
 from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
 from evalspec.stats.intervals import MAX_LOST_SHARE, Interval, Verdict, verdict
@@ -147,7 +148,7 @@ def calibrations_of(db: Connection, scoring: Scoring) -> dict[str, Calibration]:
 
 
 def calibration_of(db: Connection, scoring: Scoring, metric: str) -> Calibration:
-    """After `samples.gather`, which says what cluster each scenario is in."""
+    samples.group(db, scoring)
     units = dict(db.execute("select distinct scenario_id, unit from scenario_groups").fetchall())
     which = {"scoring": scoring.scoring_id, "metric": metric}
     trials = [JudgedTrial(**r, unit=units[r["scenario_id"]]) for r in fetch(db, _SCORES, **which)]

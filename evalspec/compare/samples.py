@@ -58,7 +58,7 @@ _OUT_OF_TURN = f"""
     )
 """
 _GROUPS = """
-    create temp table scenario_groups as
+    create or replace temp table scenario_groups as
     select scenario_id, field,
       if(field = '', '', coalesce(nullif(json_extract_string(data, pointer), ''), 'none')) as slice,
       coalesce(
@@ -87,13 +87,18 @@ def _pointer(field: str) -> str:
 
 def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> None:
     """Make the temporary tables. An earlier scoring's agents are named with a leading `-`."""
-    db.execute("drop table if exists per_scenario; drop table if exists scenario_groups")
+    db.execute("drop table if exists per_scenario")
     create = f"create temp table per_scenario as {_PER_SCENARIO}"
     db.execute(create, {"scoring": scoring.scoring_id, "prefix": ""})
     if earlier:
         insert = f"insert into per_scenario {_PER_SCENARIO}"
         db.execute(insert, {"scoring": earlier.scoring_id, "prefix": "-"})
     db.execute(_ONLY_FAILURES)
+    group(db, scoring)
+
+
+def group(db: Connection, scoring: Scoring) -> None:
+    """Make the table `scenario_groups`, which has each scenario's slices and cluster."""
     fields, cluster = ["", *dict.fromkeys(scoring.compare.slices)], scoring.compare.cluster
     parameters = {
         "fields": fields,
