@@ -91,8 +91,10 @@ class _Database(Instance):
         if self._untouched is not None:
             return self._untouched
         state: dict[str, list[Row]] = {table.name: [] for table in self._environment.tables}
-        listing = "select table_name from duckdb_tables() where not temporary order by 1"
-        for (name,) in self.db.execute(listing).fetchall():
+        if (names := self._environment.declared.state_keys) is None:  # asking is slow
+            listing = "select table_name from duckdb_tables() where not temporary order by 1"
+            names = [name for (name,) in self.db.execute(listing).fetchall()]
+        for name in names:
             state[name] = fetch(self.db.execute(f"from {quoted(name)}"))
         return state
 

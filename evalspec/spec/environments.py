@@ -1,5 +1,6 @@
 """An environment as declared. Its kind, in `evalspec.environments`, gives the keys a meaning."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from evalspec.spec.names import Names, declared
 from evalspec.spec.references import reachable, tools_of
 from evalspec.spec.templates import Template
 
+_CHANGES_TABLES = re.compile(r"\b(create|drop|alter)\s", re.IGNORECASE)
 _NEVER_TEMPLATES = ("description", "tools", "python", "bind")
 
 
@@ -36,8 +38,8 @@ class DeclaredEnvironment(Tool):
     @property
     def state_keys(self) -> list[str] | None:
         """None if only running it can tell."""
-        statements = (tool.get("sql").lower() for _, tool in self.node["tools"].items())
-        if "python" in self.node or any("create " in sql for sql in statements):
+        statements = (tool.get("sql") for _, tool in self.node["tools"].items())
+        if "python" in self.node or any(map(_CHANGES_TABLES.search, statements)):
             return None
         return [*self.node.get("tables", {}), *self.node.get("state", {})]
 

@@ -290,3 +290,12 @@ def test_a_join_loses_no_column(project):
     both = tool("from orders a, orders b where a.id < b.id")
     (said,) = results(project, {"both": both}, [["both", {}]])
     assert json.loads(said) == [{"id": "A1", "status": "open", "id_1": "A2", "status_1": "open"}]
+
+
+def test_a_tool_may_make_and_drop_tables(project):
+    results(
+        project,
+        {"move": tool("create table old as from orders; drop table orders")},
+        [["move", {}]],
+    )
+    assert states(project)["only"] == {"orders": [], "old": ORDERS}

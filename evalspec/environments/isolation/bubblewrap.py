@@ -1,17 +1,18 @@
 """A sandbox made of Linux namespaces. Its files are in memory, so it leaves no folder behind."""
 
-import json
 import os
 import shutil
 import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 from evalspec.environments.isolation.base import (
     MAX_OUTPUT_BYTES,
     WORK_FOLDER,
     Completed,
+    Limit,
     Limits,
     Sandbox,
 )
@@ -41,11 +42,16 @@ class Bubblewrap(Sandbox):
 
     def _run(self, argv: list[str], stdin: bytes) -> Completed:
         assert self._process and self._process.stdin and self._process.stdout
+        requests, replies = self._process.stdin, self._process.stdout
+        command = "\0".join(argv).encode(errors="replace")
         with suppress(OSError, ValueError):
-            request = json.dumps({"argv": argv, "size": len(stdin)})
-            self._process.stdin.write(f"{request}\n".encode() + stdin)
-            self._process.stdin.flush()
-            return Completed(**json.loads(self._process.stdout.readline()))
+            requests.write(f"{len(command)} {len(stdin)}\n".encode() + command + stdin)
+            requests.flush()
+            code, limit, *sizes = replies.readline().decode().split()
+            stdout, stderr = (replies.read(int(size)).decode(errors="replace") for size in sizes)
+            return Completed(
+                int(code), stdout, stderr, None if limit == "-" else cast(Limit, limit)
+            )
         raise self._broken("ended")
 
 

@@ -1,16 +1,16 @@
 """The first process in a bubblewrap sandbox: it runs commands and holds them to their limits.
 
 It is a script for the system's Python, which may be old. Being process 1, it cannot be signalled
-from inside, and when it ends the kernel ends all the rest. A request is a line of JSON and then
-the command's input. The reply is a line of JSON.
+from inside, and when it ends the kernel ends all the rest. Every trial waits for it to start,
+so it imports little: not `json`, `re` or `pathlib`.
+
+A request is a line with two sizes, then the arguments with NUL between them, then the input. A
+reply is a line with the exit code, the limit passed and two sizes, then stdout and stderr.
 """
 
-# pathlib is slow to import.
 # ruff: noqa: PTH123, PTH208
 import ctypes
-import json
 import os
-import re
 import resource
 import select
 import sys
@@ -19,7 +19,7 @@ import time
 TICK_SECONDS = 0.05
 SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25  # `signal` is slow to import
 PR_SET_DUMPABLE = 4
-KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+KERNEL = tuple(map(int, os.uname().release.replace("-", ".").replace("+", ".").split(".")[:2]))
 OF_THE_USER = 4096  # an older kernel also counts the user's threads outside the sandbox
 TIMEOUT, MEMORY, PROCESSES, OUTPUT = float(sys.argv[1]), *map(int, sys.argv[2:])
 
@@ -72,7 +72,7 @@ def kill_all_but(spared: "set[int]") -> None:
         reap()
 
 
-def become(argv: "list[str]", streams: "list[int]") -> None:
+def become(argv: "list[bytes]", streams: "list[int]") -> None:
     try:
         os.setsid()
         os.nice(10)
@@ -92,7 +92,7 @@ def become(argv: "list[str]", streams: "list[int]") -> None:
             resource.setrlimit(kind, (most, most))
         os.execvp(argv[0], argv)
     except OSError as error:
-        os.write(2, f"{argv[0]}: {error.strerror}\n".encode())
+        os.write(2, argv[0] + f": {error.strerror}\n".encode())
     finally:
         os._exit(127)
 
@@ -136,7 +136,8 @@ def watch(pid: int, heard: "dict[int, bytearray]") -> "tuple[int | None, str | N
             checked = time.monotonic()
 
 
-def run(argv: "list[str]", size: int) -> "dict[str, object]":
+def run(argv_size: int, size: int) -> bytes:
+    argv = sys.stdin.buffer.read(argv_size).split(b"\0")
     stdin = LIBC.memfd_create(b"stdin", 1)
     with open(stdin, "wb", closefd=False) as file:
         file.write(sys.stdin.buffer.read(size))
@@ -153,8 +154,8 @@ def run(argv: "list[str]", size: int) -> "dict[str, object]":
     code, limit = watch(pid, heard)
     if limit:
         kill_all_but(earlier)
-    stdout, stderr = (data[:OUTPUT].decode(errors="replace") for data in heard.values())
-    return {"exit_code": code, "stdout": stdout, "stderr": stderr, "stopped_by": limit}
+    stdout, stderr = (data[:OUTPUT] for data in heard.values())
+    return f"{code or 0} {limit or '-'} {len(stdout)} {len(stderr)}\n".encode() + stdout + stderr
 
 
 def idle() -> None:
@@ -181,4 +182,5 @@ while True:
     line = sys.stdin.buffer.readline()
     if not line:
         os._exit(0)
-    print(json.dumps(run(**json.loads(line))), flush=True)
+    sys.stdout.buffer.write(run(*map(int, line.split())))
+    sys.stdout.buffer.flush()
