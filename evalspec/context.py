@@ -1,7 +1,8 @@
 """What an agent is handed while it runs: the way to models, tools and other agents.
 
 Whatever it does through its `Context` becomes a span of the trial's trace. `run_trial`, at the
-end of this file, is where a trial begins. The agents themselves are in agents/, a file each.
+end of this file, is where a trial begins. The agents themselves are in agents/, a file each;
+the usual one is agents/prompt.py.
 """
 
 import asyncio
@@ -41,7 +42,10 @@ class Backend(Protocol):
     async def generate(
         self, model: str, messages: list[Message], options: Row, at: Position, start_s: float
     ) -> Span:
-        """Call a model, or find its reply in the cache, and record the span."""
+        """Call a model, or find its reply in the cache, and record the span.
+
+        An outage is retried here. If it lasts, this raises TrialError, and may cancel the run.
+        """
 
     async def cached_result(self, call: list[Any], at: Position) -> tuple[str, Row | None]:
         """The cache key of a tool call, and what is stored under it."""
@@ -86,10 +90,10 @@ class Context:
     backend: Backend
     trial: Trial
     scope: Scope  # what every template of the trial sees
-    at: Position = field(default_factory=Position)
     clock: Clock = field(default_factory=Clock)
-    reported: Row = field(default_factory=dict)  # fields of the trace; see `report`
+    outcome: Row = field(default_factory=dict)  # fields of the trial's Trace, as they become known
     sessions: dict[str, Session] = field(default_factory=dict)  # the trial's own environments
+    at: Position = field(default_factory=Position)
 
     async def run_agent(self, name: str, input: Any) -> Any:
         return await self.resources.agents[name].run(self, input)
@@ -97,7 +101,7 @@ class Context:
     async def generate(self, model: str, messages: list[Message], options: Row) -> Span:
         """One model call. The span's data is the ModelCall, with the reply."""
         span = await self.backend.generate(model, messages, options, self.at, self.now)
-        self.spend(span.latency_s)
+        self.advance_clock(span.latency_s)
         return span
 
     async def call_tool(
@@ -129,7 +133,7 @@ class Context:
         call.key = None if result.is_error else key  # the fault may be gone next time
         seconds = span.latency_s or 0.0  # an agent's time is on the clock already
         self.record(span)
-        self.spend(seconds)
+        self.advance_clock(seconds)
         return result
 
     async def _execute(self, tool: ToolDefinition, arguments: Row, span: Span) -> ToolResult:
@@ -146,7 +150,7 @@ class Context:
                 else:
                     result = await self.resources.toolbox.call(tool, arguments)
         except TimeoutError:
-            self.spend(time.perf_counter() - started)
+            self.advance_clock(time.perf_counter() - started)
             raise self._out_of_time() from None
         span.latency_s = time.perf_counter() - started
         return result
@@ -199,16 +203,16 @@ class Context:
     def within(self, address: str, **changes: Any) -> "Context":
         return self.moved(path=f"{self.at.path}/{address}" if self.at.path else address, **changes)
 
-    def report(self, **fields: Any) -> None:
+    def set_outcome(self, **fields: Any) -> None:
         """Set `steps` or `messages` of the trace, if this is the trial's own agent."""
         if not self.at.path:
-            self.reported.update(fields)
+            self.outcome.update(fields)
 
     def cannot_observe(self, kind: str) -> None:
         """Say that this agent's "messages" or "tool_calls" are unknown, rather than none."""
         works_for_trial = self.at.purpose == "agent" and not self.at.in_tool
         if not self.at.path or (kind == "tool_calls" and works_for_trial):
-            self.reported["observed"] = self.reported.get("observed", OBSERVABLE) - {kind}
+            self.outcome["observed"] = self.outcome.get("observed", OBSERVABLE) - {kind}
 
     # The trial's time. An environment's is not counted.
 
@@ -221,7 +225,8 @@ class Context:
         limit = self.resources.spec.limits.trial_seconds
         return None if limit is None or self.at.purpose != "agent" else limit - self.now
 
-    def spend(self, seconds: float | None) -> None:
+    def advance_clock(self, seconds: float | None) -> None:
+        """Raises OverLimit, a kind of TrialFailed, once the trial's time is up."""
         if self.at.purpose == "agent":
             known = seconds is not None and self.clock.now is not None
             self.clock.now = self.now + (seconds or 0) if known else None
@@ -242,15 +247,16 @@ async def run_trial(trial: Trial, resources: Resources, backend: Backend) -> Tra
         "sources": resources.folders.of(trial.scenario),
         "trial": {"id": trial.id, "repeat": trial.repeat},
     }
-    context = Context(resources, backend, trial, scope)
-    found = context.reported
+    outcome: Row = {}
+    opened = resources.environments.open(trial, scope, backend.raise_if_cancelled, outcome)
+    clock = Clock()
     try:
-        async with resources.environments.open(
-            trial, scope, backend.raise_if_cancelled, found
-        ) as own:
-            found["output"] = await replace(context, sessions=own).run_agent(trial.agent, {})
+        async with opened as sessions:
+            context = Context(resources, backend, trial, scope, clock, outcome, sessions)
+            # Only a step has an input. Here the agent's templates read the scenario from `scope`.
+            outcome["output"] = await context.run_agent(trial.agent, input={})
     except TrialFailed as failure:
-        found.update(status="failed", reason=clean(str(failure)), output=failure.output)
+        outcome.update(status="failed", reason=clean(str(failure)), output=failure.output)
     except TrialError as error:
-        found.update(status="error", reason=clean(str(error)))
-    return Trace(trial, latency_s=context.clock.now, **found)
+        outcome.update(status="error", reason=clean(str(error)))
+    return Trace(trial, latency_s=clock.now, **outcome)

@@ -1,10 +1,13 @@
 """The run loop. Start reading here.
 
-    spec ─▶ plan ─▶ for each scenario: run its trials ─▶ store ─▶ score ─▶ stop? ─▶ compare, report
+    spec ─▶ plan ─▶ for each scenario: run its trials ─▶ store ─▶ score ─▶ stop?
+         then: compare ─▶ audit ─▶ report
 
 `prepare` has read the YAML into a Spec and checked it. `plan.py` turns that into trials,
-`context.py` runs one, and `trace.py` says what comes out. Rows go to a journal as they are made,
-which is imported into the DuckDB file when the run ends.
+`context.py` runs one, and `trace.py` says what comes out.
+
+To store a row is to append it to the run's journal, a folder of JSON lines that survives a kill.
+Leaving `start_run` imports the journal into the user's DuckDB file.
 """
 
 import asyncio
@@ -27,20 +30,20 @@ from evalspec.runner.starting import start_run
 from evalspec.store.database import Store
 from evalspec.trace import Trace, Trial
 
-Scenario = TypeVar("Scenario")
+Group = TypeVar("Group")  # one scenario's trials, or its stored traces
 
 
 async def evaluate(
     run: Run,
-    scenarios: Iterable[Scenario],
-    traces_of: Callable[[Scenario], Awaitable[list[Trace]]],
+    scenarios: Iterable[Group],
+    traces_of: Callable[[Group], Awaitable[list[Trace]]],
     at_once: int,
     schedule: Schedule | None = None,
 ) -> Report:
     """The one path from traces to a report, whether they are made now or were stored before."""
     scores = Scores(run)
 
-    async def work(scenario: Scenario) -> None:
+    async def work(scenario: Group) -> None:
         if traces := await traces_of(scenario):
             by_metric = await scores.add(traces)  # scores them, and stores the scores
             if schedule:
@@ -49,37 +52,43 @@ async def evaluate(
     with run.progress:
         await for_each(scenarios, work, at_once)
 
-    scoring = await scores.finish()  # SQL metrics, which need the whole run, and failed trials
+    # Loads the journal into `run.db`, a private copy, and gives the scores that need the whole run.
+    scoring = await scores.finish()
     results = results_of(run.db, scoring)  # means, and paired differences
+    # The audit looks for faults in the eval itself. Its checks of the spec ran before any trial.
     evidence = After(run.spec, run.prepared.flow, scores.scorers, scoring, results, run.views)
-    scores.commit(results, await audit_run(run.prepared.checks, evidence, run.early.findings))
-    run.end(results.is_whole)
+    findings = await audit_run(run.prepared.checks, evidence, run.early.findings)
+    scores.commit(results, findings)  # until now, readers ignore this scoring
+    run.end(results.is_whole)  # `complete` if no trial or score is an error
     return build_report(run.db, run.id, results)
 
 
 async def run_spec(prepared: Prepared, store: Store, settings: Settings) -> Report:
     """`evalspec run`: each trace comes from running a trial."""
     async with start_run(prepared, store, settings) as (run, executor, schedule):
-        places = asyncio.Semaphore(executor.at_once)
+        trial_slots = asyncio.Semaphore(executor.at_once)
 
         async def trace_of(trial: Trial) -> Trace:
             if earlier := run.earlier.get(trial):  # of a resumed run, and already stored
                 return earlier
-            async with places:
+            async with trial_slots:
                 if run.cancellation.reason:
                     trace = Trace(trial, "error", run.cancellation.reason)
                 else:
                     backend = run.backend(trial)  # stores each span as it ends
-                    trace = backend.completed(await executor.run(trial, backend))
+                    trace = await executor.run(trial, backend)  # `run_trial`, here or on Dask
+                    trace = backend.completed(trace)  # adds its spans and usage
                     run.progress.advance(trace.status)
             run.store(trace)
             return trace
 
         async def traces_of(trials: list[Trial]) -> list[Trace]:
-            return await gather(map(trace_of, trials)) if await schedule.admits(trials) else []
+            is_needed = await schedule.admits(trials)  # always, unless the run stops early
+            return await gather(map(trace_of, trials)) if is_needed else []
 
         at_once = scenarios_at_once(prepared, executor.at_once)
-        return await evaluate(run, schedule.scenarios(), traces_of, at_once, schedule)
+        scenarios = schedule.scenarios()  # from `plan.scenarios`
+        return await evaluate(run, scenarios, traces_of, at_once, schedule)
 
 
 async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool) -> Report:

@@ -1,5 +1,6 @@
 """From a spec to its trials: every compared agent, in every cell of the matrix, on each scenario.
 
+A matrix such as `{model: [a, b]}` has two cells; a spec without one has a single cell.
 Trials are made as they are needed, so a long plan is never held in memory.
 """
 
@@ -11,7 +12,7 @@ from evalspec.trace import Trial
 
 
 def scenarios(spec: Spec, run_id: str, order: Iterable[str] | None = None) -> Iterator[list[Trial]]:
-    """The trials of each scenario. They run together, so a run cut short still has pairs."""
+    """The trials of each scenario. They run together, so a run cut short can still compare."""
     numbers, cells = count(1), [(cell.variant, cell.values) for cell in spec.cells]
     for key in spec.scenarios.rows if order is None else order:
         scenario = spec.scenarios.rows[key]

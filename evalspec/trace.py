@@ -15,7 +15,10 @@ from evalspec.messages import ToolRequest as ToolRequest
 from evalspec.values import Row, json_or_text
 
 Status = Literal["ok", "failed", "error"]
-"""`failed` is the agent's own doing and counts against it. An `error` is left out and run again."""
+"""`failed` is the agent's own doing, and by default gets each metric's worst score.
+
+An `error`, such as an outage, is left out of the means. The next run of the spec tries it again.
+"""
 
 OBSERVABLE = frozenset(["messages", "tool_calls"])
 
@@ -76,7 +79,7 @@ class ModelCall:
     finish_reason: str = "stop"
     reasoning: str | None = None
     options: Row = field(default_factory=dict)  # the request less its messages
-    thread: str = ""  # the conversation; each later turn's messages begin with this reply
+    thread: str = ""  # names the conversation; its turns' `messages`, joined, are the whole request
     turn: int = 1
     step: str | None = None
     attempt: int = 1
@@ -152,7 +155,7 @@ class Position:
     attempt: int = 1
     purpose: str = "agent"  # or environment, or judge
     turn: int = 1
-    sample: int = 1  # of a judge, or among the tool calls of one turn
+    sample: int = 1  # tells apart calls in one turn: a judge's samples, or a model's tool calls
     parent_id: str | None = None
     in_tool: bool = False  # within an agent that is used as a tool
 

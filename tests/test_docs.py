@@ -71,7 +71,9 @@ def test_the_tutorial_works_from_an_empty_folder(project, provider):
                 assert result.exit_code == 0, result.output
                 commands += 1
     assert commands >= 6
-    assert {row["metric"] for row in project.sql("from scores")} == {"correct", "tokens"}
+    scored = {row["metric"] for row in project.sql("from scores")}
+    assert scored == {"correct", "tokens", "exact_match"}
+    assert "format-miss" in result.output
 
 
 def test_a_plain_duckdb_client_answers_every_query_in_the_manual(project, provider):

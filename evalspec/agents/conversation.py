@@ -74,7 +74,7 @@ class Conversation(AgentKind, key="conversation"):
             raise
         finally:
             context.record(span)
-            outer.report(messages=ours.messages, steps={_STEP: step.output})
+            outer.set_outcome(messages=ours.messages, steps={_STEP: step.output})
         return step.output
 
     async def _talk(self, context: Context, scope: Scope, ours: History, step: trace.Step) -> None:

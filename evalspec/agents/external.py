@@ -110,7 +110,7 @@ class ExternalAgent(AgentKind):
         for number, call in enumerate(outcome.tool_calls or (), 1):  # how long they took is unknown
             context.backend.record(context.moved(parent_id=span.id, sample=number).span(call))
         context.backend.record(span)
-        context.report(steps=outcome.steps, messages=outcome.messages)
+        context.set_outcome(steps=outcome.steps, messages=outcome.messages)
         for kind, seen in (("messages", outcome.messages), ("tool_calls", outcome.tool_calls)):
             # An agent that would have shown them must not escape a metric by failing.
             excused = outcome.status != "ok" and self.map.keys() & {kind, "messages"}
@@ -118,7 +118,7 @@ class ExternalAgent(AgentKind):
                 context.cannot_observe(kind)
         if outcome.status == "error":
             raise TrialError(outcome.reason)
-        context.spend(outcome.latency_s)
+        context.advance_clock(outcome.latency_s)
         if outcome.status == "failed":
             raise TrialFailed(outcome.reason, outcome.output)
         return outcome.output

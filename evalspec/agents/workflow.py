@@ -29,7 +29,7 @@ class Workflow(AgentKind, key="steps"):
     async def run(self, context: Context, input: Any) -> Any:
         assert self.block is not None
         results: dict[str, Any] = {}
-        context.report(steps=results)  # filled as it goes, so a failed trial keeps what it had
+        context.set_outcome(steps=results)  # filled as it goes, so a failed trial keeps its steps
         context.cannot_observe("messages")  # it has many conversations, and none is its own
         return await _run_block(context, self.block, {**context.scope, "input": input}, results)
 
