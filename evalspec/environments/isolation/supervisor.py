@@ -19,9 +19,9 @@ import time
 TICK_SECONDS = 0.05
 SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25  # `signal` is slow to import
 PR_SET_DUMPABLE = 4
-KERNEL = tuple(map(int, os.uname().release.replace("-", ".").replace("+", ".").split(".")[:2]))
 OF_THE_USER = 4096  # an older kernel also counts the user's threads outside the sandbox
-TIMEOUT, MEMORY, PROCESSES, OUTPUT = float(sys.argv[1]), *map(int, sys.argv[2:])
+PIPES: "list[int]" = []  # those that some process may still write to
+OPENED: "set[int]" = set()
 
 
 def processes() -> "set[int]":
@@ -170,17 +170,17 @@ def idle() -> None:
     OPENED.intersection_update(PIPES)
 
 
-LIBC = ctypes.CDLL(None)
-LIBC.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # so that no command can reach our pipes through /proc
-LIBC.signal(2, None)  # Python's handler would let SIGINT through
-PIPES: "list[int]" = []  # those that some process may still write to
-OPENED: "set[int]" = set()
-
-print("ready", flush=True)
-while True:
-    idle()
-    line = sys.stdin.buffer.readline()
-    if not line:
-        os._exit(0)
-    sys.stdout.buffer.write(run(*map(int, line.split())))
-    sys.stdout.buffer.flush()
+if __name__ == "__main__":
+    TIMEOUT, MEMORY, PROCESSES, OUTPUT = float(sys.argv[1]), *map(int, sys.argv[2:])
+    KERNEL = tuple(map(int, os.uname().release.replace("-", ".").replace("+", ".").split(".")[:2]))
+    LIBC = ctypes.CDLL(None)
+    LIBC.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # so that no command can reach our pipes through /proc
+    LIBC.signal(2, None)  # Python's handler would let SIGINT through
+    print("ready", flush=True)
+    while True:
+        idle()
+        line = sys.stdin.buffer.readline()
+        if not line:
+            os._exit(0)
+        sys.stdout.buffer.write(run(*map(int, line.split())))
+        sys.stdout.buffer.flush()
