@@ -17,6 +17,7 @@ from evalspec.values import json_or_text, shorten, to_text, truth
 
 GREETING = "Hello. How can I help you?"  # since many providers need a user turn first
 _STEP = "conversation"
+_MOST_TURNS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +28,14 @@ class Conversation(AgentKind, key="conversation"):
     user: str | None
     turns: Template | None
     until: Template | None
-    max_replies: int | None
+    max_replies: int
 
     @classmethod
     def build(cls, names: Names, node: Node) -> Self:
         given = node["conversation"]
         user = names.refer("agents", given["user"]) if "user" in given else None
         agent, turns = names.refer("agents", given["agent"]), names.condition(given["turns"])
-        most = given.get("max_replies", 20 if user else None)
+        most = given.get("max_replies", 20 if user else _MOST_TURNS)
         return cls(
             **declared(node),
             agent=agent,
@@ -84,7 +85,7 @@ class Conversation(AgentKind, key="conversation"):
                 script = _script(render(self.turns, scope))
             except ValueError as fault:
                 raise TrialError(f"{self.turns.where}: `turns` {fault}") from None
-        for number in range(min(len(script) or 10**9, self.max_replies or 10**9)):
+        for number in range(min(len(script) or _MOST_TURNS, self.max_replies)):
             message = script[number] if script else await self._user_says(context, theirs)
             ours.messages.append(message)
             if self.until:
@@ -124,9 +125,7 @@ def _script(given: Any) -> list[Message]:
     raise ValueError(f"needs a list of the user's messages, not {shorten(to_text(given), 80)}")
 
 
-def _as_steps(
-    node: Node, agent: str, user: str | None, turns: Template | None, most: int | None
-) -> Block:
+def _as_steps(node: Node, agent: str, user: str | None, turns: Template | None, most: int) -> Block:
     """The same flow of data and calls, which is what `validate`, `plan` and the audit read."""
     where = node.where
 
@@ -136,11 +135,11 @@ def _as_steps(
             name=name, where=where, does=does, input=Template(given, where), converses=True, **more
         )
 
+    until = Template(True, where) if "until" in node else None  # only that there is one
     if user is None:
         last = Template(Snippet(f"{{{{ steps.{_STEP}[-1] }}}}", where), where)
-        return Block((side(_STEP, agent, "item", each=turns),), last)
+        return Block((side(_STEP, agent, "item", each=turns, until=until, max_items=most),), last)
     turn = side("user", user, "previous", environment=True), side("agent", agent, "previous")
-    rounds, until = Template(most, where), Template(True, where) if "until" in node else None
-    return Block(
-        (Step(name=_STEP, where=where, does=Block(turn, None), rounds=rounds, until=until),), None
-    )
+    rounds = Template(most, where)
+    step = Step(name=_STEP, where=where, does=Block(turn, None), rounds=rounds, until=until)
+    return Block((step,), None)

@@ -76,7 +76,11 @@ def step_calls(spec: d.Spec, step: d.Step, scope: Scope) -> Calls:
     rounds = times(step.rounds, scope)
     rounds = Calls(max(rounds.least, 1), rounds.most)
     calls *= Calls(1, rounds.most) if step.until else rounds
-    calls *= Calls(1, times(step.attempts, scope).most) * times(step.each, scope)
+    items = times(step.each, scope)
+    if step.max_items:
+        least = min(items.least, 1 if step.until else step.max_items)
+        items = Calls(least, min(items.most, step.max_items))
+    calls *= Calls(1, times(step.attempts, scope).most) * items
     condition = _foresee(step.when, scope) if step.when else True
     if condition is _UNKNOWN:
         return calls * Calls(0, 1)

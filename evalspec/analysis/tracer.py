@@ -159,7 +159,8 @@ class Tracer:
     def action(self, step: d.Step, scope: dict[str, Shape]) -> Shape:
         given = self.shape(step.input, scope) if step.input else Shape("object")
         given = replace(given, label=f'the `with` of step "{step.name}"', lenient=True)
-        given = replace(given, label="a conversation's input") if step.converses else given
+        if step.converses:  # it hears the message, whether or not a template reads it
+            given = self.use(replace(given, label="a conversation's input"))
         if isinstance(step.does, Template):
             result = self.shape(step.does, scope)
         elif isinstance(step.does, d.ToolUse):

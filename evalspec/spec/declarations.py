@@ -74,6 +74,7 @@ class Step:
     problems: Template | None = None
     environment: bool = False
     converses: bool = False  # it is one side of a conversation
+    max_items: int | None = None  # of `each`, taken in turn; `until` may end them sooner
 
 
 @dataclass(frozen=True, kw_only=True)

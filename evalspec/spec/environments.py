@@ -51,6 +51,11 @@ def mistake(node: Node, message: str) -> SpecError:
 def build_environment(names: Names, node: Node) -> DeclaredEnvironment:
     if node.path[-1] in names.merged.named["tools"]:
         names.complain(node, f"{node.name}: a tool has this name too; rename one of them")
+    if "." in str(node.path[-1]):
+        names.complain(node, f"{node.name}: a name has no dot, which picks one of its tools")
+    for _, table in node["tables"].items():
+        if "file" in table and "values" in table:
+            names.complain(table, f"{table.name} takes `file` or `values`, not both")
     parts = {k: names.template(v).parts for k, v in node.items() if k not in _NEVER_TEMPLATES}
     return DeclaredEnvironment(
         **declared(node),

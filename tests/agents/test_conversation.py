@@ -214,3 +214,28 @@ def test_a_mistake_is_a_spec_error(project, conversation, message):
 def test_an_agent_with_no_prompt_needs_a_conversation(project):
     write(project, SIMULATED, compare={"agents": ["support", "clerk"]})
     assert "agents.clerk needs a `prompt`" in project.errors()
+
+
+def test_an_expected_field_in_a_scripted_turn_is_a_leak(project):
+    write(project, SCRIPTED | {"turns": ["Hello.", "I want {{ scenario.wish }}."]})
+    assert "answer-leak" in project.cli("validate", "spec.yaml").output
+
+
+@pytest.mark.parametrize(
+    ("more", "least", "most"),
+    [({}, 2, 2), ({"max_replies": 1}, 1, 1), ({"until": "{{ message == 'two' }}"}, 1, 2)],
+)
+def test_plan_counts_the_scripted_turns_that_may_be_answered(project, more, least, most):
+    write(project, SCRIPTED | more, {"clerk": {"system": "policy"}})
+    planned = project.json("plan", "spec.yaml")["agents"]["support"]
+    assert planned["calls"] == {"least": least, "most": most}
+
+
+def test_a_workflow_answers_each_message_afresh(project):
+    text = SPEC.replace("prompts:", "prompts:\n  echo: '{{ input.text }}'")
+    step = {"name": "say", "agent": "echo", "with": {"text": "{{ input.messages | length }}"}}
+    write(project, SCRIPTED, {"echo": {"prompt": "echo"}, "clerk": {"steps": [step]}}, text=text)
+    project.provider.answer = lambda request: f"heard {request.prompt}"
+    project.run()
+    said_in_turn = [message["content"] for message in trial(project)["messages"]]
+    assert said_in_turn == ["one", "heard 1", "two", "heard 3"]

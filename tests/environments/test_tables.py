@@ -199,6 +199,7 @@ def test_trials_that_are_all_open_at_once_never_see_each_others_state(project):
         ({"tools": {"t": tool("select $a", a={"type": "strng"})}}, 'Did you mean "string"?'),
         ({"tools": {"t": tool("from orders where id > $n", n={"type": "integer"})}}, "`types`"),
         ({"tables": {"orders": "lost.csv"}}, "no such file"),
+        ({"tables": {"orders": {"file": "a.csv", "values": ORDERS}}}, "not both"),
         ({"tables": {"orders": []}}, "name its columns"),
         ({"tables": {"orders": "{{ scenario.script }}"}}, "list of rows, not [[]] (in scenario a)"),
         ({"tables": {"orders": "{{ scenario.scrpt }}"}}, 'Did you mean "script"?'),
