@@ -1,7 +1,8 @@
 """Messages as other programs write them, turned into OpenAI's chat shape.
 
 It reads OpenAI's chat messages and Responses items, Anthropic's content blocks, Gemini's parts,
-Inspect's messages and OpenTelemetry's. They differ in names, and in where a tool's result goes.
+Inspect's messages, LangChain's, ShareGPT's and OpenTelemetry's.
+They differ in names, and in where a tool's result goes.
 """
 
 from collections.abc import Iterable
@@ -11,11 +12,17 @@ from typing import Any
 from evalspec.messages import Image, Message, Text, ToolRequest
 from evalspec.values import Row, first, to_text
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
+_ROLES = {"human": "user", "function": "tool"} | dict.fromkeys(["ai", "gpt", "model"], "assistant")
+_LANGCHAIN = ("system", "human", "ai", "tool")
 _TEXT = ("text", "input_text", "output_text", "refusal")
 _REASONING = ("thinking", "reasoning", "redacted_thinking")
-_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "function_call")
-_RESULTS = ("tool_result", "tool_call_response", "function_call_output", "function_response")
+_CALLS = (
+    "tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "server_tool_call", "function_call",
+)  # fmt: skip
+_RESULTS = (
+    "tool_result", "tool_call_response", "server_tool_call_response", "function_call_output",
+    "function_response",
+)  # fmt: skip
 _GEMINI = {
     "function_call": "function_call",
     "functionCall": "function_call",
@@ -25,7 +32,13 @@ _GEMINI = {
 
 
 def is_message(given: Any) -> bool:
-    return isinstance(given, dict) and isinstance(given.get("role"), str)
+    return isinstance(given, dict) and isinstance(_role(given), str)
+
+
+def _role(given: Row) -> Any:
+    if given.get("type") in _LANGCHAIN and "content" in given:
+        return given.get("role") or given["type"]
+    return given.get("role") or (given.get("from") if "value" in given else None)
 
 
 def read_transcript(given: Iterable[Any]) -> list[Message]:
@@ -101,15 +114,16 @@ def _is_block(item: Any) -> bool:
         known = kind in (*_TEXT, *_REASONING, *_CALLS, *_RESULTS, "blob", "uri", "data")
         endings = ("_tool_result", "_call", "_text", "image", "_url", "audio", "video", "file")
         return known or kind.endswith((*endings, "document"))
-    return any(key in item for key in _GEMINI) or (
-        "text" in item and len(item) <= 3 and "id" not in item
+    given = {key for key, value in item.items() if value is not None}
+    return bool(given & _GEMINI.keys()) or (
+        "text" in given and len(given) <= 3 and "id" not in item
     )
 
 
 def _read(given: Row) -> list[Message]:
     """A message, with a message of its own for each tool result that it holds."""
-    role = _ROLES.get(given["role"].lower(), given["role"].lower())
-    content = _Content.of(first(given, "content", "parts", "refusal"))
+    role = _ROLES.get(role := _role(given).lower(), role)
+    content = _Content.of(first(given, "content", "parts", "refusal", "value"))
     if role == "tool" and not content.results:
         return [_result(given)]
     asked = given.get("tool_calls") or filter(None, [given.get("function_call")])
@@ -125,7 +139,7 @@ def _read(given: Row) -> list[Message]:
 def _request(call: Row) -> ToolRequest:
     function = call.get("function") or call.get("custom")
     inner = function if isinstance(function, dict) else call
-    arguments = first(inner, "arguments", "input", "args")
+    arguments = first(inner, "arguments", "input", "args", "server_tool_call")
     name = inner.get("name") or function or "unknown"
     call_id = first(call, "call_id", "id")
     return ToolRequest(
@@ -134,7 +148,8 @@ def _request(call: Row) -> ToolRequest:
 
 
 def _result(block: Row) -> Message:
-    parts = _Content.of(first(block, "content", "result", "response", "output")).parts
+    keys = ("content", "result", "response", "output", "value", "server_tool_call_response")
+    parts = _Content.of(first(block, *keys)).parts
     if error := block.get("error"):
         parts = [Text(to_text(error.get("message") if isinstance(error, dict) else error))]
     state = {"is_error": True} if error or block.get("is_error") else {}

@@ -24,7 +24,7 @@ class Held:
     setup: Setup
     source: str
     id: str
-    identity: str
+    identity: str  # empty for an error that was logged without its input
     repeat: int | None
     is_error: bool
     values: dict[str, float | None]
@@ -95,6 +95,7 @@ class Collection:
         """Of two copies, the one with more scores is kept, or else the later."""
         setup = Setup.of(sample.agent, sample.task, sample.settings)
         identity = [sample.input, sample.expected] if sample.identity is None else sample.identity
+        is_unknown = sample.status == "error" and sample.input is None and not sample.identity
         if sample.expected not in (None, ""):
             self._expecting.add(sample.task)
         if setup not in setups:
@@ -105,7 +106,7 @@ class Collection:
             setups[setup],
             sample.source,
             id_of(sample.id, sample.input) or str(len(kept) + 1),
-            digest(json.dumps(identity, sort_keys=True, default=str)),
+            "" if is_unknown else digest(json.dumps(identity, sort_keys=True, default=str)),
             sample.repeat,
             sample.status == "error",
             sample.values,
@@ -125,8 +126,9 @@ class Collection:
         for key, group in by_id.items():
             versions: dict[str, list[Held]] = defaultdict(list)
             are_repeats = _differ_by_repeat(group)
+            usual = next((held.identity for held in group if held.identity), "")
             for held in group:
-                versions["" if are_repeats else held.identity].append(held)
+                versions["" if are_repeats else held.identity or usual].append(held)
             if len({frozenset(held.agent for held in v) for v in versions.values()}) > 1:
                 self.conflicts.append(key)
             for number, version in enumerate(versions.values(), 1):

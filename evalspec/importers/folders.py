@@ -28,6 +28,7 @@ class Logs:
         self.found: list[tuple[Importer, LogFile]] = []
         self.skipped: list[Path] = []  # JSON files in a folder that are no logs
         kinds = ", ".join(importer.name for importer in importers)
+        kinds += ". For results of another shape, write a spec with a `recorded` agent"
         for path, is_named in _files(paths):
             log = LogFile(path)
             if importer := _importer_for(log, importers):

@@ -2,20 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from evalspec.importers.inspect_events import Events, total_usage
 from evalspec.importers.inspect_files import is_archive, samples_in
 from evalspec.importers.log_file import LogFile
-from evalspec.importers.sample import Caveat, Entry, Figure, Sample, amount, is_number
+from evalspec.importers.sample import Caveat, Entry, Figure, Sample, amount, number_in
 from evalspec.importers.spans import text_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE
-from evalspec.values import Row, count, digest, first, shorten, to_number
+from evalspec.values import Row, count, digest, first, shorten
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _SPREADS = ("stderr", "std", "var", "bootstrap_stderr", "bootstrap_std")
 _OPERATIONAL = ("max_connections", "max_retries", "timeout", "attempt_timeout", "batch", "cache")
 
@@ -116,17 +114,10 @@ def _scores(
             detail = {part: scores[scorer].get(part) for part in ("answer", "explanation")}
             if detail["explanation"] == output:
                 del detail["explanation"]
-            if (number := _number(value)) is None:
+            if (number := number_in(_LETTERS.get(str(value), value))) is None:
                 detail["value"] = value
             detail = {part: held for part, held in detail.items() if held is not None}
             yield names.setdefault((scorer, key), name), Score(number, detail)
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, str):
-        with suppress(ValueError):
-            return to_number(_LETTERS.get(value, _WORDS.get(value.lower(), value)))
-    return float(value) if is_number(value) else None
 
 
 def _figures(header: Row, about: Row, names: dict[tuple[str, str], str]) -> Iterator[Figure]:

@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -37,26 +37,40 @@ def _recognises(log: LogFile) -> bool:
 
 @importer("lm-eval", recognises=_recognises, together=True)
 def read(logs: list[LogFile]) -> Iterator[Entry]:
-    """A results file stands for the samples beside it."""
+    """A results file stands for the samples beside it or, if a script saved it, within it."""
     files: dict[Path, LogFile] = {}
     for log in logs:
-        found = [log]
-        if _is_results(log):
-            ending = re.search(rf"_{_DATE}$", log.stem)
-            pattern = f"samples_*{ending[0] if ending else ''}.jsonl*"
-            found = [*map(LogFile, sorted(log.path.parent.glob(pattern)))]
-        if not found:
-            yield Caveat(f"{log} holds only totals. Run lm-eval with --log_samples.")
+        if found := _samples_beside(log) if _is_results(log) else [log]:
+            files |= {samples.path.resolve(): samples for samples in found}
+        else:
+            with log.reading("lm-eval"):
+                yield from _samples_within(log)
         log.forget_head()
-        files |= {samples.path.resolve(): samples for samples in found}
     results_in = lru_cache(maxsize=1)(_results)  # one file may be about hundreds of tasks
     for log in files.values():
         named = _NAME.fullmatch(log.stem)
         task, date = named.group("task", "date") if named else (None, None)
-        results = results_in(log.path.parent, date) if task else {}
+        results = results_in(log.path.parent, date)
+        tasks = results.get("results", ())
+        # Early versions name a file after the model's arguments, and then the task.
+        task = task or max((t for t in tasks if log.stem.endswith(f"_{t}")), key=len, default=None)
         with log.reading("lm-eval"):
-            own = results if task in results.get("results", ()) else {}
-            yield from _Task(log, task, date, own).read()
+            yield from _Task(log, task, date, results if task in tasks else {}).read(log.rows())
+
+
+def _samples_beside(results: LogFile) -> list[LogFile]:
+    dated = re.search(rf"_{_DATE}$", results.stem)
+    pattern = f"samples_*{dated[0]}.jsonl*" if dated else "*_*.jsonl*"
+    found = map(LogFile, sorted(results.path.parent.glob(pattern)))
+    return [log for log in found if dated or log.head_has("doc_id", "resps")]
+
+
+def _samples_within(log: LogFile) -> Iterator[Entry]:
+    (results,) = log.documents()
+    if not results.get("samples"):
+        yield Caveat(f"{log} holds only totals. Run lm-eval with --log_samples.")
+    for task, rows in (results.get("samples") or {}).items():
+        yield from _Task(log, task, None, results).read(rows)
 
 
 def _results(folder: Path, date: str | None) -> Row:
@@ -104,10 +118,10 @@ class _Task:
         )
         return {"agent": name or config.get("model") or self.log.stem, "settings": settings}
 
-    def read(self) -> Iterator[Entry]:
+    def read(self, logged: Iterable[Row]) -> Iterator[Entry]:
         total = 0
         with closing(Spool[Row]()) as spool:
-            for row in self.log.rows():  # a row for each document and filter
+            for row in logged:  # a row for each document and filter
                 spool.add(row["doc_id"], row)
             for rows in spool.groups():
                 total += 1
@@ -151,12 +165,13 @@ class _Task:
 
     def _generation(self, sample: Sample, row: Row, requests: list[list[Any]]) -> None:
         spans, prompts = Spans(), [_messages(request[0]) for request in requests]
-        for sent, (_, options, *_), replies in zip(prompts, requests, row["resps"], strict=True):
+        responses = [[given] if isinstance(given, str) else given for given in row["resps"]]
+        for sent, (_, options, *_), replies in zip(prompts, requests, responses, strict=True):
             for text in replies:
                 reply = Message.of("assistant", text)
                 call = ModelCall(sample.agent, sent, reply, "unknown", options=options)
                 spans.model_call(call, Usage())
-        sent, sample.output = prompts[0], row["resps"][0][0]
+        sent, sample.output = prompts[0], responses[0][0]
         sample.input, sample.expected = text_of(sent, "user", last=True), _target(row["target"])
         if (choices := self.config.get("doc_to_choice")) and str(row["target"]).isdecimal():
             sample.expected = choices[int(row["target"])] if isinstance(choices, list) else None

@@ -84,13 +84,18 @@ def _sample(run: Run, agent: str, settings: Row) -> Sample:
     if (main := _last_word(run)) and text_of(main.messages, "user"):
         is_answered = main.reply.parts or main.reply.tool_calls
         messages = main.messages + ([main.reply] if is_answered else [])
-    asked = {call.tool_call_id: call for call in tool_calls_in(messages or [])}
+    earlier = run.calls[0].messages if messages else []  # which may hold calls of other traces
+    is_same = messages and messages[: len(earlier)] == earlier
+    asked = tool_calls_in((messages or [])[len(earlier) if is_same else 0 :])
     spans = Spans()
     _add(spans, run.nodes, None, began, asked)
     has_tools = any(isinstance(span.data, ToolCall) for span in spans.all)
     if not has_tools:
         spans.tool_calls_of(messages or [])
-    output = (main and main.reply.text) or (run.agent and conventions.result_of(run.agent.span))
+    replies = (call.reply.text for call in (main, *run.calls[-1:]) if call)
+    output = next(filter(None, replies), None) or (
+        run.agent and conventions.result_of(run.agent.span)
+    )
     seen = {"messages": messages, "tool_calls": messages or has_tools or (run.agent and run.nodes)}
     sample = Sample(
         agent=agent,
@@ -111,8 +116,16 @@ def _sample(run: Run, agent: str, settings: Row) -> Sample:
     return sample
 
 
+def _claim(asked: list[ToolCall], call: ToolCall) -> ToolCall | None:
+    """The request that a tool's span answers. Some frameworks give the two different ids."""
+    by_id = (n for n, told in enumerate(asked) if told.tool_call_id == (call.tool_call_id or ""))
+    by_name = (n for n, told in enumerate(asked) if told.tool == call.tool)
+    number = next(by_id, next(by_name, None))
+    return None if number is None else asked.pop(number)
+
+
 def _add(
-    spans: Spans, nodes: list[Node], within: Span | None, began: float, asked: dict[Any, ToolCall]
+    spans: Spans, nodes: list[Node], within: Span | None, began: float, asked: list[ToolCall]
 ) -> None:
     for node in nodes:
         raw = node.span
@@ -126,7 +139,7 @@ def _add(
             continue
         if node.kind == "tool":
             call = conventions.tool_call(raw)
-            if call.tool_call_id and (told := asked.get(call.tool_call_id)):
+            if told := _claim(asked, call):
                 call.arguments = told.arguments if call.arguments is None else call.arguments
                 call.result = told.result if call.result is None else call.result
             span = spans.tool_call(call, within, **timing)

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from evalspec.importers.otel_spans import RawSpan
-from evalspec.importers.spans import usage_of
+from evalspec.importers.spans import text_of, usage_of
 from evalspec.trace import Message, ModelCall, ToolCall, Usage
 from evalspec.transcripts import is_message, read_transcript
 from evalspec.values import Row, first
@@ -21,6 +21,7 @@ _KIND_KEYS = (
     "openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind",
 )  # fmt: skip
 _MODELS = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model")
+_OF_CALLS = ("gen_ai.system", "gen_ai.usage", "gen_ai.input", "gen_ai.prompt", "llm.")
 _USAGE = (
     ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
@@ -41,20 +42,25 @@ _RESULTS = (
     "output.value", "traceloop.entity.output",
 )  # fmt: skip
 _KEPT = frozenset([*chain(*_USAGE), "gen_ai.agent.name"])
-_REDACTED = "__REDACTED__"
+_WITHHELD = ("__REDACTED__", "<elided>", "<not specified>")  # what stands for unrecorded content
+_WRAPPERS = ("message.", "message_content.", "tool_call.")
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 
 
 def kind_of(span: RawSpan) -> str | None:
     """ "model", "tool" or "agent"; None for a span that is about something else."""
     attributes = span.attributes
+    if attributes.get("gen_ai.tool.name") == "(merged tools)":  # ADK's summary of parallel calls
+        return None
     if declared := [str(attributes[key]).lower() for key in _KIND_KEYS if key in attributes]:
         return next((_KINDS[name] for name in declared if name in _KINDS), None)
     if "gen_ai.tool.name" in attributes:
         return "tool"
     if "agent_name" in attributes:
         return "agent"
-    return "model" if first(attributes, *_MODELS) and "embed" not in (span.name or "") else None
+    # A model's name alone may be copied to every span of a trace.
+    is_call = first(attributes, *_MODELS) and any(key.startswith(_OF_CALLS) for key in attributes)
+    return "model" if is_call and "embed" not in (span.name or "") else None
 
 
 def agent_name(span: RawSpan) -> str | None:
@@ -69,7 +75,9 @@ def usage(span: RawSpan) -> Usage:
 
 
 def result_of(span: RawSpan) -> Any:
-    return _parsed(first(span.attributes, *_RESULTS))
+    """What an agent's own span says that it answered."""
+    said = text_of(_replies(span), "assistant", last=True)
+    return said or _parsed(first(span.attributes, *_RESULTS))
 
 
 def forget_messages(span: RawSpan) -> None:
@@ -86,14 +94,16 @@ def asked_of(span: RawSpan) -> list[Message]:
 
 def tool_call(span: RawSpan) -> ToolCall:
     attributes = span.attributes
+    if attributes.get("gcp.vertex.agent.tool_response") == "{}":  # ADK recorded no content
+        attributes = {k: v for k, v in attributes.items() if not k.startswith("gcp.")}
     name = first(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name") or span.name
-    result = result_of(span)
+    result = _parsed(first(attributes, *_RESULTS))
     return ToolCall(
         str(name),
         _parsed(first(attributes, *_ARGUMENTS)),
         span.error if result is None else result,
         is_error=span.error is not None,
-        tool_call_id=first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id"),
+        tool_call_id=_parsed(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
     )
 
 
@@ -175,12 +185,16 @@ def _from_events(span: RawSpan, asked: bool) -> list[Row]:
         held = whole if isinstance(whole, dict) else held
         if asked and name.startswith("gen_ai.") and name.endswith(".message"):
             said = {k: _parsed(v) if k == "tool_calls" else v for k, v in held.items()}
-            messages.append({"role": name.split(".")[1]} | said)
+            said = {"role": name.split(".")[1]} | said
         elif not asked and name == "gen_ai.choice":
-            said = _parsed(held.get("message"))
-            messages.append(
-                {"role": "assistant"} | (said if isinstance(said, dict) else {"content": said})
+            reply = _parsed(held.get("message")) or {"content": held.get("content")}
+            said = {"role": "assistant"} | (
+                reply if isinstance(reply, dict) else {"content": reply}
             )
+        else:
+            continue
+        if (content := said.get("content")) not in _WITHHELD:
+            messages.append(content if is_message(content) else said)
     return messages
 
 
@@ -188,16 +202,12 @@ def _numbered(attributes: Row, prefix: str) -> list[Row]:
     """A list that was flattened to keys such as `prefix.0.role`."""
     items: dict[int, Row] = defaultdict(dict)
     for key, value in attributes.items():
-        if key.startswith(prefix) and value != _REDACTED:
+        if key.startswith(prefix) and value not in _WITHHELD:
             number, _, rest = key.removeprefix(prefix).partition(".")
             if number.isdecimal():
-                items[int(number)][
-                    rest.partition(".")[2] if rest.startswith(_WRAPPERS) else rest
-                ] = value
+                name = rest.partition(".")[2] if rest.startswith(_WRAPPERS) else rest
+                items[int(number)][name] = value
     return [items[number] for number in sorted(items)]
-
-
-_WRAPPERS = ("message.", "message_content.", "tool_call.")
 
 
 def _flat_message(flat: Row) -> Row:
@@ -218,4 +228,4 @@ def _parsed(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError):
             return _decode(value)
-    return None if value == _REDACTED else value
+    return None if value in _WITHHELD else value

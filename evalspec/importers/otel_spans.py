@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from evalspec.importers.log_file import LogFile
-from evalspec.values import Row
+from evalspec.values import Row, first
 
 TOP_KEYS = ("resourceSpans", "resourceLogs", "batches")
 _NO_REASON = "it ended in an error"
@@ -54,7 +54,9 @@ def spans_in(log: LogFile, resources: dict[Any, Row]) -> Iterator[RawSpan]:
             yield _from_otlp(value, (str(log), address[:-4]))
         elif address[-2:-1] == ("logRecords",) and value.get("spanId"):
             attributes, body = _attributes(value), _value(value.get("body") or {})
-            name = value.get("eventName") or attributes.get("event.name") or ""
+            name = (
+                value.get("eventName") or first(attributes, "event.name", "otel.event.name") or ""
+            )
             event = (name, attributes | (body if isinstance(body, dict) else {}))
             yield RawSpan(value["traceId"], value["spanId"], events=[event])
 

@@ -1,11 +1,14 @@
 """What an importer yields: samples, the tool's own figures, and caveats about the log."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeGuard, get_args
 
 from evalspec.plugins import Better, Score
 from evalspec.trace import Message, ModelCall, Span, Status, Trace, Trial, Usage
-from evalspec.values import Row, clean
+from evalspec.values import Row, clean, to_number
+
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
 @dataclass(slots=True, kw_only=True)
@@ -94,6 +97,14 @@ Entry = Sample | Figure | Caveat
 
 def is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and abs(value) < 1e100
+
+
+def number_in(score: Any) -> float | None:
+    """A score that may be written as text."""
+    if isinstance(score, str):
+        with suppress(ValueError):
+            return to_number(_WORDS.get(score.lower(), score))
+    return float(score) if is_number(score) else None
 
 
 def amount(value: Any) -> Any:

@@ -209,7 +209,9 @@ def _about_metrics(report: Report, rules: dict[str, Rule]) -> Iterator[str]:
 def footer(report: Report) -> Iterator[str]:
     own = report.spending.get("agent")
     calls = f" {count(own['calls'], 'model call')}, {own['reused']:,} reused" if own else ""
-    if own and 0 < own["reused"] < own["calls"]:
+    if own and report.imported:
+        calls = f" Its logs record {count(own['calls'], 'model call')}; the import made none"
+    elif own and 0 < own["reused"] < own["calls"]:
         calls += f"; the new ones took {_spent(own['new_tokens'], Cost(own['new_cost_usd']))}"
     yield f"Run {report.run_id} of {report.name} is {report.status}.{calls}{'.' if own else ''}"
     for purpose, title in (("judge", "Judges"), ("environment", "The environment")):

@@ -35,6 +35,22 @@ def test_both_shapes_give_the_same_conversation_and_tool_calls(project):
         [ASKED, REPLY],
         [{"model": "m", "conversations": [ROW]}],
         [{"traj": ROW["messages"]}],
+        [{"prompt": [ASKED], "completion": [REPLY]}],
+        [{"prompt": "Hello?", "completion": [REPLY]}],
+        [{"messages": [ASKED], "choices": [{"message": REPLY}]}],
+        [{"messages": [ASKED], "response": {"message": REPLY, "done": True}}],
+        [{"request": {"input": [ASKED]}, "response": {"output": [REPLY]}}],
+        [{"body": {"messages": [ASKED]}, "response": {"body": {"choices": [{"message": REPLY}]}}}],
+        [{"contents": [ASKED], "response": {"candidates": [{"content": REPLY}]}}],
+        [{"messages": [{"type": "human", "content": "Hello?"}, {"type": "ai", "content": "Hi."}]}],
+        [
+            {
+                "conversations": [
+                    {"from": "human", "value": "Hello?"},
+                    {"from": "gpt", "value": "Hi."},
+                ]
+            }
+        ],
         [{"messages": [ASKED], "response": "Hi."}],
         [{"request": {"messages": [ASKED]}, "response": {"choices": [{"message": REPLY}]}}],
         [
@@ -55,7 +71,8 @@ def test_the_usual_ways_to_save_a_conversation(tmp_path, documents):
 
 def test_bookkeeping_is_no_score(tmp_path):
     fields = {"task_id": 3, "trial": 0, "created": 17, "temperature": 1, "latency_ms": 250}
-    fields |= {"turns": 4, "correct": True, "scores": {"tone": 0.5}, "cost": 0.1, "expected": 7}
+    fields |= {"answer": 18, "totalTokens": 50, "elapsed": 2.5}
+    fields |= {"turns": 4, "correct": "true", "scores": {"tone": 0.5}, "cost": 0.1, "expected": 7}
 
     (sample,) = samples(write_lines(tmp_path / "log.jsonl", [ROW | fields]))
 
@@ -126,3 +143,46 @@ def test_a_recorded_agent_reads_anthropics_shape_too(project):
     )
 
     assert means(project.run()) == {("a", "calls"): 0.5}
+
+
+def paired(project, *paths):
+    (found,) = project.json("import", *paths)["comparisons"]
+    return found["baseline"], found["agent"], found["n"], found["diff"]
+
+
+def test_a_file_that_holds_two_models_is_two_agents(project, tmp_path):
+    rows = [chat(f"Q{n}", model=m, score=int(m == "b")) for n in range(3) for m in "ab"]
+    write_lines(tmp_path / "log.jsonl", rows)
+
+    assert paired(project, "log.jsonl") == ("log (model=a)", "log (model=b)", 3, 1)
+
+
+def test_a_folder_with_a_file_for_each_conversation_is_one_agent(project, tmp_path):
+    for score, name in enumerate("ab"):
+        for n in range(3):
+            write_lines(tmp_path / "runs" / name / f"{n}.json", [chat(f"Q{n}", score=score)])
+        write_lines(tmp_path / "two" / f"{name}.json", [chat("Q", score=score)])
+
+    assert paired(project, "runs") == ("a", "b", 3, 1)
+    assert paired(project, "two") == ("a", "b", 1, 1)
+
+
+def test_neither_few_shot_examples_nor_a_replys_id_name_the_scenario(project, tmp_path):
+    plain = [chat(f"Q{n}", id=f"chatcmpl-{n}", score=0) for n in range(3)]
+    shots = [{"messages": [ASKED, REPLY, *row["messages"]], "score": 1} for row in plain]
+    write_lines(tmp_path / "a.jsonl", plain)
+    write_lines(tmp_path / "b.jsonl", shots)
+
+    assert paired(project, "a.jsonl", "b.jsonl") == ("a", "b", 3, 1)
+
+
+def test_an_error_that_was_logged_without_its_messages_keeps_its_scenario(project, tmp_path):
+    rows = [chat(f"Q{n}", id=n, score=1, info={"level": n}) for n in range(2)]
+    write_lines(tmp_path / "a.jsonl", [{"id": 0, "error": "429"}, rows[1]])
+    write_lines(tmp_path / "b.jsonl", rows)
+
+    project.json("import", "a.jsonl", "b.jsonl", exit_code=3)
+
+    assert project.sql("select data from scenarios order by scenario_id") == [
+        {"data": {"id": str(n), "input": f"Q{n}", "info": {"level": n}}} for n in range(2)
+    ]

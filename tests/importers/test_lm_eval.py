@@ -143,3 +143,27 @@ def test_the_right_option_among_numbers(tmp_path, target, acc, expected):
     (sample,) = samples(write_lines(tmp_path / "a.jsonl", [row | {"target": target, "acc": acc}]))
 
     assert (sample.output, sample.expected) == ("1", expected)
+
+
+@pytest.mark.parametrize("layout", ["one file", "early names", "flat replies"])
+def test_other_layouts_give_the_same_samples(tmp_path, layout):
+    totals, logged = copy("capitals/plain", tmp_path)
+    rows, usual = lines(logged), samples(totals.parent)
+    if layout == "one file":  # as a script saves what `simple_evaluate` returns
+        write_lines(totals, [json.loads(totals.read_text()) | {"samples": {"capitals": rows}}])
+        logged.unlink()
+    elif layout == "early names":
+        totals = totals.rename(totals.with_name("results.json"))
+        logged.rename(logged.with_name("pretrained__plain_capitals.jsonl"))
+    else:
+        write_lines(logged, [row | {"resps": row["resps"][0]} for row in rows])
+
+    assert [(s.agent, s.task, s.output, s.values) for s in samples(totals)] == [
+        (s.agent, s.task, s.output, s.values) for s in usual
+    ]
+
+
+def test_the_report_does_not_say_that_the_import_called_a_model(project):
+    text = " ".join(project.cli("import", LOGS / "capitals").stdout.split())
+
+    assert "Its logs record 48 model calls; the import made none." in text

@@ -233,3 +233,72 @@ def test_jaegers_export_gives_what_otlp_does(tmp_path):
     (ours,) = samples(write_lines(tmp_path / "log.json", [{"data": [trace], "errors": None}]))
 
     assert [ours] == samples(export(tmp_path / "log.json", *spans))
+
+
+def tool(key, name, parent, at, **rest):
+    named = {"gen_ai__operation__name": "execute_tool", "gen_ai__tool__name": name}
+    return span(key, parent, at, **named, **rest)
+
+
+def test_content_that_adk_withholds_is_unknown_and_its_summary_is_no_tool_call(tmp_path):
+    withheld = [
+        (name, {"content": "<elided>"}) for name in ("gen_ai.user.message", "gen_ai.choice")
+    ]
+    empty = {"gcp__vertex__agent__tool_call_args": "{}", "gcp__vertex__agent__tool_response": "{}"}
+    spans = [
+        agent("a", "clerk"),
+        span("c", "a", 1, events=withheld, gen_ai__operation__name="generate_content"),
+        tool("t", "look", "a", 2, **empty),
+        tool("m", "(merged tools)", "a", 3),
+    ]
+
+    (sample,) = samples(export(tmp_path / "spans.json", *spans))
+
+    assert (sample.input, sample.output, sample.messages) == (None, None, None)
+    assert [(c.tool, c.arguments) for c in data_of(sample, ToolCall)] == [("look", None)]
+
+
+def test_events_may_hold_geminis_content(tmp_path):
+    def said(role, text):
+        part = {"text": text, "thought": None, "inline_data": None, "function_call": None}
+        return {"gen_ai.event.content": {"content": {"role": role, "parts": [part]}}}
+
+    events = [
+        ("gen_ai.user.message", said("user", "Hello?")),
+        ("gen_ai.choice", said("model", "Hi.")),
+    ]
+    asking = span("c", events=events, gen_ai__operation__name="generate_content")
+
+    (sample,) = samples(export(tmp_path / "spans.json", asking))
+
+    assert (sample.input, sample.output) == ("Hello?", "Hi.")
+
+
+def test_a_tools_span_gets_the_arguments_of_this_traces_request_whatever_its_id(tmp_path):
+    def asks(city):
+        part = {"type": "tool_call", "id": "0", "name": "look", "arguments": {"city": city}}
+        return {"role": "assistant", "parts": [part]}
+
+    earlier = [*ASKED, asks("Rome"), *ASKED]
+    spans = [
+        call("c1", at=1, asked=earlier),
+        tool("t", "look", None, 2, gen_ai__tool__call__id="other"),
+        call("c2", at=3, asked=[*earlier, asks("Oslo")]),
+    ]
+
+    (sample,) = samples(export(tmp_path / "spans.json", *spans))
+
+    assert [c.arguments for c in data_of(sample, ToolCall)] == [{"city": "Oslo"}]
+
+
+def test_a_span_that_only_names_a_model_is_no_call_and_an_agent_may_hold_the_output(tmp_path):
+    said = [{"role": "assistant", "parts": [{"type": "text", "content": "Done."}]}]
+    spans = [
+        agent("a", "clerk", gen_ai__output__messages=said),
+        call("c", "a", 1, reply=""),
+        span("waiting", "a", 2, gen_ai__request__model="m"),
+    ]
+
+    (sample,) = samples(export(tmp_path / "spans.json", *spans))
+
+    assert (len(data_of(sample, ModelCall)), sample.usage.tokens, sample.output) == (1, 15, "Done.")
