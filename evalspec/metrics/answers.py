@@ -7,6 +7,7 @@ from typing import Any
 from evalspec.values import json_or_text, shorten, to_text, truth
 
 _MISSING = "the expected value is missing; use `when` to skip such scenarios"
+_ANSWER_FIELDS = ("final_answer", "answer", "choice", "option", "letter")
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and Han.
 _UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3007\u3041-\u309f"
@@ -22,6 +23,18 @@ _WORD = re.compile(
 def answer_text(value: Any) -> str:
     """An accent is the same whether it was saved as part of its letter or after it."""
     return "" if value is None else unicodedata.normalize("NFC", to_text(value)).strip()
+
+
+def reply_text(actual: Any) -> str:
+    """Without its reasoning, closed or not. Of structured output, the field with the answer."""
+    if isinstance(actual, str):
+        actual = actual.rpartition("</think>")[2].partition("<think>")[0]
+        data = json_or_text(actual.strip().strip("`").removeprefix("json"))
+        actual = data if isinstance(data, dict) else actual
+    if isinstance(actual, dict):
+        fields = {name.casefold(): value for name, value in actual.items()}
+        actual = next((fields[name] for name in _ANSWER_FIELDS if name in fields), actual)
+    return ", ".join(map(answer_text, actual)) if isinstance(actual, list) else answer_text(actual)
 
 
 def expected_text(expected: Any) -> str:

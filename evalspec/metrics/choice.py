@@ -4,18 +4,16 @@ import re
 from string import ascii_uppercase
 from typing import Any
 
-from evalspec.metrics.answers import acceptable, answer_text, expected_text, listed_in
+from evalspec.metrics.answers import acceptable, answer_text, expected_text, listed_in, reply_text
 from evalspec.metrics.options import Options, tidy
 from evalspec.plugins import Score, metric
-from evalspec.values import json_or_text, shorten, to_text
-
-_ANSWER_FIELDS = ("final_answer", "answer", "choice", "option", "letter")
+from evalspec.values import shorten, to_text
 
 
 @metric(range=(0, 1), parses_text=False)
 def choice_match(actual: Any, expected: Any, choices: Any = None, any_of: bool = False) -> Score:
     """Whether the one option chosen, by letter or text, is the expected one. A is the first."""
-    options, reply = Options(_texts(choices)), _reply(actual)
+    options, reply = Options(_texts(choices)), reply_text(actual)
     chosen = options.chosen_in(reply)
     wanted = map(expected_text, acceptable(expected, any_of))
     verdicts = [_is_right(options, reply, chosen, one) for one in wanted]
@@ -25,6 +23,8 @@ def choice_match(actual: Any, expected: Any, choices: Any = None, any_of: bool =
 def _texts(choices: Any) -> tuple[str, ...]:
     if choices is None:
         return ("",) * len(ascii_uppercase)  # letters alone
+    if isinstance(choices, dict) and choices.keys() == {"text", "label"}:  # as ARC has them
+        choices = choices["text"]
     if isinstance(choices, dict) and "".join(choices).upper() == ascii_uppercase[: len(choices)]:
         choices = list(choices.values())
     if isinstance(choices, str) and re.match(r"\s*\(?A[.):].*\n\s*\(?B[.):]", choices):
@@ -34,18 +34,6 @@ def _texts(choices: Any) -> tuple[str, ...]:
         shown = shorten(to_text(choices), 60)
         raise ValueError(f"`choices` must be a list of 1 to 26 options, not {shown}")
     return tuple(map(answer_text, texts))
-
-
-def _reply(actual: Any) -> str:
-    """The text to read. Of structured output, that is the field that holds the answer."""
-    if isinstance(actual, str):
-        actual = actual.rpartition("</think>")[2]
-        data = json_or_text(actual.strip().strip("`").removeprefix("json"))
-        actual = data if isinstance(data, dict) else actual
-    if isinstance(actual, dict):
-        fields = {name.casefold(): value for name, value in actual.items()}
-        actual = next((fields[name] for name in _ANSWER_FIELDS if name in fields), actual)
-    return ", ".join(map(answer_text, actual)) if isinstance(actual, list) else answer_text(actual)
 
 
 def _is_right(options: Options, reply: str, chosen: set[int], expected: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
 _RIVAL_BOX = re.compile(r"(?:\\[()\[\]]|\\text\{|\}|\\quad|and|or|maybe|[\s$,])*")
@@ -31,6 +32,26 @@ _UNIT = re.compile(
 )
 
 
+_POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
+SCALE = re.compile(rf"(?: ({'|'.join(_POWERS)})\b| ?\\text\{{ ?({'|'.join(_POWERS)})[^{{}}]*\}})")
+_SMALL = (
+    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
+)  # fmt: skip
+_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
+_SPELT = {word: str(number) for number, word in enumerate(_SMALL)} | {
+    f"{tens}-{_SMALL[units]}".removesuffix("-zero"): f"{number}{units}"
+    for number, tens in enumerate(_TENS, 2)
+    for units in range(10)
+}
+_OPERATION = re.compile(r"\b(?:plus|times|divided|is|are|or|equals|gives|makes|so)\b")
+_REMARK = re.compile(r" \((?!or |maybe )[^()\\]*[a-z]{3} [^()\\]*\)")
+
+
+def _scaled(number: re.Match[str]) -> str:
+    return f"{Decimal(number[1].replace(',', '')).scaleb(_POWERS[number[2] or number[3]]):f}"
+
+
 def _repeating(decimal: re.Match[str]) -> str:
     whole, fixed, period = decimal.groups()
     above = int(f"0{whole}{fixed}{period}") - int(f"0{whole}{fixed}")
@@ -46,7 +67,10 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<![\w)])\*\*(.+?)\*\*(?![\w(])", r"\1"),  # bold
     (r"\*\*", "^"),
     (r"\binfinity\b", r"\\infty"),
-    (r"^(-?\d{1,3}) (?=\d{3}( \d{3})*$)", r"\1"),
+    (r"(?:^|(?<=boxed\{))-?\d{1,3}(?: \d{3})+(?=\}|$)", lambda found: found[0].replace(" ", "")),
+    (r"\b(?:[Nn]egative|[Mm]inus) (?=\d)", "-"),
+    (r"(?<=\d) squared\b", "^2"),
+    (rf"(\d[\d,]{{0,20}}(?:\.\d{{1,20}})?){SCALE.pattern}", _scaled),
     (r"(\d{0,20})\.(\d{0,20})\\overline\{(\d{1,20})\}", _repeating),
     (r"(?<=\d)\.0+(?= ?\\?%)", ""),  # math-verify takes 10% for 10, but not 10.0%
     (r"(?<![\d.])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
@@ -62,31 +86,36 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 def final_answer(text: str) -> str:
     """The last box, else the last stated answer, else the last expression."""
     text = _in_latex(text)
-    stated = [found for found in _STATED.findall(text) if re.search(r"[\d\\$]|^\w+\W*$", found)]
+    stated = [found for found in _STATED.findall(text) if re.search(r"[\d\\$]|^[\w-]+\W*$", found)]
+    leads = False  # whether the answer comes first, as in "the answer is 42 eggs in 7 boxes"
     if boxes := _boxes(text):
         text = ", ".join(dict.fromkeys(boxes))
     elif stated:
-        text = stated[-1]
+        text = _REMARK.sub("", stated[-1])
+        leads = bool(re.fullmatch(r"\\?\$?-?\d[^=]*", text)) and not _OPERATION.search(text)
     text = _UNIT.sub("", text.strip().removesuffix(".").strip())
     if words := re.fullmatch(r"\\text\w*\{([^{}]*)\}", text):
         text = words[1].strip()
     if _DELIMITED.search(text) or _PROSE.search(re.sub(_COMMAND, " ", text)):
-        text = _last_expression(text) or text
+        text = (_answers(text) or [text])[0 if leads else -1]
+    text = _SPELT.get(text.lower(), text).removeprefix("≈").removeprefix("\\approx")
     text = re.sub(r"^\\text\w*\{\(?[A-E]\)? ?\}(?:\\ |\s)*(?=\S)", "", text)  # an option's letter
     text = " ".join(_UNIT.sub("", re.sub(r"\\?\$", "", text)).split())
     return re.sub(r"(?<=\d) (?=i\b)", "", text)  # or math-verify takes it for a variable
 
 
-def _last_expression(text: str) -> str:
-    """Two that are joined by "or" are given as a list, which equals neither."""
+def _answers(text: str) -> list[str]:
+    """Two expressions that are joined by "or" or "and" are a list, which equals neither."""
     found: list[str] = []
     end = 0
     for start, stop, expression in _expressions(text):
         before = text[end:start].strip(" ,").lower()
-        if not re.search(r"(\bnot|n't)$", before):
-            found = [*found, expression] if before in ("or", "or maybe") else [expression]
+        if found and before in ("or", "or maybe", "and"):
+            found[-1] += f", {expression}"
+        elif not re.search(r"(\bnot|n't)$", before):
+            found.append(expression)
         end = stop
-    return ", ".join(found)
+    return found
 
 
 def _expressions(text: str) -> Iterator[tuple[int, int, str]]:

@@ -12,10 +12,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from evalspec.metrics.answers import answer_text, expected_texts
-from evalspec.metrics.final_answers import final_answer
+from evalspec.metrics.answers import expected_texts, reply_text
+from evalspec.metrics.final_answers import SCALE, final_answer
 from evalspec.plugins import Score, extra, metric
-from evalspec.values import Row, shorten
+from evalspec.values import Row, shorten, to_text
 
 CPU_SECONDS = 5.0
 MAX_READ = 10_000  # characters at the end of a longer reply
@@ -28,8 +28,14 @@ _PLAIN_NUMBER = re.compile(r"-?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?")
 @metric(range=(0, 1), parses_text=False, requires=extra("math", "math_verify"))
 def math_match(actual: Any, expected: Any, any_of: bool = False) -> Score:
     """Whether the final answer equals the expected one as mathematics, LaTeX included."""
-    given = final_answer(answer_text(actual).rpartition("</think>")[2][-MAX_READ:])
-    scores = [_match(given, wanted) for wanted in expected_texts(expected, any_of)]
+    reply, scores = (
+        reply_text(to_text(actual) if isinstance(actual, list) else actual)[-MAX_READ:],
+        [],
+    )
+    for wanted in expected_texts(expected, any_of):
+        scores.append(_match(final_answer(reply), wanted))
+        if SCALE.search(reply) and not SCALE.search(wanted):  # a question may ask "in millions"
+            scores.append(_match(final_answer(SCALE.sub("", reply)), wanted))
     return max(scores, key=lambda score: bool(score.value))
 
 

@@ -15,7 +15,7 @@ MAX_READ = 20_000  # characters at each end of a longer reply
 _MARKED = re.compile(r"\\(?:boxed|fbox)\b|<(?:final_)?answer>|^#### ", re.IGNORECASE | re.MULTILINE)
 _MARKUP = re.compile(
     r"\\(?:text|math)\w*|\\[()\[\]]|</?[a-z_]{2,}>|</?[biu]>|[`${}]|^ *(?:#+|>|[-*•]) +"
-    r"|(?<![\w)])[*_]+|[*_]+(?![\w(])|\*\*",
+    r"|(?<![\w)])[*_]+|[*_]+(?![\w(])|\*\*|(?<=\d),(?=\d{3}\b)",
     re.MULTILINE,
 )
 _EDGES = " \t\r\n.。!\"'“”‘’«»「」"  # noqa: RUF001
@@ -50,7 +50,7 @@ _RIVAL = re.compile(
 )
 _GLOSS = re.compile(r"[ .:()\]\"'–—-]*")
 _DENIED_BEFORE = re.compile(
-    r"(?:\bnot|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike|\brules? out|不是)"
+    r"(?:\bnot|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike|\brules? out|\bwhether|不是)"
     r"(?: be| the| option| answer| choice| an?)*[ :(\"']*$",
     re.IGNORECASE,
 )
@@ -63,6 +63,15 @@ _AFFIRMED = re.compile(
     r"[ )\]\"']*(?:is|seems|[:-](?= correct\W*(?:\n|$))) "
     r"(?:the )?(?:correct|right|best|answer)\b",
     re.IGNORECASE,
+)
+_DECLINES = re.compile(r"(?:[Nn]one|[Nn]either|[B-HJ-Z](?= *(?:[.)\n]|$)))\b")
+_SUPPOSES = re.compile(r"\b[Ii]f [^.\n]{1,200} would be [^.\n]*")
+_DETERMINER = re.compile(rf"(?<= )no (?!(?:{_LINKS})\b)[a-z]")  # as in "there is no doubt"
+# An option is asserted if it ends the opening clause. One that is a later subject is an aside.
+_ASSERTS = re.compile(r"(?:^|\bis|'s|\bdefinitely|\bclearly)[ (\"']*$", re.IGNORECASE)
+_CLAUSE_ENDS = re.compile(r"[ )\"']*(?:[.,;!(\n]|because|since)|[^.\n]*\b(?:while|whereas) ")
+_SUBJECT = re.compile(
+    r"\)?(?: \(\w\))? (?:is|are|was|has|would)\b(?! (?:also|too|more|possible|(?:the )?better))"
 )
 _SENTENCE_END = re.compile(r"\n|(?<![A-Z])[.!?。](?:\s|$)|$")
 
@@ -109,17 +118,23 @@ class Options:
         if len(reply) > 2 * MAX_READ:
             reply = f"{reply[:MAX_READ]}\n{reply[-MAX_READ:]}"
         text = tidy(reply)
+        if len(_STATES.findall(text)) > 1:
+            text = _SUPPOSES.sub("", text)
         if whole := self._whole(text):
             letter = self._of_letter(text.strip(_EDGES))  # which may be another option's text
             return whole if letter is None else {letter}
         mentions = list(self._mentions(text))
         held = [mention for mention in mentions if not _is_denied(text, mention)]
+        for statement in list(_STATES.finditer(text))[-1:]:
+            start = _end_of(_FILLER, text, statement.end())
+            if _DECLINES.match(text, start) and all(m.start != start for m in mentions):
+                return set()
         return (
             self._stated(_STATES, text, held)
             or {m.index for m in held if _AFFIRMED.match(text, m.end)}
             or self._stated(_CHOOSES, text, held)
             or self._framed(text, held)
-            or {mention.index for mention in held}
+            or {mention.index for mention in _without_asides(text, held)}
         )
 
     def _of_letter(self, letter: str) -> int | None:
@@ -136,6 +151,8 @@ class Options:
 
     def _mentions(self, text: str) -> Iterator[_Mention]:
         for found in self.pattern.finditer(text):
+            if found[0] == "no" and _DETERMINER.match(text, found.start()):
+                continue
             by_letter = not found[1]
             index = self._of_letter(found[0]) if by_letter else self._of_text(found[0])
             if (index := self._of_text(found[0]) if index is None else index) is not None:
@@ -183,12 +200,23 @@ def _run(text: str, mentions: list[_Mention]) -> list[_Mention]:
     for mention in mentions[1:]:
         gap = (text, run[-1].end, mention.start)
         glosses = mention.by_letter != run[-1].by_letter and _GLOSS.fullmatch(*gap)
-        new_clause = re.match(r"\)? (is|was|has|would)\b", text[mention.end : mention.end + 9])
-        listed = mention.by_letter and text[run[-1].end : mention.start].strip(" \n()") == ""
+        between = text[run[-1].end : mention.start]
+        new_clause = _SUBJECT.match(text, mention.end) or (
+            "\n\n" in between and not run[-1].by_letter
+        )
+        listed = mention.by_letter and between.strip(" \n()") == ""
         if new_clause or not (glosses or listed or _RIVAL.fullmatch(*gap)):
             break
         run.append(mention)
     return run
+
+
+def _without_asides(text: str, held: list[_Mention]) -> list[_Mention]:
+    """ "Paris, while Rome is in Italy" chooses Paris."""
+    run = _run(text, held)
+    if run and _ASSERTS.search(text, 0, run[0].start) and _CLAUSE_ENDS.match(text, run[-1].end):
+        return run + [m for m in held[len(run) :] if not _SUBJECT.match(text, m.end)]
+    return held
 
 
 def _opens_line(text: str, mention: _Mention) -> bool:

@@ -41,6 +41,11 @@ CHOOSES_B = [
     "Answer: B\nI hope that this answer is helpful.",
     "<think>The answer is A.</think>B",
     "It is 25 °C there, e.g. in May: B",
+    *("Paris, while Rome is in Italy.", "It's Paris. York is in England.", "B (Rome is in Italy)"),
+    *("B, because Rome is Italian", "Definitely B! A would be Italy.", "B. Rome (A) is Italian."),
+    "Paris is on the Seine, whereas York is on the Ouse.",
+    "The correct answer is:\n\n**B) Paris**\n\n- A) Rome lies in Italy.",
+    "The answer is B. If it asked about Italy, the answer would be A.",
 ]
 CHOOSES_SEVERAL = [
     *("A or B", "B, C", "B/C", "A B C D", "(A) (B)", "Rome or Paris", "B. Rome", ["A", "B"]),
@@ -48,10 +53,14 @@ CHOOSES_SEVERAL = [
     *("Answer: either A or B", r"\boxed{A} or \boxed{B}", r"\boxed{B, C}", "Answer: B. Or C."),
     *("A. Rome\nB. Paris\nC. New York\nD. York", "A\nB", "A\nC\nB", "B is correct. C is correct."),
     *("It could be Paris, it could be Rome.", "Answer: B. Rome"),
+    *("Rome is in Italy. Paris is in France.", "Paris. Rome is also possible.", "Paris. Rome."),
+    "Consider Rome. Paris is on the Seine.",
 ]
 CHOOSES_NONE = [
     *("", None, "E", "I do not know.", "A hard question.", "Parisian", "B12", "Not Paris."),
     *("The answer is not B.", "B is incorrect", "It isn't Paris", "Because.", "BC"),
+    *("<think>The answer is B, or", "Answer: E. I considered B.", "I wonder whether B is correct"),
+    "Paris came close. Answer: none of these.",
 ]
 
 
@@ -79,6 +88,11 @@ def test_several_options_or_none_are_wrong_whichever_is_expected(actual):
         ("It is York.", CITIES, "D"),
         ("None", ["One", "None", None], "B"),
         ("It is 15.", [1, 5, 15, 1.5], "C"),
+        ("It is 1,000.", [10, 100, 1000], "C"),
+        ("Yes, there is no doubt.", ["yes", "no"], "A"),
+        ("I say no because of the cost.", ["yes", "no"], "B"),
+        ("Answer: None of these", ["x1", "None of these"], "B"),
+        ("Paris", {"text": ["Rome", "Paris"], "label": ["A", "B"]}, "B"),
         ("It is 1.5", [1, 5, 15, 1.5], "D"),
         ("It is −5", [5, -5], "B"),
         ("It is -5", [5, 6], ""),
