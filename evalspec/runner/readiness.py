@@ -36,6 +36,10 @@ def model_problems(spec: d.Spec, scorers: Scorers) -> Iterator[Problem]:
             for model in (spec.model_of(agent, cell.values) for cell in spec.cells):
                 if route_kind(model) == "embedded":
                     yield from _beyond_embedded(agent, model)
+    for name, metric in spec.metrics.items():
+        judge = metric.judge
+        if judge and judge.attach and route_kind(spec.models[judge.model]) == "embedded":
+            yield Problem(metric.where, f"metrics.{name}: a `local/` model cannot see images")
 
 
 def judge_problems(spec: d.Spec, scorers: Scorers) -> Iterator[Problem]:

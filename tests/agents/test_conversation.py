@@ -1,9 +1,13 @@
 import json
+import shutil
 
 import pytest
 
 from evalspec.metrics.judge import FENCED
 from tests.provider import Raw, calling
+from tests.providers.test_vendors import KIT, THINKING, traffic, vendors  # noqa: F401
+from tests.specs.shipped import ROOT
+from tests.vendors import Anthropic, OpenAI
 
 SPEC = """
 prompts:
@@ -93,7 +97,7 @@ def test_an_expected_field_that_the_agent_reads_is_still_a_leak(project):
 
 def test_reaching_max_replies_is_no_failure(project):
     write(project, SIMULATED | {"max_replies": 1})
-    project.run()
+    assert "reached `max_replies`" in str(project.run()["findings"])
     assert (trial(project)["status"], converged(project)) == ("ok", [False])
     assert len(project.provider.requests) == 3
 
@@ -239,3 +243,22 @@ def test_a_workflow_answers_each_message_afresh(project):
     project.run()
     said_in_turn = [message["content"] for message in trial(project)["messages"]]
     assert said_in_turn == ["one", "heard 1", "two", "heard 3"]
+
+
+def test_both_sides_keep_to_each_providers_rules(project, vendors):  # noqa: F811
+    project.write("kit.py", KIT)
+    models, agents = {}, {}
+    for name, vendor in vendors.items():
+        params = THINKING if isinstance(vendor, OpenAI | Anthropic) else {}
+        models[name] = vendor.model(name.endswith("direct"), params=params)
+        sides = {"agent": f"{name}_clerk", "user": f"{name}_user", "max_replies": 2}
+        agents[name] = {"conversation": sides}
+        agents[f"{name}_user"] = {"system": "be", "model": name}
+        clerk = {"system": "be", "model": name, "tools": ["add"], "attach": "a.png"}
+        agents[f"{name}_clerk"] = clerk
+    shutil.copy(ROOT / "specs/data/pictures/01.png", project.folder / "a.png")
+    declared = {"prompts": {"be": "Be brief."}, "tools": {"add": {"python": "kit:add"}}}
+    project.spec(**declared, agents=agents, scenarios=[{"id": 1}], models=models)
+    project.cli("run", "spec.yaml")
+    assert traffic(vendors) == dict.fromkeys(vendors, ([], 6))
+    assert project.sql("select distinct status from trials") == [{"status": "ok"}]

@@ -55,10 +55,14 @@ def unconverged(evidence: After) -> Iterator[Finding]:
     ):
         trials = evidence.results.agents[row["agent"]].trials
         left = f', most often "{shorten(row["problem"], 80)}"' if row["problem"] else ""
+        what = f"step {row['name']} ran out of attempts or rounds with problems left{left}"
+        advice = "Allow more, or tell the agent what is wrong."
+        if row["name"] == "conversation" and not row["problem"]:
+            what = "the conversation reached `max_replies` before `until` held"
+            advice = "Allow more replies, or tell the simulated user when to stop."
         yield Finding(
-            f"In {row['n']:,} of {row['agent']}'s {count(trials, 'trial')}, step {row['name']} ran "
-            f"out of attempts or rounds with problems left{left}. What it had by then was scored. "
-            "Allow more, or tell the agent what is wrong.",
+            f"In {row['n']:,} of {row['agent']}'s {count(trials, 'trial')}, {what}. What it had "
+            f"by then was scored. {advice}",
             agent=row["agent"],
             trials=tuple(row["trials"]),
             severity="warning" if row["n"] >= 0.1 * trials else "note",
