@@ -27,6 +27,8 @@ def no_secrets_yet(monkeypatch):
         ("CACHE_KEY", "build-2026-01-05"),
         ("S3_KEY", "reports/2026/summary.csv"),
         ("SSH_KEY", "/home/ann/.ssh/id_rsa"),
+        ("CLOUD_CREDENTIALS", "/home/ann/account.json"),
+        ("DB_PASSWORD", "marmalade"),
         ("MONKEY", "Curious George"),
         ("POSTGRES_PASSWORD", "postgres"),
         ("JWT_SECRET", "Development"),
@@ -51,6 +53,9 @@ def test_an_ordinary_value_is_no_secret(name, value):
         ("SERVICE_KEY", "my-secret-value"),
         ("STRIPE_API_KEY_2", "correct-horse"),
         ("DB_PASS", "hunter22"),
+        ("DB_PWD", "Qq81kkzP0a"),
+        ("GH_PAT", "ghp_a8Xk29Lq0Z"),
+        ("CHAT_WEBHOOK_URL", "https://host/hooks/Xq8fk2LmZp01"),
         ("DB_PASSWORD", "correcthorsebatterystaple"),
         ("DB_PASSWORD", "$ecret-99"),
         ("SIGNING_SECRET", 'two\nlines/"é"'),
@@ -92,14 +97,44 @@ def test_the_password_of_a_url_in_a_variable_is_hidden_wherever_it_turns_up():
         ("redis://:p@ss1@cache:6379", "redis://:[redacted]@cache:6379"),
         ("https://ghp_a8Xk29Lq0Z@host/a.git", "https://[redacted]@host/a.git"),
         ("403 at /v1?q=a&api_key=a8Xk29Lq0Z&n=2", "403 at /v1?q=a&api_key=[redacted]&n=2"),
+        ("host=db password=Hx8kq2Lm9z port=1", "host=db password=[redacted] port=1"),
+        ("{'Authorization': 'Bearer a8Xk29Lq0Z'}", "{'Authorization': 'Bearer [redacted]'}"),
+        ("Bearer authentication is required", None),
         ("http://host:80/a?sort_key=customer_id, ann@host", None),
         ("http://host:80?to=ann@host", None),
         ("expected postgres://user:password@host or ssh://git@host", None),
     ],
+    ids=lambda text: str(text)[:12],  # pytest puts them in a variable, whose secrets are hidden
 )
 def test_a_message_loses_the_credentials_of_its_urls(message, shown):
     assert redact_message(message) == (shown or message)
     assert redact(message) == message
+
+
+def test_the_key_in_a_connection_string_is_hidden():
+    keep_variable("STORAGE", "AccountName=shop;AccountKey=Zm9vYmFyMTIzNA==;Port=1")
+    assert redact("shop has Zm9vYmFyMTIzNA==") == "shop has [redacted]"
+
+
+@pytest.mark.parametrize("word", ["marmalade", "hunter2"])
+def test_a_plain_password_is_hidden_where_it_is_named_as_one_or_an_error_quotes_it(word):
+    keep_variable("DB_PASSWORD", word)
+    redaction.note_credentials(f"Login failed.\nann/{word} was refused", error=True)
+    shown = ["ann/{} was refused", "DB_PASSWORD={}", "The password is '{}'.", "db://ann:{}@db"]
+    for text in shown:
+        assert holds_secret(json.dumps(text.format(word)))
+        assert redact(text.format(word)) == text.format("[redacted]")
+    row = {"DB_PASSWORD": word, "answer": word, "text": f"I like {word}."}
+    assert redact(row) == row | {"DB_PASSWORD": "[redacted]"}
+
+
+@pytest.mark.parametrize("start", range(2, 18))
+def test_no_piece_of_a_secret_outlives_a_cut(start):
+    keep_variable("SHOP_TOKEN", secret := "ZQXJKWVZQXJKWV")
+    text = f"a {secret} bb {secret} c"
+    cut = redaction.cut_out(text, start, start + 17, "[cut]")
+    assert cut == f"{text[:start]}[cut]{text[start + 17 :]}"
+    assert not set(redact(cut)) & set(secret)
 
 
 SECRET = "tok-9f86d081884c"
@@ -205,6 +240,21 @@ def test_a_tools_error_reaches_the_model_whole_and_no_file(project, provider, mo
     assert "postgres://u:[redacted]@db/x for [redacted]" in written
     assert project.cli("rescore", "spec.yaml").exit_code == 0
     assert sorted(scores(project, "sorry")) == [0, 1]
+
+
+def test_a_secret_that_max_chars_cuts_in_two_reaches_no_file(project, provider, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", SECRET)
+    project.write("cut.py", "import os\ndef token(): return os.environ['SHOP_TOKEN']")
+    provider.answer = lambda r: "Done." if len(r["messages"]) > 1 else calling(("token", {}))
+    project.spec("""
+        prompts: {ask: Find it.}
+        tools: {token: {python: "cut:token", max_chars: 14}}
+        agents: {clerk: {prompt: ask, tools: [token]}}
+        scenarios: [{id: 1}]
+    """)
+    result = project.cli("run", "spec.yaml")
+    assert provider.requests[-1].prompt.startswith(f"{SECRET[:14]}\n[cut")
+    assert SECRET[:14] not in everything_written(project, result)
 
 
 def test_a_reply_of_format_1_with_the_mark_is_whole_only_if_the_request_has_it():

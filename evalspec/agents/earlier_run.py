@@ -100,7 +100,7 @@ class RunAgent(ReplayedAgent, key="run"):
     def _same_scenarios(self, spec: Spec, db: Connection, run: Row) -> Overlap:
         run_id, rows = run["run_id"], spec.scenarios.rows
         if self.shared:
-            return overlap_with(db, run_id, run["inputs"], rows)
+            return overlap_with(db, run_id, run["inputs"], rows, spec.scenarios.left_out)
         if changed := changed_inputs(db, run_id, run["inputs"], rows):
             key, name = next(iter(changed.items()))
             raise EvalspecError(

@@ -10,6 +10,7 @@ from evalspec.environments.isolation.bubblewrap import Bubblewrap, check_bubblew
 from evalspec.environments.isolation.container import Container, container_program, fetch_image
 from evalspec.environments.isolation.files import archive, files_of
 from evalspec.errors import EvalspecError, SpecError, TrialError
+from evalspec.redaction import cut_out
 from evalspec.spec.documents import Node
 from evalspec.spec.environments import mistake
 from evalspec.spec.outputs import OutputSchema
@@ -173,5 +174,5 @@ def _clip(text: str, most: int) -> str:
     """The start and the end, since a traceback or a summary comes last."""
     if len(text) <= most:
         return text
-    head, tail = text[: most // 2], text[len(text) - most // 2 :]
-    return f"{head}\n[cut: {len(text) - len(head) - len(tail):,} characters]\n{tail}"
+    start, end = most // 2, len(text) - most // 2
+    return cut_out(text, start, end, f"\n[cut: {end - start:,} characters]\n")

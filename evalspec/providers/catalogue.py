@@ -1,8 +1,9 @@
 """What can be said of a model before any call: its route, and its price."""
 
 import json
+from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -53,6 +54,25 @@ def cost(
     cached = cached_tokens * price.get("cached_input", price["input"])
     fresh = (input_tokens - cached_tokens) * price["input"]
     return (fresh + cached + output_tokens * price["output"]) / 1e6
+
+
+@dataclass
+class Pricing:
+    model: Model
+
+    def cost_of(
+        self, sent: int | None, back: int | None, cached: int | None, list_cost: float | None
+    ) -> float | None:
+        """Of one call: by the spec's price, or else as litellm reckoned it, or by its table."""
+        if sent is None or back is None:
+            return None
+        if list_cost is not None and not self.model.price:
+            return list_cost
+        return cost(self._price, sent, back, cached or 0) if self._price else None
+
+    @cached_property
+    def _price(self) -> dict[str, float] | None:
+        return price_of(self.model)
 
 
 def retirement_of(model: Model) -> date | None:

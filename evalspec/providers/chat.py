@@ -16,6 +16,7 @@ FAILURES = {
     "content_filter": "the provider's content filter stopped the reply",
     "refusal": "the model refused",
     "malformed_tool_call": "the model made a tool call that the provider could not accept",
+    "malformed_output": "the model wrote an output that the provider could not accept",
     FLAGGED: "the provider's content filter blocked the request",
     OVERFLOW: "the conversation overflowed the model's context",
 }
@@ -51,6 +52,7 @@ ErrorKind = Literal[
     "rejected",  # this request will never work
     "overflow",  # the request does not fit the model's context
     "flagged",  # a content filter turned this request away
+    "malformed",  # the provider threw away a tool call or an output that it could not parse
     "fatal",  # no request will work: a bad key, a spent quota, an unknown model
 ]
 

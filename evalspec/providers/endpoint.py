@@ -9,12 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from importlib import import_module
 
 from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError
-from evalspec.providers.catalogue import cost, model_id, price_of, route_kind
+from evalspec.providers.catalogue import Pricing, model_id, route_kind
 from evalspec.providers.chat import FLAGGED, OVERFLOW, ProviderError, Reply, Request, Route
 from evalspec.providers.dialect import Dialect, Way
 from evalspec.providers.throttle import Throttle
@@ -38,6 +37,7 @@ class Endpoint:
         self.timeout = None if embedded else model.timeout  # its first call downloads the model
         self.throttle = Throttle(1 if embedded else model.concurrency, model.rpm, cancellation)
         self._dialect = Dialect(model, self.id)
+        self._pricing = Pricing(model)
         self._routes: dict[Way, Route] = {}
         self._opening = asyncio.Lock()
         self._has_answered = False
@@ -64,6 +64,9 @@ class Endpoint:
                     fault = raised
                 if reason := _TURNED_AWAY.get(fault.kind):
                     return Reply(clean(str(fault)), reason, 0, 0, 0.0, cost_usd=0.0)
+                if fault.kind == "malformed":
+                    reason = "malformed_tool_call" if "tools" in sent else "malformed_output"
+                    return Reply(clean(str(fault)), reason, None, None, time.monotonic() - sent_at)
                 refused = self._dialect.learn(fault, way, sent)
                 if refused and self._dialect.rewrite(request) != (way, sent):
                     self._note_retry(refused)
@@ -79,18 +82,9 @@ class Endpoint:
 
     def priced(self, reply: Reply) -> Reply:
         """The reply at today's price, whether it is new or comes from the cache."""
-        sent, back = reply.input_tokens, reply.output_tokens
-        if sent is None or back is None:
-            paid = None
-        elif reply.list_cost_usd is not None and not self.model.price:
-            paid = reply.list_cost_usd
-        else:
-            paid = cost(self._price, sent, back, reply.cached_tokens or 0) if self._price else None
+        tokens = reply.input_tokens, reply.output_tokens, reply.cached_tokens
+        paid = self._pricing.cost_of(*tokens, reply.list_cost_usd)
         return reply if paid == reply.cost_usd else replace(reply, cost_usd=paid)
-
-    @cached_property
-    def _price(self) -> dict[str, float] | None:
-        return price_of(self.model)
 
     def _react(self, fault: ProviderError, tries: int, sent_at: float) -> None:
         """Return if the request is worth another try. Stop the run if no request is."""

@@ -14,20 +14,25 @@ from evalspec.values import shorten, to_text
 _CODE_FIELDS = {"code", "type", "error_code", "error_type", "provider_code", "reason", "quotaId"}
 _BY_CODE: dict[ErrorKind, str] = {
     "overflow": r"context_(length|window)_exceeded|exceed_context_size|prompt_too_long",
-    "flagged": r"content_?filter(ed)?$|policy_?violation|data_?inspection_?failed|^refusal$",
+    "flagged": r"content_?filter(ed)?$|policy_?violation|data_?inspection_?failed|^refusal$"
+    r"|moderation_blocked",
+    "malformed": r"^(tool_use|json_validate|output_parse)_failed$",
     "fatal": r"insufficient_(quota|balance|credit)|(spend|usage)_limit|credit_balance|^billing_"
-    r"|PerDay|api_key_invalid|invalid_api_key|^unsupported_(parameter|value)$",
+    r"|PerDay|api_key_invalid|invalid_api_key|^unsupported_(parameter|value)$"
+    r"|budget_exceeded|model_(not_found|decommissioned)",
     "throttled": r"overloaded|^slow_down$",
 }
 # For providers that give one code, or none, to many causes.
 _BY_WORDING: dict[ErrorKind, str] = {
-    "overflow": r"context.?(length|window|size|limit)|maximum (model|prompt|input) length"
+    "overflow": r"context.?(length|window|size|limit)|maximum (model|prompt|input|allowed) length"
     r"|(prompt|input)( is| \(\d+ tokens\) is)? too long|too many tokens|reduce the length of"
-    r"|input token.{0,40} exceed|tokens \+ `max_new_tokens` must be",
-    "flagged": r"content (filter|management|moderation|exists risk)|safety system"
-    r"|violating our usage polic",
+    r"|input token.{0,40} exceed|tokens \+ `max_new_tokens` must be|model token limit"
+    r"|prompt exceeds max length|range of input length|string too long",
+    "flagged": r"content (filter|management|moderation|exists risk)|safety.(system|reasons|check)"
+    r"|violat\w+ (our )?usage (polic|guidelines)",
     "fatal": r"insufficient.?(quota|credit|balance|funds)|credit balance|billing.?hard.?limit"
     r"|specified (workspace )?API usage limit|spend(ing)? (cap|limit)"
+    r"|not a valid model|model not exist"
     r"|^(?!.*(per.?minute|retry.?(in|delay))).*exceeded your current quota",
 }
 # Validation errors go on to quote the request, whose words must decide nothing.

@@ -16,10 +16,13 @@ _FINISH_REASONS = {
         "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls",
     },
     "refusal": {"refusal"},
-    "content_filter": {"content_filter", "safety", "recitation", "prohibited_content", "sensitive"},
+    "content_filter": {
+        "content_filter", "safety", "recitation", "prohibited_content", "sensitive", "blocklist",
+        "spii", "image_safety",
+    },
     _BROKEN_OFF: {
         "error", "abort", "aborted", "insufficient_system_resource", "network_error",
-        "malformed_response", "missing_thought_signature",
+        "malformed_response", "missing_thought_signature", "cancelled", "timeout",
     },
     "length": {"length", "max_tokens", "model_length", "model_context_window_exceeded"},
 }  # fmt: skip

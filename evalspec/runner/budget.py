@@ -6,9 +6,11 @@ from collections.abc import Awaitable, Callable
 
 from evalspec.cancellation import Cancellation
 from evalspec.providers.catalogue import cost, price_of
-from evalspec.providers.chat import Reply, Request
+from evalspec.providers.chat import EMBED, Reply, Request
 from evalspec.providers.wire import rough_tokens
 from evalspec.spec.declarations import Limits, Model
+
+_LONG_REPLY = 4096  # tokens, where a request sets no limit
 
 
 class Budget:
@@ -19,6 +21,7 @@ class Budget:
         self.cost_usd: float | None = None
         self._largest: dict[str, tuple[float, float]] = {}  # by model: unforeseen input, and output
         self._in_flight: Counter[str] = Counter()
+        self._replies: Counter[str] = Counter()
         self._reserved_tokens = self._reserved_usd = 0.0
         self._queue, self._freed = asyncio.Lock(), asyncio.Event()
 
@@ -39,33 +42,35 @@ class Budget:
         if not (self.limits.tokens or self.limits.cost_usd):
             return self._charged(model, request, await send(request))
         rough = rough_tokens(request)
+        most = request.get("max_completion_tokens") or request.get("max_tokens")
+        most = 0 if EMBED in request else most if isinstance(most, int) else _LONG_REPLY
         async with self._queue:
-            while not self._has_room(model, *(guess := self._guess(model, rough))):
+            while not self._has_room(model, *(guess := self._guess(model, rough, most))):
                 self._freed.clear()
                 await self._freed.wait()
             self._reserve(model, *guess, sign=1)
-        more, back = 0.0, 0.0
         try:
             reply = self._charged(model, request, await send(request))
             sent, back = _tokens(request, reply)
-            more = sent - rough
+            more, longest = self._largest.get(model.name, (0, 0))
+            self._largest[model.name] = (max(more, sent - rough), max(longest, back))
+            self._replies[model.name] += sent > 0  # one that was turned away shows nothing
             return reply
         finally:
-            so_far = self._largest.get(model.name, (0, 0))
-            self._largest[model.name] = (max(so_far[0], more), max(so_far[1], back))
             self._reserve(model, *guess, sign=-1)
             self._freed.set()
 
-    def _guess(self, model: Model, rough: float) -> tuple[float, float]:
-        """The tokens and dollars of a call whose reply is as long as the longest so far."""
+    def _guess(self, model: Model, rough: float, most: int) -> tuple[float, float]:
+        """A call's tokens and dollars. After n replies, 1 in n + 1 is longer than all of them."""
         more, back = self._largest.get(model.name, (0, 0))
+        back += max(0, most - back) / (self._replies[model.name] + 1)
         price = price_of(model) if self.limits.cost_usd else None
         return rough + more + back, cost(price, rough + more, back) if price else 0.0
 
     def _has_room(self, model: Model, tokens: float, usd: float) -> bool:
         if self.cancellation.reason or not self._in_flight.total():
             return True
-        if model.name not in self._largest and self._in_flight[model.name]:
+        if not self._replies[model.name] and self._in_flight[model.name]:
             return False  # its first reply shows what a call takes
         most_tokens, most_usd = self.limits.tokens, self.limits.cost_usd
         return (

@@ -1,9 +1,11 @@
 """What makes two runs the same experiment, and which run `--resume` may go on from."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from evalspec.errors import EvalspecError
+from evalspec.providers.catalogue import Pricing, model_id
 from evalspec.providers.endpoint import identity_of
 from evalspec.runner.keys import lasting
 from evalspec.runner.prepare import Prepared
@@ -13,6 +15,7 @@ from evalspec.spec.references import models_of, reachable, tools_of
 from evalspec.spec.variables import without_secrets
 from evalspec.store.queries import changed_inputs, fetch
 from evalspec.store.schema import Connection
+from evalspec.trace import ModelCall, Trace, Usage
 from evalspec.values import Row, count, digest
 
 _OPERATIONAL = ("description", "concurrency")
@@ -107,3 +110,31 @@ def run_to_resume(db: Connection, prepared: Prepared, sources: list[Row]) -> Row
             "are reused"
         )
     return run
+
+
+def at_new_prices(traces: Iterable[Trace], run: Row, spec: d.Spec) -> Iterator[Trace]:
+    """The run's traces, with their calls priced anew where a model's `price` has changed."""
+    declared = run["spec"].get("models", {})
+    then = {name: model.get("price") for name, model in declared.items() if type(model) is dict}
+    changed = {a: _repriced(models_of(spec, [a]), then) for a in spec.compare.agents}
+    for trace in traces:
+        if models := changed[trace.trial.agent]:
+            for span in trace.spans:
+                call, used = span.data, span.usage
+                if isinstance(call, ModelCall) and used and (pricing := models.get(call.model)):
+                    tokens = used.input_tokens, used.output_tokens, used.cached_tokens
+                    cost = pricing.cost_of(*tokens, call.list_cost_usd)
+                    span.usage = replace(used, cost_usd=cost)
+            own = [span.usage for span in trace.spans if span.usage and span.purpose == "agent"]
+            trace = replace(trace, usage=Usage.total(own))
+        yield trace
+
+
+def _repriced(models: list[d.Model], then: Row) -> dict[str, Pricing]:
+    """By id, which is all that a call records. An id with two prices is left as it was."""
+    return {
+        model_id(model): Pricing(model)
+        for model in models
+        if model.price != then.get(model.name)
+        and all(other.price == model.price for other in models if other.model == model.model)
+    }

@@ -16,7 +16,7 @@ from evalspec.runner.executors import Executor, open_executor
 from evalspec.runner.prepare import EarlyAudit, Prepared
 from evalspec.runner.progress import say
 from evalspec.runner.readiness import used_models, whereabouts
-from evalspec.runner.resuming import agents_hash, refuse_other_tools, run_to_resume
+from evalspec.runner.resuming import agents_hash, at_new_prices, refuse_other_tools, run_to_resume
 from evalspec.runner.run import Run, Settings, import_journals, open_run
 from evalspec.runner.schedule import Schedule, schedule_of
 from evalspec.spec.variables import without_secrets
@@ -54,7 +54,7 @@ async def start_run(
         run.journal.append("runs", run.row | {"planned": 0})  # not yet one to report on or resume
         await _check_examples(run)
         _write_sources(run, sources)
-        _find_earlier_traces(run, store)
+        _find_earlier_traces(run, store, resumed)
         schedule = schedule_of(run)
         schedule.begin()
         run.journal.append("runs", run.row)
@@ -128,14 +128,15 @@ def _write_sources(run: Run, sources: list[Row]) -> None:
     run.journal.extend("sources", ({"run_id": run.id} | row for row in sources))
 
 
-def _find_earlier_traces(run: Run, store: Store) -> None:
+def _find_earlier_traces(run: Run, store: Store, resumed: Row) -> None:
     compared = [agents_of(run.spec)[name] for name in run.spec.compare.agents]
     for agent in compared:
         run.earlier.add(agent.earlier_traces(run.spec))
-    if resumed := run.row["resumed_from"]:
+    if resumed:
         live = {agent.name for agent in compared if not agent.is_recorded}
         with store.reader() as db:
             finished = read_traces(
-                db, resumed, {}, where=f"t.status != 'error' and not {DAMAGED_TRIAL}"
+                db, resumed["run_id"], {}, where=f"t.status != 'error' and not {DAMAGED_TRIAL}"
             )
-            run.earlier.add((t.trial.label, t) for t in finished if t.trial.agent in live)
+            kept = (trace for trace in finished if trace.trial.agent in live)
+            run.earlier.add((t.trial.label, t) for t in at_new_prices(kept, resumed, run.spec))

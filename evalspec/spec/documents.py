@@ -47,8 +47,10 @@ def check_file(path: Path, limit: int) -> None:
         raise SpecError.at(where, f"is over the limit of {limit // 10**6:,} MB")
     try:
         with path.open("rb") as file:
-            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            if (start := file.read(len(_LFS_POINTER))) == _LFS_POINTER:
                 raise SpecError.at(where, "is a Git LFS pointer, not the data; run `git lfs pull`")
+            if start.startswith(b"\x1f\x8b") and path.suffix.lower() != ".gz":
+                raise SpecError.at(where, "is gzipped; add .gz to its name")
     except OSError as error:
         raise SpecError.at(where, f"cannot be read: {error}") from None
 

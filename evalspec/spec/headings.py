@@ -43,6 +43,9 @@ def named_rows(
         if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
             message = f"this row has {len(cells)} cells, but {named_by} names {len(names)}"
             raise SpecError.at(Location(file, number), f"{message}. {if_ragged}")
+        if len(names) > 1 and cells[: len(names)] == names:
+            message = "this row repeats the header, as when files are joined; remove it"
+            raise SpecError.at(Location(file, number), message)
         if filled := [index for index in unnamed if cells[index].strip()]:
             message = f"column {filled[0] + 1} holds data but has no name; name or remove it"
             raise SpecError.at(where, f"{message}. {NAME_THE_COLUMNS}")

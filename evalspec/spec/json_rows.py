@@ -43,6 +43,12 @@ def key_of_rows(document: Any, file: DataFile, wanted: set[str], line: int = 1) 
             return by_name[file.rows]
         hint = suggest(file.rows, by_name) if by_name else "Remove `rows`."
         raise SpecError.at(where, f'there is no list of objects under "{file.rows}". {hint}')
+    if _is_by_column(document):
+        raise SpecError.at(
+            where,
+            'holds its table by column. Save a list of rows, as to_json(orient="records") of '
+            "pandas does. If it is one row, put it in [ ]",
+        )
     filled = {keys: rows for keys, rows in lists.items() if rows}
     read = set(map(loosely, wanted)) - {"id"}
     inner = {name for rows in filled.values() for row in rows[:100] for name in _fields(row)}
@@ -58,6 +64,19 @@ def key_of_rows(document: Any, file: DataFile, wanted: set[str], line: int = 1) 
         where,
         f"is one object, with lists under {found}. Say which holds the rows, "
         f"as in {{file: {file.path.name}, rows: {'.'.join(longest)}}}",
+    )
+
+
+def _is_by_column(document: Any) -> bool:
+    """Whether every field holds as many plain values, in a list or under the same row numbers."""
+    if not isinstance(document, dict) or len(document) < 2:
+        return False
+    first, *rest = document.values()
+    if isinstance(first, dict) and len(first) > 1 and all(str(key).isdecimal() for key in first):
+        return all(isinstance(held, dict) and held.keys() == first.keys() for held in rest)
+    return all(
+        isinstance(held, list) and len(held) == len(first) > 1 and not isinstance(held[0], dict)
+        for held in document.values()
     )
 
 

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -140,8 +141,14 @@ def _text(cell: Any, where: Location) -> str:
 
 
 def _number(value: float, shown_as: str) -> str:
-    """Never rounded, but with the zeros of 007 and the sign of 50%, which were typed."""
+    """Never rounded, but with the zeros of 007 and 1.10 and the sign of 50%, which were typed."""
     if re.fullmatch(r"[#,0.]+%", shown_as):
         return f"{value * 100:.15g}%"
     text = str(value) if isinstance(value, int) else f"{value:.15g}"
-    return text.zfill(len(shown_as)) if re.fullmatch("0+", shown_as) else text
+    if abs(value) >= 1e-9 and "e-" in text:
+        text = f"{Decimal(text):f}"
+    if "e" in text or not (zeros := re.fullmatch(r"(0+)(?:\.(0+))?", shown_as)):
+        return text
+    whole, _, decimals = text.lstrip("-").partition(".")
+    decimals = decimals.ljust(len(zeros[2] or ""), "0")
+    return f"{'-' * (value < 0)}{whole.zfill(len(zeros[1]))}.{decimals}".removesuffix(".")

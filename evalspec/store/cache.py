@@ -8,14 +8,16 @@ from typing import Any
 from evalspec.store.schema import Connection, has_long_values, unpacked
 
 _FIELDS = {
-    "call_log": "response input_tokens output_tokens cached_tokens cost_usd list_cost_usd",
+    "call_log": "response input_tokens output_tokens cached_tokens list_cost_usd",
     "tool_calls": "result text is_error",
 }
 # A reused row is a copy, known by its key and latency. It does not make its reply any newer, but
 # it keeps it: under a new key, or when the run that paid is deleted.
 _REPLIES = """
     with own_runs as (
-      select run_id, started_at, run_id is not distinct from $judged as own
+      select run_id, started_at, run_id is not distinct from $judged as own,
+        [(m->>'model') for m in json_extract(spec, '$.models.*')
+          if json_exists(m, '$.price')] as priced
       from runs where name = $spec and started_at >= $since
     ), refused as (  -- a provider that refused a tool loop's reasoning would refuse it again
       select trial_id, true as refused from trials semi join own_runs using (run_id)
@@ -30,11 +32,14 @@ _REPLIES = """
       group by key, latency_s qualify row_number() over (partition by key order by rank desc) = 1
     )
     select key, json_object('run_id', run_id, 'refused', refused, {fields}) from (
-      select refused, {columns} from (
-        from packed_{table} join chosen
+      select refused, priced, {columns} from (
+        from packed_{table} join own_runs using (run_id) join chosen
           on run_id = holder and key = its_key and latency_s is not distinct from its_latency
         order by rank))
 """
+# Format 1 has no such column. Where its spec gave the model no price, its cost was litellm's.
+_LIST_COST = """coalesce(list_cost_usd, if(
+    [name for name in priced if name = model or contains(name, '$')] = [], cost_usd, null))"""
 
 
 class Cache:
@@ -51,7 +56,10 @@ class Cache:
         """The newest reply wins. For rescoring run `judged`: verdicts only, its own first."""
         wanted = {"spec": spec, "since": since or datetime.min, "judged": judged}
         for table, names in _FIELDS.items():
-            fields = ", ".join(f"'{name}', {name}" for name in [*names.split(), "latency_s"])
+            fields = ", ".join(
+                f"'{name}', {_LIST_COST if name == 'list_cost_usd' else name}"
+                for name in [*names.split(), "latency_s"]
+            )
             columns = unpacked(table, has_long_values(db))
             db.execute(_REPLIES.format(table=table, fields=fields, columns=columns), wanted)
             while batch := db.fetchmany(500):

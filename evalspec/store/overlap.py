@@ -1,7 +1,6 @@
 """Which of today's scenarios an earlier run was given too."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evalspec.store.queries import stream
@@ -16,12 +15,14 @@ class Overlap:
 
 
 def overlap_with(
-    db: Connection, run_id: str, inputs: list[str], scenarios: Mapping[str, Row]
+    db: Connection, run_id: str, inputs: list[str], taken: dict[str, Row], left_out: dict[str, Row]
 ) -> Overlap:
     """A scenario is unchanged if the `inputs`, the fields that the run's agents read, are.
 
     Rows without ids are numbered, so inserting one moves the rest. Those are found by content.
+    Those `left_out` by `--limit` or `--sample` are not removed, and are not counted.
     """
+    scenarios = taken | left_out
     ids, gone = {}, defaultdict[str, deque[str]](deque)
     for row in stream(db, "select scenario_id, data from scenarios where run_id = $r", r=run_id):
         key, given = row["scenario_id"], [row["data"].get(name) for name in inputs]
@@ -36,5 +37,7 @@ def overlap_with(
         else:
             new.add(key)
     old = {key for keys in gone.values() for key in keys}
+    old, new = old - (new & left_out.keys()), new - left_out.keys()
+    ids = {then: now for then, now in ids.items() if now in taken}
     others = {"added": len(new - old), "changed": len(new & old), "removed": len(old - new)}
     return Overlap(ids, {"shared": len(ids), **others})

@@ -35,7 +35,8 @@ def _is_label(column: str) -> bool:
 
 
 def note_quoted_credentials(table: str, row: Row) -> None:
-    if reason := row.get("reason"):
+    detail = row.get("detail")
+    if reason := row.get("reason") or (isinstance(detail, dict) and detail.get("error")):
         note_credentials(to_text(reason), error=True)
     if table == "tool_calls":  # those of external agents and of imported logs
         note_credentials(to_text(row.get("result")), error=bool(row.get("is_error")))

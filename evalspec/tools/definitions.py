@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalspec.errors import EvalspecError, TrialError, describe, suggest
+from evalspec.redaction import cut_out, note_credentials
 from evalspec.spec.declarations import Tool
 from evalspec.values import clean, to_json
 
@@ -28,7 +29,9 @@ class ToolResult:
         """With its `text` cut. Data cannot be, so a step that needs it `whole` stops instead."""
         text, limit = self.text, tool.tool.max_chars
         if len(text) > limit:
-            text = f"{text[:limit]}\n[cut: {limit:,} of {len(text):,} characters shown]"
+            note_credentials(text, self.is_error)
+            mark = f"\n[cut: {limit:,} of {len(text):,} characters shown]"
+            text = cut_out(text, limit, len(text), mark)
         is_text = isinstance(self.value, str)
         value = self.text if is_text else self.value
         size = len(value if is_text else to_json(value))

@@ -40,6 +40,8 @@ def test_added_reworded_and_removed_scenarios_are_counted_and_not_compared(proje
     said = "is on 8 unchanged scenarios. Left out: 1 added, 1 changed and 1 removed."
     assert said in flat(project.cli("report").stdout)
     assert project.run("--stop-early")["comparisons"][0]["n"] == 8
+    counts = project.run("--limit", 4)["overlap"]["base"]
+    assert counts == {"shared": 2, "added": 1, "changed": 1, "removed": 1}
     assert project.run("--agent", "base", exit_code=1)["agents"]["base"]["trials"] == 8
 
 

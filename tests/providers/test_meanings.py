@@ -119,6 +119,22 @@ TURNED_AWAY = cases(
         error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
         "context_overflow",
     ),
+    # microsoft/PyRIT#1463
+    (
+        "limited",
+        OpenAI,
+        error(400, "We've limited access to this for safety reasons.", code="invalid_prompt"),
+        "input_flagged",
+    ),
+    ("a 403", VLLM, error(403, "Content violates usage guidelines."), "input_flagged"),
+    *(
+        (words, VLLM, error(400, words), "context_overflow")
+        for words in (
+            "Your request exceeded model token limit: 8192",
+            "Range of input length should be [1, 30720]",
+            "Input length (9 tokens) exceeds the maximum allowed length (8 tokens).",
+        )
+    ),
 )
 
 
@@ -149,6 +165,8 @@ SPENT = cases(
     # openrouter.ai/docs/api/reference/errors-and-debugging
     ("402 in a 200", OpenRouter, error(200, "No", code=402)),
     ("not moderation", OpenRouter, error(403, "Key limit exceeded", code=403)),
+    ("a gateway's budget", VLLM, error(400, "No", type="budget_exceeded")),
+    ("unknown model", OpenRouter, error(400, "a/b is not a valid model ID", code=400)),
     # google-gemini/gemini-cli#10925: a day's quota, though it names a short wait
     ("daily", Gemini, gemini_quota("GenerateRequestsPerDayPerProjectPerModel", "0.01s")),
 )
@@ -189,6 +207,7 @@ ECHO = "1 validation error: {'msg': 'Field required', 'input': 'What is a contex
 NO_ANSWER = cases(
     ("resources", DeepSeek, completion("Half", "insufficient_system_resource"), 2),
     ("abort", VLLM, completion("Half", "abort"), 2),
+    ("cancelled", VLLM, completion("Half", "cancelled"), 2),
     ("filter is down", Azure, error(500, "The content filter is unavailable"), 2),
     ("quoted prompt", VLLM, error(400, ECHO), 1),
 )
@@ -201,6 +220,21 @@ def test_what_is_not_the_models_doing_is_an_error(provider, kind, route, answer,
     assert (endpoint.cancellation.reason, endpoint.throttle.limit) == (None, 8)
 
 
+UNPARSED = cases(
+    *(
+        (code, VLLM, error(400, "jsonschema: no fit", code=code, failed_generation="{"))
+        for code in ("tool_use_failed", "json_validate_failed")
+    )
+)
+
+
+@pytest.mark.parametrize(("kind", "route", "answer"), UNPARSED)
+def test_what_the_provider_could_not_parse_is_the_models_failure(provider, kind, route, answer):
+    reply, _ = ask(provider, kind, route, answer)
+    assert (reply.finish_reason in FAILURES, reply.reusable, reply.cost_usd) == (True, True, None)
+    assert len(provider.requests) == 1
+
+
 HOSTED, DIRECT = {"direct": False}, {"direct": True}
 RESPONSES = {"model": "openai/responses/gpt-5.4", "transport": "litellm"}
 OUT_OF_TOKENS = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
@@ -210,6 +244,7 @@ MALFORMED = "malformed_tool_call"
 @pytest.mark.parametrize(
     ("kind", "route", "answer", "finish_reason"),
     [
+        (OpenRouter, DIRECT, ended("stop", native_finish_reason="BLOCKLIST"), "content_filter"),
         # googleapis/python-genai#1836
         (Gemini, HOSTED, Gemini.reply([], "MALFORMED_FUNCTION_CALL"), MALFORMED),
         (Gemini, HOSTED, Gemini.reply([{"text": "Well"}], "MALFORMED_FUNCTION_CALL"), MALFORMED),

@@ -68,6 +68,7 @@ def test_a_clear_gap_stops_the_run_and_a_rerun_is_free(project, provider):
     assert project.sql("select planned from runs") == [{"planned": 2 * len(ran)}]
     said = flat(project.cli("report").stdout)
     assert f"It stopped early, after {len(ran)} of 300 scenarios" in said and "p =" not in said
+    assert (first["partial"], "first in the file" in said) == (None, False)
 
     again = project.run("--concurrency", 1)
     assert again["calls"] == again["reused_calls"] == 2 * len(ran)

@@ -5,7 +5,7 @@ import json
 import duckdb
 import pytest
 
-from tests.provider import calling, completion
+from tests.provider import Raw, calling, completion
 
 ASK = {"prompts": {"ask": "Say {{ scenario.word }}"}, "metrics": {"one": {"value": 1}}}
 SOLO = {"solo": {"prompt": "ask"}}
@@ -151,3 +151,31 @@ def test_reasoning_that_was_stored_as_part_of_the_answer_is_split_off(project, p
     run = project.run()["run_id"]
     assert project.sql(f"select output from trials where run_id = '{run}'") == [{"output": "A"}]
     assert len(provider.requests) == 1
+
+
+def test_a_cost_that_only_litellm_knew_outlives_format_1(project):
+    write(project)
+    project.run()
+    with duckdb.connect("results/evalspec.duckdb") as db:
+        db.execute("update packed_call_log set cost_usd = 0.25, list_cost_usd = null")
+    for _ in range(2):
+        assert project.run()["agents"]["solo"]["cost_usd"] == 0.5
+
+
+def test_a_resumed_run_has_one_price_for_all_its_trials(project, provider):
+    write(project, price={"input": 100, "output": 100})
+    project.run("--limit", 1)
+    write(project, price={"input": 1, "output": 2})
+    assert project.run("--resume")["agents"]["solo"]["cost_usd"] == pytest.approx(40e-6)
+    write(project)
+    assert project.run("--resume")["agents"]["solo"]["cost_usd"] is None
+    assert len(provider.requests) == 2
+
+
+@pytest.mark.parametrize("first", [completion("No", usage=(10, 1)), Raw(400, "content filter")])
+def test_a_cheap_first_call_lets_no_flood_of_dear_ones_in(project, provider, first):
+    provider.answer = lambda r: first if r.prompt == "Say 0" else completion("A", usage=(10, 2000))
+    model = provider.model(concurrency=200, price={"input": 0, "output": 25})  # $0.05 a call
+    rows, limits = [{"word": number} for number in range(200)], {"cost_usd": 1}
+    project.spec(**ASK, agents=SOLO, scenarios=rows, models={"default": model}, limits=limits)
+    assert 1 <= project.run(exit_code=3)["agents"]["solo"]["cost_usd"] < 1.2

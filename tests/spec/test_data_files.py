@@ -164,10 +164,15 @@ def test_a_workbook_gives_the_text_that_was_typed(read):
         "2026-01-05 09:30:00": datetime.datetime(2026, 1, 5, 9, 30),
         "1.10": "1.10",
         "a\nb": "a_x000D_\nb",
+        "2.50": 2.5,
+        "2.125": 2.125,
+        "-007": -7,
+        "0.00001": 1e-5,
     }
     rows = [["Our cases"], [], [None, "id", "Answer"]]
     rows += [[None, number, value] for number, value in enumerate(cells.values())]
-    name = workbook({"C4": "000", "C5": "0%", "C7": "#,##0.0", "F30": "0"}, s=rows, hidden=[["x"]])
+    formats = {"C4": "000", "C5": "0%", "C7": "#,##0.0", "C14": "0.00", "C15": "0.00", "C16": "000"}
+    name = workbook(formats | {"F30": "0"}, s=rows, hidden=[["x"]])
     assert read(name, wanted=["answer"]) == {
         number + 4: {"id": str(number), "answer": text} for number, text in enumerate(cells)
     }
@@ -192,10 +197,14 @@ REFUSED = [
     *((f"s.{kind}", LFS, {}, "run `git lfs pull`") for kind in ("csv", "parquet", "jsonl.gz")),
     ("s.xlsx", "id,q", {}, "cannot be read as a workbook"),
     ("s.csv", "<!DOCTYPE html>\n<html>", {}, "is a web page"),
+    ("s.jsonl", gzip.compress(b"{}"), {}, "add .gz"),
     ("s.jsonl.gz", "{}", {}, "cannot be unpacked"),
     ("s.jsonl.gz", gzip.compress(b'{"q": 1}')[:-9], {}, "cannot be unpacked"),
     ("s.csv.gz", gzip.compress(b"q\n\xe9"), {}, "s.csv.gz:2: is not utf-8"),
     ("s.csv", "q\na", {"sheet": "a"}, "`sheet` is only for .xlsx and .xlsm files"),
+    ("s.csv", "q,a\n1,2\nq,a\n3,4", {}, "s.csv:3: this row repeats the header"),
+    ("s.json", '{"q": {"0": "a", "1": "b"}, "a": {"0": 1, "1": 2}}', {}, "by column"),
+    ("s.json", '{"q": ["a", "b"], "a": [1, 2]}', {}, "by column"),
     ("s.json", "[{}]", {"rows": "a"}, "Remove `rows`"),
 ]
 
