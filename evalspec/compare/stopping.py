@@ -167,8 +167,8 @@ def stopping_problems(spec: Spec, rules: Mapping[str, Rule]) -> Iterator[Problem
             spec.place("compare"), "early stopping: there is no metric to stop on; add one"
         )
     elif rule := rules.get(primary):
-        for fault in _unfit(spec, rule):
-            yield Problem(spec.metrics[primary].where, f"early stopping: {fault}")
+        for why in _unfit(spec, rule):
+            yield Problem(spec.metrics[primary].where, f"early stopping: {why}")
     for gate in spec.gates:
         if gate.corrected:
             message = "a `corrected` gate needs the whole run; run with --no-stop-early"

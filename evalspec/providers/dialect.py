@@ -42,11 +42,11 @@ class Dialect:
             request = {"max_completion_tokens": request["max_tokens"]} | rest
         return way, request
 
-    def learn(self, fault: ProviderError, way: Way, sent: Request) -> str | None:
+    def learn(self, error: ProviderError, way: Way, sent: Request) -> str | None:
         """If the refusal says how else to ask, remember it, and name what was refused."""
-        if fault.kind not in ("rejected", "fatal") or self._kind == "embedded" or EMBED in sent:
+        if error.kind not in ("rejected", "fatal") or self._kind == "embedded" or EMBED in sent:
             return None
-        said = f"{fault.param} {fault}"
+        said = f"{error.param} {error}"
         if "v1/responses" in said and way != "responses" and self._may_bridge:
             self._responses_only.add("tools" in sent)
             return "chat completions refused"

@@ -7,7 +7,7 @@ import aiohttp
 
 from evalspec.errors import describe
 from evalspec.providers.chat import ProviderError, Reply, Request
-from evalspec.providers.faults import fault_for, unusable
+from evalspec.providers.errors import error_for, unusable
 from evalspec.providers.replies import read_completion
 from evalspec.providers.web import exchange, new_session
 from evalspec.values import to_bytes
@@ -39,7 +39,7 @@ class DirectRoute:
         except (aiohttp.ClientError, OSError) as error:
             raise ProviderError("transient", describe(error)) from None
         if response.status != 200:
-            raise fault_for(response.status, text, response.headers)
+            raise error_for(response.status, text, response.headers)
         try:
             return self.read(json.loads(text), time.perf_counter() - started)
         except (ValueError, RecursionError):

@@ -95,10 +95,10 @@ class _Worker:
                 continue
             try:
                 job.reply.set_result(model.answer(job))
-            except ProviderError as fault:
-                job.reply.set_exception(fault)
+            except ProviderError as error:
+                job.reply.set_exception(error)
             except BaseException as error:  # a Rust panic is not an Exception
-                job.reply.set_exception(_request_fault(error))
+                job.reply.set_exception(_request_error(error))
 
     def _wind_down(self) -> None:
         """Let the current token end: a return from Rust into a dying interpreter aborts it."""
@@ -243,7 +243,7 @@ def _reply(chunks: list[Any], latency_s: float) -> Reply:
     )
 
 
-def _request_fault(error: BaseException) -> ProviderError:
+def _request_error(error: BaseException) -> ProviderError:
     message = _first_line(error)
     if "sequence length is greater than" in message:
         # What follows the comma is advice for users of mistralrs, which a spec cannot take.

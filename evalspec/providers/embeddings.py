@@ -11,8 +11,8 @@ from typing import Any
 
 from evalspec.providers.chat import EMBED, Reply, Request
 from evalspec.providers.direct import DirectRoute
-from evalspec.providers.faults import unusable
-from evalspec.providers.hosted import HostedRoute, fault_of, load_litellm
+from evalspec.providers.errors import unusable
+from evalspec.providers.hosted import HostedRoute, error_of, load_litellm
 from evalspec.values import to_json
 
 
@@ -57,5 +57,5 @@ class HostedEmbeddings(HostedRoute):
                 model=self._model, max_retries=0, **self._options, **_body(request)
             )
         except Exception as error:
-            raise fault_of(error) from None
+            raise error_of(error) from None
         return _read(response.model_dump(warnings=False), time.perf_counter() - started)

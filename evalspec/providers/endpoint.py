@@ -42,8 +42,8 @@ class Endpoint:
         self._opening = asyncio.Lock()
         self._has_answered = False
         self._lost = 0
-        self.retried: Counter[str] = Counter()  # by the fault's first words
-        self.on_retry: Callable[[str], None] = lambda fault: None
+        self.retried: Counter[str] = Counter()  # by the error's first words
+        self.on_retry: Callable[[str], None] = lambda error: None
 
     async def chat(self, request: Request) -> Reply:
         """A reply, or TrialError. A request that overflows or is flagged is answered as such."""
@@ -59,21 +59,21 @@ class Endpoint:
                     async with asyncio.timeout(self.timeout):
                         return self._received(await route.send(sent))
                 except TimeoutError:
-                    fault = ProviderError("transient", f"no reply within {self.timeout:g} s")
+                    error = ProviderError("transient", f"no reply within {self.timeout:g} s")
                 except ProviderError as raised:
-                    fault = raised
-                if reason := _TURNED_AWAY.get(fault.kind):
-                    return Reply(clean(str(fault)), reason, 0, 0, 0.0, cost_usd=0.0)
-                if fault.kind == "malformed":
+                    error = raised
+                if reason := _TURNED_AWAY.get(error.kind):
+                    return Reply(clean(str(error)), reason, 0, 0, 0.0, cost_usd=0.0)
+                if error.kind == "malformed":
                     reason = "malformed_tool_call" if "tools" in sent else "malformed_output"
-                    return Reply(clean(str(fault)), reason, None, None, time.monotonic() - sent_at)
-                refused = self._dialect.learn(fault, way, sent)
+                    return Reply(clean(str(error)), reason, None, None, time.monotonic() - sent_at)
+                refused = self._dialect.learn(error, way, sent)
                 if refused and self._dialect.rewrite(request) != (way, sent):
                     self._note_retry(refused)
                     continue
                 tries += 1
-                self._react(fault, tries, sent_at)
-            await self.cancellation.sleep(pause(self.model.backoff, fault, tries))
+                self._react(error, tries, sent_at)
+            await self.cancellation.sleep(pause(self.model.backoff, error, tries))
 
     def _received(self, reply: Reply) -> Reply:
         self._has_answered, self._lost = True, 0
@@ -86,28 +86,28 @@ class Endpoint:
         paid = self._pricing.cost_of(*tokens, reply.list_cost_usd)
         return reply if paid == reply.cost_usd else replace(reply, cost_usd=paid)
 
-    def _react(self, fault: ProviderError, tries: int, sent_at: float) -> None:
+    def _react(self, error: ProviderError, tries: int, sent_at: float) -> None:
         """Return if the request is worth another try. Stop the run if no request is."""
-        message = clean(f'model "{self.model.name}" ({self.id}): {fault}')
-        hopeless = fault.kind == "fatal"
-        if (fault.retry_after or 0) > MAX_RETRY_AFTER:
-            hopeless, message = True, f"{message} (it asks to wait {fault.retry_after:,.0f} s)"
-        spent = fault.kind == "rejected" or tries > self.model.retries
-        if fault.kind == "unreachable":
+        message = clean(f'model "{self.model.name}" ({self.id}): {error}')
+        hopeless = error.kind == "fatal"
+        if (error.retry_after or 0) > MAX_RETRY_AFTER:
+            hopeless, message = True, f"{message} (it asks to wait {error.retry_after:,.0f} s)"
+        spent = error.kind == "rejected" or tries > self.model.retries
+        if error.kind == "unreachable":
             hopeless = spent or (not self._has_answered and tries >= _TRIES_TO_CONNECT)
         self._lost += spent
         if hopeless or self._lost >= _CALLS_LOST_IN_A_ROW:
             self.cancellation.cancel(message)
         if hopeless or spent:
             raise TrialError(message + (f" ({tries} tries)" if tries > 1 else ""))
-        said = shorten(clean(str(fault)).partition(":")[0], 30)
-        self._note_retry("unreachable" if fault.kind == "unreachable" else said)
-        if fault.kind == "throttled":
-            self.throttle.pushed_back(sent_at, fault.retry_after)
+        said = shorten(clean(str(error)).partition(":")[0], 30)
+        self._note_retry("unreachable" if error.kind == "unreachable" else said)
+        if error.kind == "throttled":
+            self.throttle.pushed_back(sent_at, error.retry_after)
 
-    def _note_retry(self, fault: str) -> None:
-        self.retried[fault] += 1
-        self.on_retry(fault)
+    def _note_retry(self, error: str) -> None:
+        self.retried[error] += 1
+        self.on_retry(error)
 
     async def _open(self, way: Way) -> Route:
         async with self._opening:
@@ -157,7 +157,7 @@ def preload(models: Iterable[Model]) -> None:
     kinds = set(map(route_kind, models))
 
     def load() -> None:
-        with suppress(Exception):  # the first call meets the same fault, and reports it
+        with suppress(Exception):  # the first call meets the same error, and reports it
             if "hosted" in kinds:
                 import_module("evalspec.providers.hosted").load_litellm()
             elif "direct" in kinds:
@@ -166,10 +166,10 @@ def preload(models: Iterable[Model]) -> None:
     threading.Thread(target=load, daemon=True).start()
 
 
-def pause(backoff: float, fault: ProviderError, tries: int) -> float:
+def pause(backoff: float, error: ProviderError, tries: int) -> float:
     """Refusals wait longer, so that the default retries outlast a quota counted by the minute."""
-    doublings = min(tries - 1, 7 if fault.kind == "throttled" else 5)
-    return max(backoff * (1 << doublings) * random.uniform(0.5, 1), fault.retry_after or 0)
+    doublings = min(tries - 1, 7 if error.kind == "throttled" else 5)
+    return max(backoff * (1 << doublings) * random.uniform(0.5, 1), error.retry_after or 0)
 
 
 def identity_of(model: Model) -> list[str]:

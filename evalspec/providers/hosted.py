@@ -17,7 +17,7 @@ from typing import Any
 from evalspec.errors import EvalspecError, describe
 from evalspec.providers.catalogue import is_own_server
 from evalspec.providers.chat import ErrorKind, ProviderError, Reply, Request
-from evalspec.providers.faults import fault_for
+from evalspec.providers.errors import error_for
 from evalspec.providers.originals import Original, completion_in, listener
 from evalspec.providers.replies import read_completion
 from evalspec.providers.wire import schema_in_prompt
@@ -87,7 +87,7 @@ class HostedRoute:
             )
         except Exception as error:  # litellm also raises on some replies that were paid for
             if (body := completion_in(original.body, None)) is None:
-                raise fault_of(error) from None
+                raise error_of(error) from None
             return read_completion(body, time.perf_counter() - started)
         latency_s = time.perf_counter() - started
         translated = response.model_dump(warnings=False)
@@ -118,8 +118,8 @@ def _require_key(model: str) -> None:
         )
 
 
-def fault_of(error: BaseException) -> ProviderError:
-    """litellm gives status 500 to faults that no server sent; the chain of causes tells."""
+def error_of(error: BaseException) -> ProviderError:
+    """litellm gives status 500 to errors that no server sent; the chain of causes tells."""
     message = re.sub(r"litellm\.\w+: ", "", str(error))
     chain = list(islice(_chain(error), 20))
     causes = [type(cause).__name__ for cause in chain]
@@ -127,7 +127,7 @@ def fault_of(error: BaseException) -> ProviderError:
     for cause in chain:  # the provider's own answer, which litellm rewords and renumbers
         if type(cause).__name__.endswith("HTTPStatusError"):
             answer = cause.response  # type: ignore[attr-defined]
-            return fault_for(answer.status_code, answer.text, answer.headers, known)
+            return error_for(answer.status_code, answer.text, answer.headers, known)
     if known:
         return ProviderError(known, shorten(message, 300))
     if "ConnectError" in causes or "ClientConnectorError" in causes:
@@ -140,7 +140,7 @@ def fault_of(error: BaseException) -> ProviderError:
     status = getattr(error, "status_code", None)
     if not isinstance(status, int) or status < 300:
         return ProviderError("transient", shorten(describe(error), 300))
-    return fault_for(status, message, getattr(error, "litellm_response_headers", None))
+    return error_for(status, message, getattr(error, "litellm_response_headers", None))
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

@@ -71,7 +71,7 @@ def _tools_called(message: Body) -> list[str]:
 
 
 def _gemini(original: Body) -> Body | None:
-    """litellm takes a malformed function call for a fault of the server, and drops its tokens."""
+    """litellm takes a malformed function call for an error of the server, and drops its tokens."""
     reason, usage = original["candidates"][0]["finishReason"], original.get("usageMetadata", {})
     if reason == "STOP":
         return None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from evalspec.providers.chat import FAILURES, ProviderError, Reply
-from evalspec.providers.faults import unusable
+from evalspec.providers.errors import unusable
 from evalspec.values import clean, to_text
 
 _BROKEN_OFF = "error"

@@ -74,7 +74,7 @@ class Progress:
             "" if budget.cost_usd is None else money(budget.cost_usd),
         ]
         retried = sum((endpoint.retried for endpoint in endpoints), Counter[str]())
-        parts += [f"{times:,}× {fault}" for fault, times in retried.most_common(3)]
+        parts += [f"{times:,}× {error}" for error, times in retried.most_common(3)]
         return ", ".join(filter(None, parts))
 
     def __exit__(self, *_: object) -> None:

@@ -55,9 +55,9 @@ def load_scenarios(node: Node, spellings: Iterable[str]) -> Scenarios:
     for number, (line, row) in enumerate(lines, 1):
         key = scenario_id(row.get(id_field)) if id_field in blank else str(number)
         if not key or (key in rows and not node.get("repeated")):
-            fault = f'the {id_field} "{key}" is already taken' if key else f"has no {id_field}"
+            why = f'the {id_field} "{key}" is already taken' if key else f"has no {id_field}"
             hint = _REPEATED if key and source and not problems else ""
-            problems.append(Problem(Location(file, line), f"scenario {number}: {fault}{hint}"))
+            problems.append(Problem(Location(file, line), f"scenario {number}: {why}{hint}"))
         rows.setdefault(key, row if len(row) == len(blank) else blank | row)
         if id_field not in blank:
             rows[key][id_field] = key

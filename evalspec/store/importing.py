@@ -19,20 +19,20 @@ _RESTATE = """
 
 
 def import_ended(folders: list[Path], file: Path, draft: Path) -> None:
-    """A journal that cannot be read stays, and its fault is raised once the others are in."""
-    faults: dict[Path, duckdb.Error] = {}
+    """A journal that cannot be read stays, and its error is raised once the others are in."""
+    errors: dict[Path, duckdb.Error] = {}
     with writer(file, draft) as db:
         for folder in folders:
             try:
                 _import_one(db, folder)
-            except (duckdb.InvalidInputException, duckdb.DataError) as fault:
+            except (duckdb.InvalidInputException, duckdb.DataError) as error:
                 db.rollback()
-                faults[folder] = fault
+                errors[folder] = error
     for folder in folders:
-        if folder not in faults:
+        if folder not in errors:
             shutil.rmtree(folder)
-    if faults:
-        raise next(iter(faults.values()))
+    if errors:
+        raise next(iter(errors.values()))
 
 
 def _import_one(db: Connection, folder: Path) -> None:

@@ -74,8 +74,8 @@ def find_run(db: Connection, wanted: str | None = None, unstarted: bool = False)
         named += [run for run in runs if wanted in (run["tags"] or ())]
         runs = named[:1] or [run for run in runs if run["run_id"].startswith(wanted)]
         if len(runs) != 1:
-            fault = "several runs start with" if runs else "there is no run of or named"
-            raise EvalspecError(f'{fault} "{wanted}". `evalspec runs` lists them')
+            why = "several runs start with" if runs else "no run has the id, name or tag"
+            raise EvalspecError(f'{why} "{wanted}". `evalspec runs` lists them')
     return fetch(db, "from runs where run_id = $run", run=runs[0]["run_id"])[0]
 
 

@@ -43,7 +43,7 @@ def send(route: EmbeddedRoute, request: Request) -> Reply:
     return asyncio.run(route.send(request))
 
 
-def fault_of(route: EmbeddedRoute, request: Request) -> ProviderError:
+def error_of(route: EmbeddedRoute, request: Request) -> ProviderError:
     with pytest.raises(ProviderError) as caught:
         send(route, request)
     return caught.value
@@ -140,9 +140,9 @@ def test_a_missing_extra_is_fatal_and_names_the_install_command(
     monkeypatch: pytest.MonkeyPatch,
 ) -> None:
     monkeypatch.setitem(sys.modules, "mistralrs", None)
-    fault = fault_of(EmbeddedRoute(MODEL, Path()), ask())
-    assert fault.kind == "fatal"
-    assert 'pip install ".[local]"' in str(fault)
+    error = error_of(EmbeddedRoute(MODEL, Path()), ask())
+    assert error.kind == "fatal"
+    assert 'pip install ".[local]"' in str(error)
 
 
 @pytest.mark.parametrize(
@@ -154,9 +154,9 @@ def test_a_missing_extra_is_fatal_and_names_the_install_command(
     ],
 )
 def test_what_cannot_be_honoured_is_rejected_not_ignored(request_: Request, named: str) -> None:
-    fault = fault_of(EmbeddedRoute("./unused", Path()), request_)
-    assert fault.kind == "rejected"
-    assert named in str(fault)
+    error = error_of(EmbeddedRoute("./unused", Path()), request_)
+    assert error.kind == "rejected"
+    assert named in str(error)
 
 
 def test_a_folder_is_absolute_or_relative_to_the_spec(tmp_path: Path) -> None:
@@ -183,10 +183,10 @@ def test_a_broken_model_is_fatal_for_every_request(tmp_path: Path) -> None:
     pytest.importorskip("mistralrs")
     model_folder(tmp_path / "tiny", FILES)
     route = EmbeddedRoute("tiny", tmp_path)
-    for fault in (fault_of(route, ask()), fault_of(route, ask())):
-        assert fault.kind == "fatal"
-        assert str(fault).startswith("Cannot load local/tiny: ")
-        assert "\n" not in str(fault)
+    for error in (error_of(route, ask()), error_of(route, ask())):
+        assert error.kind == "fatal"
+        assert str(error).startswith("Cannot load local/tiny: ")
+        assert "\n" not in str(error)
 
 
 def test_a_cached_model_needs_no_network(hub: Hub) -> None:
@@ -260,7 +260,7 @@ def test_a_schema_is_enforced_even_with_keywords_that_no_grammar_has(route: Embe
 
 @pytest.mark.live
 def test_overflow_is_named_and_the_model_carries_on(route: EmbeddedRoute) -> None:
-    assert fault_of(route, ask("word " * 9000)).kind == "overflow"
+    assert error_of(route, ask("word " * 9000)).kind == "overflow"
     assert send(route, ask(max_tokens=1)).output_tokens == 1
 
 

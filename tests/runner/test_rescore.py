@@ -144,7 +144,7 @@ def test_the_user_is_told_that_an_edited_agent_was_not_run(project):
     assert project.json("report")["comparisons"] == first["comparisons"]
 
 
-def test_mending_a_broken_metric_completes_the_run(project):
+def test_fixing_a_broken_metric_completes_the_run(project):
     write(project, metrics={"right": {"value": "{{ output | int }}"}})
     project.run(exit_code=3)
     write(project)

@@ -138,8 +138,8 @@ class Cluster:
     async def _answer(self, event: Event) -> None:
         try:
             answer = await self._serve(event)
-        except (TrialError, TrialFailed) as fault:
-            answer = fault
+        except (TrialError, TrialFailed) as error:
+            answer = error
         except Exception as error:
             answer = TrialError(clean(describe(error)))
         arguments = (self.name, event.ticket, pickle.dumps(answer))

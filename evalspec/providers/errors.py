@@ -41,7 +41,7 @@ _MOST_READ = 2000
 _DEEPEST = 6
 
 
-def fault_for(
+def error_for(
     status: int,
     body: str,
     headers: Mapping[str, str] | None = None,
@@ -62,7 +62,7 @@ def fault_for(
 def unusable(body: str) -> ProviderError:
     """A 200 that is no completion, perhaps with an error inside."""
     if _error_in(body).get("message"):
-        return fault_for(200, body)
+        return error_for(200, body)
     return ProviderError("transient", f"the reply is no chat completion: {shorten(body, 200)}")
 
 
