@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -77,6 +77,13 @@ class Calibration:
         for trial in self.trials:
             grouped[trial.agent].append(trial)
         return dict(grouped)
+
+    def split(self, part_of: dict[str, str]) -> dict[str, "Calibration"]:
+        """One for each part, given the part that each scenario is in."""
+        parts = defaultdict(list)
+        for trial in self.trials:
+            parts[part_of[trial.scenario_id]].append(trial)
+        return {part: replace(self, trials=trials) for part, trials in parts.items()}
 
     def labelled(self, *agents: str) -> list[JudgedTrial]:
         """Of these agents, or of all."""

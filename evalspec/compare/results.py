@@ -7,7 +7,6 @@ from typing import Any
 from evalspec.compare import samples
 from evalspec.compare.calibration import Calibration, calibrations_of
 from evalspec.compare.comparisons import Comparison, compare
-from evalspec.compare.corrections import corrected_agent, corrected_comparison
 from evalspec.compare.leaderboard import Frontier, Place, frontier, leaderboard
 from evalspec.compare.rankings import Ranking, rankings_of
 from evalspec.compare.scoring import Scoring
@@ -70,22 +69,39 @@ def results_of(db: Connection, scoring: Scoring) -> Results:
         if all(_applies(scoring, rule.name, row[side]) for side in ("agent", "baseline")):
             decides = rule.name == scoring.compare.primary and key == samples.WHOLE
             slices[key].comparisons.append(compare(row, rule, scoring.compare, decides))
+    labelled = calibrations_of(db, scoring)
+    for found in labelled.values():
+        for name in ("", *dict.fromkeys(scoring.compare.slices)):
+            members = "select scenario_id, slice from scenario_groups where field = ?"
+            for value, own in found.split(dict(db.execute(members, [name]).fetchall())).items():
+                _correct(slices[name, value], own)
     whole, spent = slices.pop(samples.WHOLE), totals(db, scoring.run_id)
     agents = {
         name: replace(spent.get(name, AgentResult()), metrics=whole.agents.get(name, {}))
         for name in scoring.baselines
     }
     best, ranked = frontier(agents, scoring), leaderboard(db, agents, scoring)
-    labelled = calibrations_of(db, scoring)
     return Results(
-        {name: corrected_agent(name, agent, labelled) for name, agent in agents.items()},
-        [corrected_comparison(found, labelled) for found in whole.comparisons],
+        agents,
+        whole.comparisons,
         list(slices.values()),
         best,
         ranked,
         rankings_of(db, scoring),
         labelled,
     )
+
+
+def _correct(part: Slice, found: Calibration) -> None:
+    """Put the figures that labels correct beside a judge's own."""
+    metric = found.rule.name
+    for agent, summaries in part.agents.items():
+        if metric in summaries:
+            summaries[metric] = replace(summaries[metric], corrected=found.mean(agent))
+    for number, given in enumerate(part.comparisons):
+        if given.metric == metric and given.verdict != "invalid":
+            corrected = found.difference(given.agent, given.baseline)
+            part.comparisons[number] = replace(given, corrected=corrected)
 
 
 def _applies(scoring: Scoring, metric: str, agent: str) -> bool:

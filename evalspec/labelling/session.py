@@ -105,6 +105,8 @@ class Session:
 
 def _rule(scoring: Scoring, metric: str | None) -> Rule:
     judges = {n: r for n, r in scoring.rules.items() if r.kind == "judge" and not r.pairwise}
+    if metric is None:
+        judges = {name: rule for name, rule in judges.items() if rule.labels} or judges
     if metric is None and len(judges) != 1:
         choose = f"give --metric, one of {listed(judges, 9)}"
         raise EvalspecError(choose if judges else f"run {scoring.run_id} has no judge to label")

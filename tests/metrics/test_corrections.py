@@ -131,8 +131,22 @@ def test_labels_of_made_up_outputs_correct_nothing(project):
 def test_a_file_that_is_yet_to_be_made_is_announced_and_a_gate_needs_one_named(project):
     set_up(project, {"solo": LENIENT})
     project.run()
-    assert "good has no labels yet" in said(project)
+    assert "good has no labels yet in labels.jsonl" in said(project)
     set_up(project, {"solo": LENIENT}, gates=[{"metric": "good", "min": 0, "corrected": True}])
     spec = project.folder / "spec.yaml"
     spec.write_text(spec.read_text().replace("labels: labels.jsonl", ""))
     assert "`corrected` needs a judge with `labels`" in project.errors()
+
+
+def test_a_slice_is_corrected_by_its_own_labels_if_it_has_enough(project):
+    outputs = {"a": ["right"] * 45, "b": ["right"] * 20 + ["slick"] * 25}
+    scenarios = [{"id": n, "part": n // 20} for n in range(45)]
+    set_up(project, outputs, truth(outputs, 45), scenarios=scenarios, compare={"slices": ["part"]})
+
+    fair, flattered, small = project.run()["slices"]
+
+    assert fair["agents"]["b"]["good"]["corrected"]["mean"] == pytest.approx(1)
+    assert flattered["agents"]["b"]["good"]["corrected"]["mean"] == pytest.approx(0)
+    assert flattered["comparisons"][0]["corrected"]["verdict"] == "worse"
+    assert small["agents"]["b"]["good"]["corrected"] is None
+    assert "part = 1 b 1.000 0.000 [" in said(project, "--full")

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from evalspec.metrics.maths import math_match
 from tests.specs.shipped import ROOT, Shipped, codes, means
 
 FIRST = json.loads((ROOT / "specs/data/problems.jsonl").read_text().splitlines()[0])
@@ -83,6 +84,15 @@ def test_maths_takes_a_boxed_answer_in_another_form(project, provider):
     provider.answer = answer
     report = Shipped(project, "maths").run()
     assert [means(report, agent)["correct"] for agent in ("at_once", "step_by_step")] == [0, 1]
+
+
+def test_no_maths_problem_is_passed_by_copying_an_expression_from_it():
+    copied = [
+        problem
+        for problem, answer in answers("maths", "problem").items()
+        if any(math_match(part, answer).value for part in problem.split("$")[1::2])
+    ]
+    assert copied == []
 
 
 @pytest.mark.parametrize(

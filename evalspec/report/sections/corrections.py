@@ -22,7 +22,12 @@ def section(db: Connection, report: Report) -> Section:
     tables = [
         table
         for found in calibrations
-        for table in (estimates_table(found, pairs), confusion_table(found), _disagreeing(found))
+        for table in (
+            estimates_table(found, pairs),
+            _slices(report, found.rule.name),
+            confusion_table(found),
+            _disagreeing(found),
+        )
         if found.labels and table.rows
     ]
     return Section(
@@ -35,8 +40,11 @@ def section(db: Connection, report: Report) -> Section:
 def _alerts(report: Report, found: Calibration) -> Iterator[str]:
     name = found.rule.name
     if not (found.labels or found.lapsed):
-        if found.rule.agreement is None:
-            yield f"{name} has no labels yet: `evalspec label --metric {name}` collects them."
+        if found.rule.agreement is None and (file := found.rule.labels_file):
+            yield (
+                f"{name} has no labels yet in {file.path.name}: "
+                f"`evalspec label --metric {name}` collects them."
+            )
         return
     ranks = [place.agent for place in report.results.leaderboard]
     means = {a: mean for a in dict.fromkeys([*ranks, *found.by_agent]) if (mean := found.mean(a))}
@@ -84,6 +92,18 @@ def estimates_table(found: Calibration, pairs: list[tuple[str, str]]) -> Table:
     header = [found.rule.name, "judge", "corrected [95%]", "labels", "verdict"]
     title = f"{found.rule.name}, corrected by labels"
     return Table(header, rows, frozenset([1, 2, 3]), title).without_empty_columns()
+
+
+def _slices(report: Report, metric: str) -> Table:
+    """Those that have enough labels."""
+    rows = []
+    for part in report.results.slices:
+        for agent, own in part.agents.items():
+            if metric in own and (mean := own[metric].corrected):
+                shown = f.number(own[metric].mean), f.with_interval(mean.mean, mean.low, mean.high)
+                rows.append([f"{part.field} = {part.value}", agent, *shown, f.whole(mean.labels)])
+    header = [f"{metric} by slice", "agent", "judge", "corrected [95%]", "labels"]
+    return Table(header, rows, frozenset([2, 3, 4]))
 
 
 def _confusion(found: Calibration) -> Counter[tuple[bool, bool]]:
