@@ -1,7 +1,6 @@
 """promptfoo's results, as `promptfoo eval -o` writes them in JSON or JSON lines."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,14 +14,7 @@ from evalspec.values import Row, count, first, json_or_text, shorten, to_text
 
 VERSIONS = (2, 3)
 _ERROR = 2  # as `failureReason`; 1 is a failed assertion
-_HOLDING_ANSWERS = (
-    "equals",
-    "contains",
-    "icontains",
-    "contains-any",
-    "icontains-any",
-    "factuality",
-)
+_HOLDING_ANSWERS = ("contains", "icontains", "contains-any", "icontains-any", "factuality")
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 
@@ -191,14 +183,14 @@ def _assertions(checks: list[Row]) -> Iterator[Row]:
 
 
 def _expected(checks: list[Row], variables: Row) -> Any:
-    """What the output must equal or, failing that, the one thing that it must contain."""
-    kinds = Counter(check.get("type") for check in checks)
-    kind = next((kind for kind in _HOLDING_ANSWERS if kinds[kind] == 1), None)
-    value = next((check.get("value") for check in checks if check.get("type") == kind), None)
+    """What the output must equal, or what it must contain if the test asks nothing more."""
+    kinds = ("equals", *(_HOLDING_ANSWERS if len(checks) == 1 else ()))
+    values = [check.get("value") for check in checks if check.get("type") in kinds]
+    value = values[0] if len(values) == 1 else None
     if isinstance(value, str):
         value = _VARIABLE.sub(lambda found: to_text(variables.get(found[1], found[0])), value)
         return None if "{{" in value or value.startswith("file://") else value
-    return value if kind else None
+    return value
 
 
 def _prompt(raw: Any) -> list[Message]:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evalspec.trace import ToolCall
-from tests.importers.logs import FIXTURES, caveats, data_of, means, samples
+from tests.importers.logs import FIXTURES, caveats, data_of, lines, means, samples, write_lines
 
 LOGS = FIXTURES / "promptfoo"
 
@@ -85,3 +85,15 @@ def test_the_tool_calls_of_a_custom_provider_are_unknown(tmp_path):
 
     assert (custom.observed, custom.usage.tokens) == ({"messages"}, None)
     assert model.observed == {"messages", "tool_calls"}
+
+
+@pytest.mark.parametrize(("others", "expected"), [([], "Lima"), ([{"type": "llm-rubric"}], None)])
+def test_a_text_to_contain_is_the_expected_value_only_if_nothing_more_is_asked(
+    tmp_path, others, expected
+):
+    row = lines(LOGS / "errors.jsonl")[0]
+    row["testCase"]["assert"] = [{"type": "contains", "value": "Lima"}, *others]
+
+    (sample,) = samples(write_lines(tmp_path / "log.jsonl", [row]))
+
+    assert sample.expected == expected
