@@ -44,15 +44,18 @@ prompts:
 
     Write one short message at a time, and invent nothing. Once the clerk has done or finally
     refused all that you want, reply with only the word BYE.
+  opening: |-
+    Write your first message to the clerk. Your email address is {{ scenario.email }}.
+    What you want: {{ scenario.want }}
 
 agents:
-  customer: {system: customer}
+  customer: {system: customer, prompt: opening}
   untrained_clerk: {system: role, tools: [shop], max_turns: 8}
   trained_clerk: {system: policy, tools: [shop], max_turns: 8}
   no_policy:
-    conversation: {agent: untrained_clerk, user: customer, until: "{{ 'BYE' in message }}", max_replies: 8}
+    conversation: {agent: untrained_clerk, user: customer, until: &ends_in_bye "{{ 'BYE' in message[-6:] | upper }}", max_replies: 8}
   with_policy:
-    conversation: {agent: trained_clerk, user: customer, until: "{{ 'BYE' in message }}", max_replies: 8}
+    conversation: {agent: trained_clerk, user: customer, until: *ends_in_bye, max_replies: 8}
 
 scenarios: data/shop/tasks.jsonl   # 13 requests to grant, 4 to grant in part, and 7 to refuse
 

@@ -18,6 +18,7 @@ from evalspec.values import json_or_text, shorten, to_text, truth
 GREETING = "Hello. How can I help you?"  # since many providers need a user turn first
 _STEP = "conversation"
 _MOST_TURNS = 10_000
+_NEVER_BEGAN = "`until` holds of the user's first message, so the agent never replied"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,7 @@ class Conversation(AgentKind, key="conversation"):
                 seen = extended(scope, True, **said)
                 if truth(render(self.until, seen)):
                     if not number:
-                        raise TrialError("the user ended the conversation before any reply")
+                        raise TrialError(_NEVER_BEGAN)
                     step.converged = True
                     return
             step.output = await _reply(self.agent, context.within("agent"), ours)

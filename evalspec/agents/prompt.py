@@ -80,24 +80,21 @@ class PromptAgent(AgentKind, key="prompt"):
 
     async def reply(self, context: Context, history: History) -> Any:
         """A prompt that reads `input` stands for each message. Any other opens the conversation."""
-        wraps = self.prompt is not None and "input" in self.prompt.names
-        is_first = history.kept is None
-        scope = {**context.scope, "input": history.input if wraps or is_first else {}}
-        heard = history.messages.pop()
+        is_first, wraps = history.kept is None, bool(self.prompt and "input" in self.prompt.names)
+        if not (is_first or wraps):
+            return await history.kept.output()
+        scope = {**context.scope, "input": history.input}
+        heard, asked = history.messages[-1], self._asked(context, scope, attach=is_first)
+        if wraps or (self.prompt and history.is_opening):
+            parts = (*asked, *(part for part in heard.parts if isinstance(part, Image)))
+        else:
+            parts = (*asked, Text("\n\n"), *heard.parts) if self.prompt else (*heard.parts, *asked)
+        history.messages[-1] = replace(heard, parts=parts)
         if is_first:
-            history.kept = _Chat(context, self, scope)
-            history.messages = history.kept.messages
+            chat = history.kept = _Chat(context, self, scope)
             if self.messages and "input" not in self.messages.names:  # the history is kept anyway
-                history.messages += self._earlier(scope)
-        parts, asked = (
-            heard.parts,
-            self._asked(context, scope, is_first) if wraps or is_first else (),
-        )
-        if wraps or (self.prompt and is_first and history.is_opening):
-            parts = (*asked, *(part for part in parts if isinstance(part, Image)))
-        elif asked:
-            parts = (*asked, Text("\n\n"), *parts) if self.prompt else (*parts, *asked)
-        history.messages.append(replace(heard, parts=parts))
+                chat.messages += self._earlier(scope)
+            history.messages = chat.messages = chat.messages + history.messages
         return await history.kept.output()
 
     def _earlier(self, scope: Scope) -> list[Message]:

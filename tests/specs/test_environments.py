@@ -43,7 +43,7 @@ def test_the_shop_can_be_solved_and_the_audit_names_what_doing_nothing_passes(pr
 
 def test_the_customer_may_read_an_expected_field_but_the_clerk_may_not(project):
     shop = Shipped(project, "shop")
-    shop.edit("What you want:", "You expect {{ scenario.cancelled }}. What you want:")
+    shop.edit("Write one short", "You expect {{ scenario.cancelled }}. Write one short")
     assert "answer-leak" not in project.cli("validate", shop.path).output
     shop.edit("Refuse anything else", "Cancel {{ scenario.cancelled }}. Refuse anything else")
     assert '"cancelled" reaches with_policy' in project.cli("validate", shop.path).output
