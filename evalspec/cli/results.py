@@ -39,14 +39,15 @@ def report(run: str | None, db: Path | None, **given: Any) -> None:
 @options.formats("text", "json")
 @options.db
 def diff(before: str, after: str, limit: int, kind: str, db: Path | None) -> None:
-    """Compare two runs, scenario by scenario."""
-    from evalspec.compare.changes import between_runs
+    """Compare two runs, or two scorings of one: what was changed, and what got worse."""
+    from evalspec.compare.changes import between, named_scoring
     from evalspec.report.rows import as_json
     from evalspec.report.text import render_diff
     from evalspec.store.database import Store
 
     with Store(db).reader() as connection:
-        found = between_runs(connection, before, after, limit)
+        old, new = (named_scoring(connection, name) for name in (before, after))
+        found = between(connection, old, new, limit)
     click.echo(as_json(asdict(found)) if kind == "json" else render_diff(found, limit))
 
 

@@ -1,58 +1,56 @@
-"""What moved between two scorings: of one run after `rescore`, or of two runs for `diff`."""
+"""Two scorings set against each other: of one run after `rescore`, or of two runs for `diff`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
 
 from evalspec.compare import samples
 from evalspec.compare.comparisons import Comparison, compare
-from evalspec.compare.scoring import Scoring, require_scorings
+from evalspec.compare.edits import Edit, Overlap, edits_between, overlap_of
+from evalspec.compare.moves import KINDS, MOVED, Moves
+from evalspec.compare.scoring import Scoring, require_scorings, scorings_of
 from evalspec.errors import EvalspecError
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
-from evalspec.values import count
+from evalspec.values import Row, count
+
+Key = tuple[str, str]
+"""A metric and an agent."""
+
+_UNPAID = """
+    select distinct scoring_id from score_history
+    where run_id = $run and status = 'error' and (detail->>'unpaid') = 'true'
+"""
+_SCORED_RUNS = """
+    select run_id, name, json_keys(compare->'baselines') as agents
+    from runs join latest_scorings using (run_id) join scoring_log using (run_id, scoring_id)
+    order by started_at desc
+"""
 
 
 @dataclass(frozen=True)
 class Change:
+    """Its counts are of trials within a run, and of scenarios between runs."""
+
     metric: str
     agent: str
-    before: float | None
+    before: float | None  # over what both sides scored, if there is any such
     after: float | None
-    moved: int  # trials within a run, scenarios between runs
-    most_moved: list[dict[str, Any]]
     comparison: Comparison | None  # after minus before, between runs
-
-
-ByName = dict[tuple[str, str], dict[str, Any]]
-"""A row for each metric and agent."""
-
-_BOOKKEEPING = ("metric", "agent", "moved", "place")
-_TRIALS = """
-    select metric, agent, trial_id, scenario_id, old.value as before, new.value as after,
-      old.status as status_before, new.status as status_after,
-      old.detail as detail_before, new.detail as detail_after
-    from (from score_history where scoring_id = $old) as old
-    join (from score_history where scoring_id = $new) as new
-      using (metric, trial_id, agent, scenario_id)
-    where old.status != new.status or round(old.value, 12) is distinct from round(new.value, 12)
-"""
-_SCENARIOS = """
-    select new.metric, new.agent, new.scenario_id, old.x as before, new.x as after
-    from per_scenario as new
-    join (select unnest($agents) as agent, unnest($namesakes) as earlier) using (agent)
-    join per_scenario as old
-      on old.agent = earlier and old.metric = new.metric and old.scenario_id = new.scenario_id
-    where round(old.x, 12) is distinct from round(new.x, 12)
-"""
-_OVERLAP = """
-    select count(*) filter (old.data is null or new.data is null) as alone,
-      count(*) filter (old.data::varchar != new.data::varchar) as changed
-    from (from scored_scenarios where scoring_id = $old) as old
-    full join (from scored_scenarios where scoring_id = $new) as new using (scenario_id)
-"""
+    direction: str | None  # of the mean: worse, better or changed
+    overall_before: float | None  # over all that the side scored, where errors make that differ
+    overall_after: float | None
+    moved: int = 0  # the sum of the next three
+    worse: int = 0
+    better: int = 0
+    changed: int = 0
+    errors: int = 0
+    errors_before: int = 0  # these two count trials
+    errors_after: int = 0
+    first_error: str | None = None
+    most_moved: list[Row] = field(default_factory=list)
+    got_worse: list[Row] = field(default_factory=list)  # with their outputs
 
 
 @dataclass(frozen=True)
@@ -60,106 +58,191 @@ class Diff:
     before: str  # a run's id
     after: str
     changes: list[Change]
-    notes: list[str]  # what else differs, and so may be the cause
+    notes: list[str]  # what qualifies the figures
+    edits: list[Edit]
+    scoring_before: str
+    scoring_after: str
+
+    @property
+    def unit(self) -> str:
+        return "trial" if self.before == self.after else "scenario"
 
 
-def changes(db: Connection, old: Scoring, new: Scoring, limit: int) -> list[Change]:
-    """A Change per metric and agent, with at most `limit` of what moved most."""
-    if not (earlier := {agent: f"-{was}" for agent, was in _matched(old, new).items()}):
-        return []
-    means, paired = _samples(db, old, new, earlier)
-    moved = _most_moved(db, old, new, earlier, limit)
-    found = []
-    settings = replace(new.compare, stop_early=old.compare.stop_early or new.compare.stop_early)
-    for (metric, rule), (agent, was) in product((old.rules | new.rules).items(), earlier.items()):
-        sides = (means.get((metric, name), {}).get("counted") for name in (was, agent))
-        before, after = (sample.mean if sample else None for sample in sides)
-        rows, comparison = moved.get((metric, agent), []), None
-        if row := paired.get((metric, agent)):
-            primary = metric == new.compare.primary
-            comparison = compare(row | {"baseline": old.run_id}, rule, settings, primary)
-            if comparison.n:
-                before, after = comparison.baseline_mean, comparison.mean
-        if before is not None or after is not None or rows:
-            shown = [{k: v for k, v in row.items() if k not in _BOOKKEEPING} for row in rows]
-            total = rows[0]["moved"] if rows else 0
-            found.append(Change(metric, agent, before, after, total, shown, comparison))
+def moves_of(db: Connection, old: Scoring, new: Scoring) -> Moves:
+    """With one agent on each side, their names do not matter."""
+    agents = {agent: agent for agent in new.baselines if agent in old.baselines}
+    if len(old.baselines) == len(new.baselines) == 1:
+        agents = dict(zip(new.baselines, old.baselines, strict=True))
+    return Moves(db, old, new, agents, [name for name in new.rules if name in old.rules])
+
+
+def difference(db: Connection, old: Scoring, new: Scoring, limit: int) -> Diff:
+    """With at most `limit` examples in each list."""
+    moves, overlap = moves_of(db, old, new), overlap_of(db, old, new)
+    return Diff(
+        old.run_id,
+        new.run_id,
+        list(_changes(moves, limit)) if moves.agents else [],
+        list(_notes(moves, overlap)) if old.run_id != new.run_id else [],
+        edits_between(db, old, new, overlap),
+        old.scoring_id,
+        new.scoring_id,
+    )
+
+
+def between(db: Connection, old: Scoring, new: Scoring, limit: int) -> Diff:
+    """As `difference`, for two that a user has named."""
+    if old.scoring_id == new.scoring_id:
+        raise EvalspecError(f"both are run {new.run_id}. `evalspec runs` lists the ids of others")
+    if not (found := difference(db, old, new, limit)).changes:
+        raise EvalspecError(f"runs {old.run_id} and {new.run_id} have no scored agent in common")
     return found
 
 
-def _samples(
-    db: Connection, old: Scoring, new: Scoring, earlier: dict[str, str]
-) -> tuple[ByName, ByName]:
-    """Each side's own sample and, between two runs, their paired differences."""
-    if old.run_id != new.run_id:
-        samples.gather(db, new, old)
-        pairs = samples.of_pairs(db, [*earlier.items()], itemised=new.sequential or old.sequential)
-        return _by_name(samples.of_agents(db)), _by_name(pairs)
-    means: ByName = {}
-    for scoring, mark in ((old, "-"), (new, "")):  # one at a time halves the memory
-        samples.gather(db, scoring)
-        means |= _by_name([row | {"agent": mark + row["agent"]} for row in samples.of_agents(db)])
-    return means, {}
+def named_scoring(db: Connection, wanted: str) -> Scoring:
+    """By its id, or the latest of a run."""
+    named = fetch(db, "select run_id from scoring_log where scoring_id = $id", id=wanted)
+    scorings = require_scorings(db, (named[0] if named else find_run(db, wanted))["run_id"])
+    return next((each for each in scorings if each.scoring_id == wanted), scorings[-1])
 
 
-def _matched(old: Scoring, new: Scoring) -> dict[str, str]:
-    """Each agent's name in the old scoring. With one agent in each, names do not matter."""
-    if len(old.baselines) == len(new.baselines) == 1:
-        return dict(zip(new.baselines, old.baselines, strict=True))
-    return {agent: agent for agent in new.baselines if agent in old.baselines}
+def earlier_scoring(db: Connection, now: Scoring) -> Scoring | None:
+    """After `--judge`, the new verdicts are set against the old ones, not against their absence."""
+    scorings = scorings_of(db, now.run_id)
+    if not (earlier := scorings[: [each.scoring_id for each in scorings].index(now.scoring_id)]):
+        return None
+    lacking = {row["scoring_id"] for row in fetch(db, _UNPAID, run=now.run_id)}
+    return ([old for old in earlier if old.scoring_id not in lacking] or earlier)[-1]
 
 
-def _most_moved(
-    db: Connection, old: Scoring, new: Scoring, earlier: dict[str, str], limit: int
-) -> dict[tuple[str, str], list[dict[str, Any]]]:
-    rows = fetch(
-        db,
-        f"""
-        select *, count(*) over (partition by metric, agent) as moved, row_number() over (
-          partition by metric, agent order by abs(after - before) desc nulls last, scenario_id
-        ) as place
-        from ({_TRIALS if old.run_id == new.run_id else _SCENARIOS})
-        qualify place <= $limit order by place
-        """,
-        old=old.scoring_id,
-        new=new.scoring_id,
-        agents=list(earlier),
-        namesakes=list(earlier.values()),
-        limit=limit,
-    )
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[row["metric"], row["agent"]].append(row)
-    return grouped
+def earlier_runs(db: Connection) -> Iterator[tuple[str, str]]:
+    """Newest first, each run with the last before it that has an agent in common, if there is one.
+
+    A run of the same spec goes before any other.
+    """
+    runs = fetch(db, _SCORED_RUNS)
+    for place, run in enumerate(runs, 1):
+        alike = [old for old in runs[place:] if _share_an_agent(old, run)]
+        if old := next((old for old in alike if old["name"] == run["name"]), alike and alike[0]):
+            yield run["run_id"], old["run_id"]
 
 
-def between_runs(db: Connection, before: str, after: str, limit: int) -> Diff:
-    """What moved from the latest scoring of one run to that of another."""
-    old = require_scorings(db, find_run(db, before)["run_id"])[-1]
-    new = require_scorings(db, find_run(db, after)["run_id"])[-1]
+def _share_an_agent(old: Row, new: Row) -> bool:
+    renamed = old["name"] == new["name"] and len(old["agents"]) == len(new["agents"]) == 1
+    return renamed or not {*old["agents"]}.isdisjoint(new["agents"])
+
+
+def _changes(moves: Moves, limit: int) -> Iterator[Change]:
+    old, new, counts = moves.old, moves.new, moves.find()
+    with_errors = any(row["errors"] for row in counts.values())
+    overall, kept, compared = _means(moves, with_errors)
+    examples = _examples(moves, limit, with_errors)
+    for key in product(old.rules | new.rules, moves.agents):
+        own, counted, found = overall.get(key, (None, None)), counts.get(key, {}), compared.get(key)
+        before, after = (
+            (found.baseline_mean, found.mean) if found and found.n else kept.get(key, own)
+        )
+        direction = _direction(before, after, (old.rules | new.rules)[key[0]].better)
+        if before is None or after is None:
+            before, after = own
+        if before is not None or after is not None or counted:
+            apart = own if counted.get("errors") and own != (before, after) else (None, None)
+            moved = sum(counted.get(kind, 0) for kind in ("worse", "better", "changed"))
+            shown = counted | examples[key]
+            yield Change(*key, before, after, found, direction, *apart, moved, **shown)
+
+
+def _direction(before: float | None, after: float | None, better: str) -> str | None:
+    if before is None or after is None or round(after - before, 12) == 0:
+        return None
+    if better == "neither":
+        return "changed"
+    return "worse" if (after > before) == (better == "lower") else "better"
+
+
+Means = dict[Key, tuple[float | None, float | None]]
+
+
+def _means(moves: Moves, with_errors: bool) -> tuple[Means, Means, dict[Key, Comparison]]:
+    """Both sides' means over all that they scored, the same without errors, and paired ones."""
+    db, old, new = moves.db, _unsliced(moves.old), _unsliced(moves.new)
+    now, was = [*moves.agents], [*moves.agents.values()]
+
+    def both(before: dict[Key, float], after: dict[Key, float], mark: str = "") -> Means:
+        keys = product(old.rules | new.rules, moves.agents.items())
+        return {(m, a): (before.get((m, mark + b)), after.get((m, a))) for m, (a, b) in keys}
+
     if old.run_id == new.run_id:
-        raise EvalspecError(f"both are run {new.run_id}. `evalspec runs` lists the ids of others")
-    if not (found := changes(db, old, new, limit)):
-        raise EvalspecError(f"runs {old.run_id} and {new.run_id} have no scored agent in common")
-    return Diff(old.run_id, new.run_id, found, list(_notes(db, old, new)))
+        overall, kept = [], []
+        for scoring, side in ((old, "before"), (new, "after")):  # one at a time halves the memory
+            samples.gather(db, scoring)
+            overall.append(_gathered_means(db))
+            if with_errors:
+                moves.leave_out_errors(side, now)
+            kept.append(_gathered_means(db) if with_errors else overall[-1])
+        return both(overall[0], overall[1]), both(kept[0], kept[1]), {}
+    samples.gather(db, new, old)
+    means, marked = _gathered_means(db), [f"-{name}" for name in was]
+    if with_errors:
+        moves.leave_out_errors("before", marked)
+        moves.leave_out_errors("after", now)
+    paired = _paired(db, old, new, [*zip(now, marked, strict=True)])
+    return both(means, means, "-"), dict.fromkeys(paired, (None, None)), paired
 
 
-def _notes(db: Connection, old: Scoring, new: Scoring) -> Iterator[str]:
-    for name, rule in new.rules.items():
-        if name in old.rules and old.rules[name].definition != rule.definition:
+def _unsliced(scoring: Scoring) -> Scoring:
+    return replace(scoring, compare=replace(scoring.compare, slices=()))
+
+
+def _gathered_means(db: Connection) -> dict[Key, float]:
+    rows = samples.of_agents(db)
+    return {(row["metric"], row["agent"]): row["counted"].mean for row in rows if row["counted"]}
+
+
+def _paired(db: Connection, old: Scoring, new: Scoring, pairs: list[Key]) -> dict[Key, Comparison]:
+    settings = replace(new.compare, stop_early=old.compare.stop_early or new.compare.stop_early)
+    return {
+        (row["metric"], row["agent"]): compare(
+            row | {"baseline": old.run_id},
+            new.rules[row["metric"]],
+            settings,
+            primary=row["metric"] == new.compare.primary,
+        )
+        for row in samples.of_pairs(db, pairs, itemised=new.sequential or old.sequential)
+    }
+
+
+def _examples(moves: Moves, limit: int, with_errors: bool) -> dict[Key, Row]:
+    """The fields of each Change that hold them."""
+    found: dict[Key, Row] = defaultdict(lambda: {"most_moved": [], "got_worse": []})
+    most, worse = (moves.largest(test, limit) if limit else [] for test in (MOVED, KINDS["worse"]))
+    moves.explain(most + worse)
+    moves.add_outputs(worse)
+    for name, rows in (("most_moved", most), ("got_worse", worse)):
+        for row in rows:
+            found[row.pop("metric"), row.pop("agent")][name].append(row)
+    lost = moves.largest(KINDS["errors"], 1) if with_errors else []
+    moves.explain(lost, errors=True)
+    moves.add_outputs(lost)
+    for row in lost:
+        found[row["metric"], row["agent"]]["first_error"] = (
+            row["error_after"] or row["error_before"]
+        )
+    return found
+
+
+def _notes(moves: Moves, overlap: Overlap) -> Iterator[str]:
+    old, new = moves.old, moves.new
+    for name in moves.metrics:
+        if old.rules[name].definition != new.rules[name].definition:
             yield (
                 f"{name} is defined differently in the two runs. To compare like with like, "
                 f"`evalspec rescore SPEC --run {old.run_id}`."
             )
-    (row,) = fetch(db, _OVERLAP, old=old.scoring_id, new=new.scoring_id)
-    if row["alone"]:
-        yield f"Left out: {count(row['alone'], 'scenario')} that only one run has."
-    if row["changed"]:
-        yield f"The data of {count(row['changed'], 'scenario')} changed between the runs."
-    matched = _matched(old, new)
-    if alone := sorted({*old.baselines, *new.baselines} - {*matched, *matched.values()}):
-        yield f"Left out, being in one run only: {', '.join(alone)}."
-
-
-def _by_name(rows: list[dict[str, Any]]) -> ByName:
-    return {(row["metric"], row["agent"]): row for row in rows if not row["field"]}
+    if alone := overlap.added + overlap.removed:
+        yield f"Left out: {count(alone, 'scenario')} that only one run has."
+    if overlap.changed:
+        yield f"The data of {count(overlap.changed, 'scenario')} changed between the runs."
+    matched = {*moves.agents, *moves.agents.values()}
+    if agents := sorted({*old.baselines, *new.baselines} - matched):
+        yield f"Left out, being in one run only: {', '.join(agents)}."

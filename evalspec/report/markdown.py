@@ -2,10 +2,10 @@
 
 import re
 
-from evalspec.report import sentences
+from evalspec.report import changes, sentences
 from evalspec.report.model import Report
 from evalspec.report.section import Table
-from evalspec.report.tables import change_tables, tables
+from evalspec.report.tables import tables
 from evalspec.report.text import MOVED_SHOWN
 from evalspec.values import printable
 
@@ -36,7 +36,8 @@ def render_markdown(report: Report) -> str:
         + (f" Allowed: {escape(finding.allowed)}" if finding.allowed else "")
         for finding in report.findings
     ]
-    blocks += ["\n".join(gates), *map(_table, change_tables(report.changes, MOVED_SHOWN))]
+    blocks += ["\n".join(gates), *map(_table, changes.change_tables(report.diff, MOVED_SHOWN))]
+    blocks += map(escape, changes.errors(report.diff)) if report.diff else ()
     blocks += map(_table, tables(report))
     blocks.append("\n".join(f"- {escape(line)}" for line in sentences.qualifiers(report)))
     blocks += ["#### Audit", "\n".join(findings)] if findings else []

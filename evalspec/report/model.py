@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from evalspec.audit.stored import read_findings
-from evalspec.compare.changes import Change
+from evalspec.compare.changes import Change, Diff
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult, check_gates
 from evalspec.compare.results import Results
@@ -75,9 +75,13 @@ class Report:
     unscored: list[Row] = field(default_factory=list)  # metrics' own errors
     retries: list[Row] = field(default_factory=list)  # by model and fault
     resumed_by: str | None = None
-    changes: list[Change] = field(default_factory=list)  # after a rescoring
+    diff: Diff | None = None  # after a rescoring
     judge_calls: int | None = None  # that the rescoring made
     sections: list[Section] = field(default_factory=list)  # from the files of sections/
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.diff.changes if self.diff else []
 
     @property
     def warnings(self) -> list[Finding]:
@@ -157,6 +161,7 @@ class Report:
             "findings": [finding.to_dict() for finding in self.findings],
             "not_probed": self.scoring.not_probed if self.scoring else [],
             "changes": [asdict(change) for change in self.changes],
+            "edits": [asdict(edit) for edit in self.diff.edits] if self.diff else [],
         } | {name: value for part in self.sections for name, value in part.json.items()}
 
     def _comparison(self, found: Comparison) -> dict[str, Any]:

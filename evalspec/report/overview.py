@@ -6,10 +6,11 @@ from typing import Any
 from evalspec.metrics.rules import Rule
 from evalspec.report import charts
 from evalspec.report.findings import all_clear
+from evalspec.report.changes import change_tables
 from evalspec.report.model import Report
 from evalspec.report.selection import Listing, Selection
 from evalspec.report.standings import Standings, standings
-from evalspec.report.tables import change_tables, further_tables
+from evalspec.report.tables import further_tables
 from evalspec.report.tradeoff import tradeoffs
 from evalspec.store.schema import Connection
 from evalspec.values import Row
@@ -24,7 +25,7 @@ def overview(db: Connection, report: Report) -> dict[str, Any]:
         "report": report,
         "agents": list(report.results.agents),
         "all_clear": all_clear(report),
-        "changes": list(change_tables(report.changes, MOVED_SHOWN)),
+        "changes": list(change_tables(report.diff, MOVED_SHOWN)),
     }
     if (scoring := report.scoring) is None or (primary := scoring.compare.primary) is None:
         return shown | {"primary": None}

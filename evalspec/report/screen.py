@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from evalspec.report import findings, sentences
 from evalspec.report.model import Report
 from evalspec.report.scorecard import scorecard
-from evalspec.report.tables import change_tables
-from evalspec.report.text import WIDTH, gate_line, lay_out, paragraph, with_details
+from evalspec.report.text import WIDTH, diff_blocks, gate_line, lay_out, paragraph
 from evalspec.values import count, listed
 
 HEIGHT = 30
@@ -58,8 +57,9 @@ def _changes(report: Report, room: _Room) -> Iterator[str]:
     if report.judge_calls is None:
         return
     yield paragraph(sentences.rescored(report))
-    moved = [change for change in report.changes if change.moved]
-    yield from map(with_details, change_tables(moved[: room.rows], room.items))
+    moved = [change for change in report.changes if change.moved or change.errors]
+    if report.diff:
+        yield from diff_blocks(report.diff, moved[: room.rows], room.items)
     if more := moved[room.rows :]:
         yield paragraph(f"Also moved: {listed(dict.fromkeys(c.metric for c in more), 6)}.")
 

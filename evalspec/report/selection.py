@@ -7,7 +7,7 @@ from evalspec.compare.scoring import Scoring
 from evalspec.report.excerpts import add_excerpts
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
-from evalspec.values import Row
+from evalspec.values import Row, to_json
 
 PAGE_SIZE = 25
 REPEATS_SHOWN = 10
@@ -48,15 +48,45 @@ _WITH_ENDED = """
 """
 _QUOTED = "{trial_id: trial_id, repeat: repeat, output: output, reason: reason}"
 _IN_CASES = "scenario_id in (select scenario_id from cases where {})"
+# Reports put warnings first. Format 1 kept only the trials that a finding's own row names.
+_OF_FINDING = """
+    with finding as (
+      select rank, trials from finding_history where scoring_id = $scoring
+      qualify row_number() over (order by severity != 'warning', rank) = $finding
+    )
+    select trial_id, corrected, output as corrected_output
+    from (select unnest(trials::varchar[]) as trial_id from finding)
+    full join (from finding_trials semi join finding using (rank) where scoring_id = $scoring)
+      using (trial_id)
+"""
+# The first test is a quick one on the JSON. The second reads its values, without keys or escapes.
+_HOLDS = """
+    case when contains(lower({0}), lower($escaped)) then list_bool_or([
+      json_type(part) not in ('OBJECT', 'ARRAY') and contains(lower(part->>'$'), lower($text))
+      for part in json_extract('[' || {0} || ']', '$..*')
+    ]) end
+"""
+_IN_SCENARIO = _IN_CASES.format(
+    f"contains(lower(scenario_id), lower($text)) or {_HOLDS.format('data')}"
+)
+_IN_TRIAL = f"(contains(lower(reason), lower($text)) or {_HOLDS.format('output')})"
 _TRIAL_FILTERS = {
+    "text": f"({_IN_SCENARIO} or {_IN_TRIAL})",
     "agent": "agent = $agent",
     "status": "status = $status",
     "score": "score = $score",
     "repeat": "repeat = $repeat",
     "min": "round(value, 12) >= $min",
     "max": "round(value, 12) <= $max",
-    "trials": "trial_id in (select unnest($trials))",
+    "finding": f"trial_id in (select trial_id from ({_OF_FINDING}))",
 }
+_WITH_OUTCOME = """
+    with means as (select scenario_id, agent, avg(value) as x from scored group by all)
+    select ours.scenario_id from means as ours
+    join (select unnest($rivals) as agent, unnest($baselines) as baseline) using (agent)
+    join means as theirs on theirs.agent = baseline and theirs.scenario_id = ours.scenario_id
+    where {test}
+"""
 _AGENT_FILTERS = {
     "agent": "agent = $agent",
     "status": "has_status",
@@ -73,10 +103,10 @@ class Selection:
     score: str | None = None  # the status of its score
     min: float | None = None
     max: float | None = None
-    outcome: str | None = None  # of `agent` against its baseline
+    outcome: str | None = None  # of `agent`, or else of any, against its baseline
     slice: tuple[str, str] | None = None  # field and value
     repeat: int | None = None
-    trials: tuple[str, ...] | None = None
+    finding: int | None = None  # its place in the report
     text: str | None = None
     sort: str | None = None
     page: int = 1
@@ -114,13 +144,17 @@ class Listing:
         field, value = chosen.slice or ("", "")
         baseline = scoring.baselines.get(chosen.agent or "") if scoring else None
         self.baseline = baseline if baseline != chosen.agent else None
+        pairs = scoring.pairs if scoring else []
+        self.pairs = [pair for pair in pairs if chosen.agent in (None, *pair)]
         self.given = asdict(chosen) | {
             "run": run_id,
             "scoring": scoring and scoring.scoring_id,
             "baseline": self.baseline,
             "pointer": "/" + field.replace("~", "~0").replace("/", "~1"),
             "slice": value,
-            "trials": list(chosen.trials or [""]),
+            "escaped": to_json(chosen.text or "")[1:-1],
+            "rivals": [agent for agent, _ in self.pairs],
+            "baselines": [baseline for _, baseline in self.pairs],
         }
 
     def trials(self) -> Page:
@@ -133,6 +167,19 @@ class Listing:
         whole = self._fetch("from scored where trial_id in (select unnest($ids))", ids=ids or [""])
         whole.sort(key=lambda row: ids.index(row["trial_id"]))
         return Page(whole, page.total, page.number)
+
+    def evidence(self) -> Page:
+        """A finding's trials, each with its score's `detail` and what it should have scored."""
+        page, among = self.trials(), "trial_id in (select unnest($ids::varchar[]))"
+        more = f"""
+            select trial_id, corrected, corrected_output, detail from ({_OF_FINDING}) left join (
+              from score_history where scoring_id = $scoring and metric = $metric and {among}
+            ) using (trial_id) where {among}
+        """
+        rows = {row["trial_id"]: row for row in page.rows}
+        for found in self._fetch(more, ids=[*rows]):
+            rows[found["trial_id"]] |= found
+        return page
 
     def scenarios(self, size: int = PAGE_SIZE) -> Page:
         """Each row has the scenario's `data`, and by agent its mean, trials and one quoted."""
@@ -148,7 +195,8 @@ class Listing:
               to_json(arg_min({_QUOTED}, repeat)) as first,
               to_json(arg_min({_QUOTED}, (coalesce(value, 'inf'), repeat))) as lowest,
               to_json(arg_min({_QUOTED}, (coalesce(-value, 'inf'), repeat))) as highest,
-              arg_min({{trial_id: trial_id, repeat: repeat, status: status, value: value}},
+              arg_min({{trial_id: trial_id, repeat: repeat, status: status, value: value,
+                        score: score}},
                       repeat, {REPEATS_SHOWN}) as trials
             from scored where {among} group by all
         """
@@ -165,7 +213,12 @@ class Listing:
         having = [f"bool_or({' and '.join(['true', *self._holding(_AGENT_FILTERS)])})"]
         if self.chosen.outcome and self.scoring and self.chosen.metric:
             sign = -1 if self.scoring.rules[self.chosen.metric].better == "lower" else 1
-            having.append(f"{sign} * {lead} {OUTCOMES[self.chosen.outcome]} 0")
+            ahead = f"{sign} * if(baseline = $agent, -1, 1) * round(ours.x - theirs.x, 12)"
+            test = f"{ahead} {OUTCOMES[self.chosen.outcome]} 0"
+            having.append(f"scenario_id in ({_WITH_OUTCOME.format(test=test)})")
+        if self.chosen.text:
+            own = f"select scenario_id from scored where coalesce(agent = $agent, true) and {_IN_TRIAL}"
+            having.append(f"({_IN_SCENARIO} or scenario_id in ({own}))")
         return f"""
             select scenario_id, if(count(x) > 1, {gap}, null) as gap, min(place) as place,
               avg(x) filter (coalesce(agent = $agent, true)) as mean,
@@ -186,9 +239,6 @@ class Listing:
         if self.chosen.slice:
             sliced = "coalesce(nullif(json_extract_string(data, $pointer), ''), 'none') = $slice"
             tests.append(_IN_CASES.format(sliced))
-        if self.chosen.text:
-            held = "contains(lower(concat(scenario_id, ' ', data)), lower($text))"
-            tests.append(_IN_CASES.format(held))
         return tests
 
     def _page(self, query: str, order: str, size: int = PAGE_SIZE) -> Page:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evalspec.compare.changes import Diff
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult
 from evalspec.compare.leaderboard import Frontier
@@ -13,7 +12,6 @@ from evalspec.report.costs import Cost
 from evalspec.report.headline import (
     MAX_HEADLINES,
     decisive_comparisons,
-    difference_figures,
     rule_of,
     unit,
     verdicts,
@@ -264,21 +262,6 @@ def what_next(report: Report) -> str:
 
 def _spent(tokens: int | None, cost: Cost) -> str:
     return f"{f.whole(tokens)} tokens, {'cost ' if str(cost) == f.UNKNOWN else ''}{cost}"
-
-
-def moves(diff: Diff) -> Iterator[str]:
-    """The headline of a diff: each agent on the primary metric."""
-    wording = {"better": "got better", "worse": "got worse", "equivalent": "stayed equivalent"}
-    wording |= {"differs": "changed", "inconclusive": "did not clearly change"}
-    for change in diff.changes:
-        if (found := change.comparison) and not found.exploratory:
-            if found.verdict == "invalid":
-                yield f"No verdict on {found.agent}: too few scenarios are scored in both runs."
-            else:
-                yield (
-                    f"{found.agent} {wording[found.verdict]} on {found.metric}: "
-                    f"{difference_figures(found)} over {count(found.pairs, 'scenario')}."
-                )
 
 
 def rescored(report: Report) -> str:

@@ -1,9 +1,7 @@
 """The report's tables, as cells of plain text for any format to lay out."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from evalspec.compare.changes import Change
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.summaries import Summary
 from evalspec.report import figures as f
@@ -11,10 +9,9 @@ from evalspec.report.headline import MAX_HEADLINES, decisive_comparisons, verdic
 from evalspec.report.model import Report
 from evalspec.report.scorecard import scorecard, total_cost, total_tokens
 from evalspec.report.section import Table
-from evalspec.values import shorten, to_text
+from evalspec.values import shorten
 
 MAX_SLICE_ROWS = 40
-DETAIL = "new in its detail"
 
 
 def tables(report: Report, narrow: bool = False) -> Iterator[Table]:
@@ -151,81 +148,3 @@ def _primary(report: Report) -> str:
     if report.scoring is None:
         return ""
     return report.scoring.compare.primary or ""
-
-
-def change_tables(changes: list[Change], shown: int) -> Iterator[Table]:
-    """Each metric before and after, then the `shown` trials or scenarios that moved most."""
-    for table in (_before_and_after(changes), _moved_most(changes, shown)):
-        if table.rows:
-            yield table.without_empty_columns()
-
-
-def _before_and_after(changes: list[Change]) -> Table:
-    rows = [
-        [
-            change.metric,
-            change.agent,
-            f.number(change.before),
-            f.number(change.after),
-            _moved(change),
-            _difference(change.comparison),
-            _verdict(change.comparison),
-        ]
-        for change in changes
-    ]
-    header = ["metric", "agent", "before", "after", "moved", "difference [95%]", "verdict"]
-    return Table(header, rows, frozenset([2, 3, 4]))
-
-
-def _moved(change: Change) -> str:
-    """Blank, not 0, for a metric that only one side has."""
-    on_both_sides = change.before is not None and change.after is not None
-    return f"{change.moved:,}" if change.moved or on_both_sides else ""
-
-
-def _moved_most(changes: list[Change], shown: int) -> Table:
-    moved = [(*placed, change) for change in changes for placed in enumerate(change.most_moved)]
-    moved.sort(key=lambda entry: entry[0])  # every metric gets a turn
-    rows = []
-    for _, row, change in moved[:shown]:
-        values = [_value(row, side) for side in ("before", "after")]
-        first, *rest = _new_details(row.get("detail_before"), row.get("detail_after")) or [""]
-        where = [row.get("trial_id", ""), change.agent, shorten(row["scenario_id"], 30)]
-        rows += [[change.metric, *where, *values, first], *([""] * 6 + [more] for more in rest)]
-    header = ["moved most", "trial", "agent", "scenario", "before", "after", DETAIL]
-    return Table(header, rows, frozenset([4, 5]))
-
-
-def _value(row: dict[str, Any], side: str) -> str:
-    return row.get(f"status_{side}", "–") if row[side] is None else f.number(row[side])
-
-
-def _new_details(before: Any, after: Any, most: int = 3) -> list[str]:
-    earlier = list(_entries(before))
-    new = [entry for entry in _entries(after) if not any(_agree(entry, old) for old in earlier)]
-    rest = [f"and {len(new) - most} more"] if len(new) > most else []
-    return [shorten(_line(entry), 94) for entry in new[:most]] + rest
-
-
-def _entries(detail: Any) -> Iterator[Any]:
-    """A detail's fields, and each element of a list apart: as a mapping, or else as text."""
-    for key, value in (detail if isinstance(detail, dict) else {"": detail}).items():
-        for item in value if isinstance(value, list) else [value]:
-            if isinstance(item, dict):
-                yield item
-            elif item is not None:
-                yield f"{key}: {to_text(item)}".removeprefix(": ")
-
-
-def _agree(new: Any, old: Any) -> bool:
-    """A mapping that only gained or lost keys says nothing new."""
-    if isinstance(new, dict) and isinstance(old, dict) and (shared := new.keys() & old.keys()):
-        return all(new[key] == old[key] for key in shared)
-    return bool(new == old)
-
-
-def _line(entry: Any) -> str:
-    if isinstance(entry, str):
-        return entry
-    parts = ((key, value) for key, value in entry.items() if value is not None)
-    return ", ".join(v if isinstance(v, str) else f"{key}: {to_text(v)}" for key, v in parts)

@@ -2,17 +2,17 @@
 
 import textwrap
 from collections.abc import Iterator
-from itertools import starmap
+from itertools import islice, starmap
 from unicodedata import combining, east_asian_width
 
-from evalspec.compare.changes import Diff
+from evalspec.compare.changes import Change, Diff
 from evalspec.compare.gates import GateResult
 from evalspec.plugins import Finding
-from evalspec.report import sentences
+from evalspec.report import changes, sentences
 from evalspec.report.findings import by_code
 from evalspec.report.model import Report
 from evalspec.report.section import Table
-from evalspec.report.tables import DETAIL, change_tables, tables
+from evalspec.report.tables import tables
 from evalspec.values import printable
 
 WIDTH = 100
@@ -25,7 +25,7 @@ def render_text(report: Report) -> str:
     blocks = [*map(paragraph, [*sentences.headlines(report), *sentences.alerts(report)])]
     blocks.append("\n".join(map(gate_line, report.gates)))
     if report.judge_calls is not None:
-        moved = map(with_details, change_tables(report.changes, MOVED_SHOWN))
+        moved = diff_blocks(report.diff, report.changes, MOVED_SHOWN) if report.diff else []
         blocks = [paragraph(sentences.rescored(report)), *moved, *blocks]
     for wide, narrow in zip(tables(report), tables(report, narrow=True), strict=True):
         laid = lay_out(wide)
@@ -38,7 +38,7 @@ def render_text(report: Report) -> str:
 
 def with_details(table: Table) -> str:
     """Details go under their rows, since they are too long to stand beside them."""
-    if table.header[-1] != DETAIL:
+    if table.header[-1] != changes.DETAIL:
         return lay_out(table)
     rows = lay_out(Table(table.header[:-1], [row[:-1] for row in table.rows], table.right))
     details = ["", *(printable(row[-1]) for row in table.rows)]
@@ -48,12 +48,24 @@ def with_details(table: Table) -> str:
     )
 
 
+def diff_blocks(diff: Diff, listed: list[Change], shown: int) -> list[str]:
+    """What was changed, the errors, the verdicts, and the tables of the `listed` changes."""
+    edits = [*map(with_details, changes.edit_table(diff.edits, shown))]
+    return [
+        *(edits or [paragraph(changes.no_edits(diff))]),
+        "\n".join(map(paragraph, islice(changes.errors(diff), shown))),
+        "\n".join(map(paragraph, changes.verdicts(diff))),
+        "\n".join(paragraph(note, "- ") for note in diff.notes),
+        *map(with_details, changes.score_tables(listed, shown)),
+    ]
+
+
 def render_diff(diff: Diff, shown: int) -> str:
     still = "" if any(change.moved for change in diff.changes) else " No score moved."
-    blocks = [*map(paragraph, sentences.moves(diff))]
-    blocks.append("\n".join(paragraph(note, "- ") for note in diff.notes))
-    blocks += map(lay_out, change_tables(diff.changes, shown))
-    blocks.append(f"From run {diff.before} to run {diff.after}.{still}")
+    sides = f"run {diff.before} to run {diff.after}"
+    if diff.before == diff.after:
+        sides = f"scoring {diff.scoring_before} to {diff.scoring_after} of run {diff.after}"
+    blocks = [*diff_blocks(diff, diff.changes, shown), f"From {sides}.{still}"]
     return "\n\n".join(filter(None, blocks))
 
 

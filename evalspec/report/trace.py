@@ -8,6 +8,7 @@ from evalspec.errors import EvalspecError
 from evalspec.messages import Message
 from evalspec.report.conversation import Turn, conversation
 from evalspec.report.evidence import Match, Point, evidence, judge_calls, matches_of
+from evalspec.report.scenario_data import scenario_data
 from evalspec.report.state import StateChange, state_changes
 from evalspec.report.tree import Node, grow, span_node
 from evalspec.store.queries import fetch
@@ -20,12 +21,6 @@ _OWN = "where run_id = $run and trial_id = $trial"
 _SCORES = (
     f"select metric, status, value, detail from score_history {_OWN} and scoring_id = $scoring"
 )
-_SCENARIOS = """
-    select scenario_id, coalesce(changed.data, scenarios.data) as data from scenarios
-    left join (from scenario_changes where scoring_id = $scoring) as changed
-      using (run_id, scenario_id)
-    where run_id = $run and scenario_id in (select unnest($ids::varchar[]))
-"""
 _TOOLS = "select spec->'tools' as tools from runs where run_id = $run"
 
 
@@ -95,7 +90,7 @@ def read_trace(db: Connection, trial_id: str, scoring_id: str | None = None) -> 
         judging=_judging(judge_calls(db, scoring, judged, scores) if scoring else judged),
         conversation=_conversation(db, trial, root),
         matches=matches_of(db, scoring, trial_id) if scoring else [],
-        state_changes=state_changes(trial.get("initial_state"), trial["state"]),
+        state_changes=state_changes(trial["initial_state"], trial["state"]),
         scoring=scoring,
         superseded=superseded,
     )
@@ -130,11 +125,3 @@ def ranked(scores: list[Row], scoring: Scoring | None) -> list[Row]:
     """The primary metric first, then as the spec has them."""
     order = [scoring.compare.primary, *scoring.rules] if scoring else []
     return sorted(scores, key=lambda score: order.index(score["metric"]))
-
-
-def scenario_data(
-    db: Connection, run_id: str, scoring: Scoring | None, ids: list[str]
-) -> dict[str, Row]:
-    """By id, as that scoring saw them."""
-    rows = fetch(db, _SCENARIOS, run=run_id, scoring=scoring and scoring.scoring_id, ids=ids)
-    return {row["scenario_id"]: row["data"] for row in rows}

@@ -5,8 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import replace
 from pathlib import Path
 
-from evalspec.compare.changes import Change, changes
-from evalspec.compare.scoring import scorings_of
+from evalspec.compare.changes import difference, earlier_scoring
 from evalspec.errors import SpecError
 from evalspec.redaction import redact
 from evalspec.report.model import Report
@@ -31,11 +30,6 @@ from evalspec.store.queries import find_run, stream
 from evalspec.store.schema import Connection
 from evalspec.store.scratch import narrow
 from evalspec.values import Row
-
-_UNPAID = """
-    select distinct scoring_id from score_history
-    where status = 'error' and (detail->>'unpaid') = 'true'
-"""
 
 
 @asynccontextmanager
@@ -66,7 +60,10 @@ async def reopen_run(
 
 
 def with_changes(run: Run, report: Report) -> Report:
-    return replace(report, changes=_what_moved(run.db, run.id), judge_calls=run.calls.budget.calls)
+    diff = None
+    if (new := report.scoring) and (old := earlier_scoring(run.db, new)):
+        diff = difference(run.db, old, new, MOVED_SHOWN)
+    return replace(report, diff=diff, judge_calls=run.calls.budget.calls)
 
 
 def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bool) -> Prepared:
@@ -74,16 +71,6 @@ def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bo
     if judge and (problems := list(judge_problems(prepared.spec, prepared.scorers))):
         raise SpecError(problems)
     return replace(prepared, spec=replace(prepared.spec, name=run["name"]))
-
-
-def _what_moved(db: Connection, run_id: str) -> list[Change]:
-    *earlier, now = scorings_of(db, run_id)
-    if not earlier:
-        return []
-    # After `--judge`, the new verdicts are set against the old ones, not against their absence.
-    lacking = {row["scoring_id"] for row in stream(db, _UNPAID)}
-    paid = [old for old in earlier if old.scoring_id not in lacking]
-    return changes(db, (paid or earlier)[-1], now, MOVED_SHOWN)
 
 
 def as_it_was_run(run: Row, merged: Merged) -> Overrides:

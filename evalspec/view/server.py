@@ -13,7 +13,7 @@ from evalspec.loopback import Handler, is_addressed_here, listen
 from evalspec.report.html import Links, environment, policy
 from evalspec.store.database import Store
 from evalspec.store.schema import StoreError
-from evalspec.view import differences, pages, trials
+from evalspec.view import differences, findings, pages, trials
 from evalspec.view.visit import BadAddress, Memory, Shown, Visit
 
 ROUTES: dict[str, Callable[..., Shown]] = {
@@ -23,6 +23,7 @@ ROUTES: dict[str, Callable[..., Shown]] = {
     "/runs/{wanted}/scenarios": trials.scenarios,
     "/runs/{wanted}/scenario": trials.scenario,
     "/runs/{wanted}/trials": trials.trials,
+    "/runs/{wanted}/findings/{number}": findings.finding,
     "/runs/{wanted}/spec": pages.spec,
     "/trials/{trial_id}": trials.trial,
     "/trials/{trial_id}/raw": trials.raw,

@@ -5,6 +5,7 @@ from typing import Any
 
 from evalspec.errors import EvalspecError
 from evalspec.report.model import Report
+from evalspec.report.scenario_data import scenario_data
 from evalspec.report.selection import (
     OUTCOMES,
     SCENARIO_ORDERS,
@@ -13,7 +14,7 @@ from evalspec.report.selection import (
     Page,
     Selection,
 )
-from evalspec.report.trace import TrialDetail, find_scoring, ranked, read_trace, scenario_data
+from evalspec.report.trace import TrialDetail, find_scoring, ranked, read_trace
 from evalspec.store.queries import fetch
 from evalspec.view.pages import about
 from evalspec.view.visit import BadAddress, Shown, Visit
@@ -49,13 +50,14 @@ def scenarios(visit: Visit, wanted: str) -> Shown:
     report: Report = shown["report"]
     chosen = _selection(visit, report, SCENARIO_ORDERS)
     if outcome := visit.choice("outcome", OUTCOMES):
-        rivals = [agent for agent, _ in report.scoring.pairs] if report.scoring else []
-        agent = chosen.agent or (rivals[0] if len(rivals) == 1 else None)
-        if agent not in rivals:
-            raise BadAddress("to see wins, ties or losses, choose an agent that has a baseline")
-        chosen = replace(chosen, outcome=outcome, agent=agent)
+        if not (report.scoring and report.scoring.pairs):
+            raise BadAddress("wins, ties and losses need an agent that has a baseline")
+        chosen = replace(chosen, outcome=outcome)
     page = Listing(visit.db, report.run_id, report.scoring, chosen).scenarios()
-    choices = {"orders": SCENARIO_ORDERS, "outcomes": OUTCOMES, "statuses": TRIAL_STATUSES}
+    rule = report.scoring.rules.get(chosen.metric or "") if report.scoring else None
+    titles = ("higher", "same", "lower") if rule and rule.better == "neither" else OUTCOMES
+    outcomes = dict(zip(OUTCOMES, titles, strict=True))
+    choices = {"orders": SCENARIO_ORDERS, "outcomes": outcomes, "statuses": TRIAL_STATUSES}
     return "scenarios.html", shown | choices | {"chosen": chosen, "page": page}
 
 
@@ -64,11 +66,14 @@ def trials(visit: Visit, wanted: str) -> Shown:
     report: Report = shown["report"]
     findings = {str(rank): finding for rank, finding in enumerate(report.findings, 1)}
     finding = findings.get(visit.choice("finding", findings) or "")
+    chosen = _selection(visit, report, TRIAL_ORDERS)
+    if finding and report.scoring and finding.metric in report.scoring.rules:
+        chosen = replace(chosen, metric=visit.text("metric") or finding.metric)
     chosen = replace(
-        _selection(visit, report, TRIAL_ORDERS),
+        chosen,
         score=visit.choice("score", SCORE_STATUSES),
         repeat=visit.ordinal("repeat"),
-        trials=(finding.trials or None) if finding else None,
+        finding=visit.ordinal("finding"),
     )
     page = Listing(visit.db, report.run_id, report.scoring, chosen).trials()
     choices = {"orders": TRIAL_ORDERS, "statuses": TRIAL_STATUSES, "scores": SCORE_STATUSES}
