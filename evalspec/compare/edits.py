@@ -22,7 +22,7 @@ _SECTIONS = {
     "limits": "limit",
     "data": "data",
 }
-_ORDER = [*_SECTIONS.values()][:-1] + ["metric", "data", "source", "commit"]
+_ORDER = ["prompt", "model", "metric", "data", *_SECTIONS.values(), "source", "commit"]
 _RUN = """
     select spec, agents_hash, tools_hash, git_commit,
       (select list(distinct model order by model) from call_log

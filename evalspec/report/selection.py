@@ -217,8 +217,8 @@ class Listing:
             test = f"{ahead} {OUTCOMES[self.chosen.outcome]} 0"
             having.append(f"scenario_id in ({_WITH_OUTCOME.format(test=test)})")
         if self.chosen.text:
-            own = f"select scenario_id from scored where coalesce(agent = $agent, true) and {_IN_TRIAL}"
-            having.append(f"({_IN_SCENARIO} or scenario_id in ({own}))")
+            own = "select scenario_id from scored where coalesce(agent = $agent, true)"
+            having.append(f"({_IN_SCENARIO} or scenario_id in ({own} and {_IN_TRIAL}))")
         return f"""
             select scenario_id, if(count(x) > 1, {gap}, null) as gap, min(place) as place,
               avg(x) filter (coalesce(agent = $agent, true)) as mean,

@@ -87,7 +87,7 @@ def difference(visit: Visit) -> Shown:
 
 
 def _listing(visit: Visit, old: Scoring, new: Scoring, diff: Diff) -> dict[str, Any]:
-    """What got worse on the primary metric, unless the address or the lack of any says otherwise."""
+    """By default what got worse, on the primary metric or else the first that moved."""
     metric = visit.choice("metric", {change.metric for change in diff.changes})
     agent = visit.choice("agent", {change.agent for change in diff.changes})
     kind = visit.choice("show", KINDS)

@@ -15,7 +15,8 @@ def test_diff_pairs_two_runs_by_scenario_and_lists_what_moved_most(project):
     assert [change[key] for key in ("before", "after", "moved")] == pytest.approx([1, 0.725, 10])
     assert [row["scenario_id"] for row in change["most_moved"]] == ["9", "0"]
     said = flat(project.cli("diff", before, after).stdout)
-    assert said.startswith("new_name got worse on score: 0.725 against 1.000")
+    assert said.startswith("What was changed data: 5 scenarios removed")
+    assert "new_name got worse on score: 0.725 against 1.000" in said
     assert "Left out: 5 scenarios that only one run has." in said
 
 
