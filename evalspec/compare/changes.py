@@ -52,6 +52,10 @@ class Change:
     most_moved: list[Row] = field(default_factory=list)
     got_worse: list[Row] = field(default_factory=list)  # with their outputs
 
+    @property
+    def has_same_errors(self) -> bool:
+        return self.errors == self.errors_before == self.errors_after
+
 
 @dataclass(frozen=True)
 class Diff:

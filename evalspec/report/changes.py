@@ -27,7 +27,9 @@ _AROUND = 24
 _SIDES = [("before:", "before"), ("after: ", "after")]
 
 
-def no_edits(diff: Diff) -> str:
+def edits_in_brief(diff: Diff) -> str:
+    if names := [f"{edit.kind} {edit.name}".strip() for edit in diff.edits]:
+        return f"What was changed: {listed(names, 3)}."
     unseen = "a plugin's code or a judge's parameters"
     if diff.before != diff.after:
         unseen = "sampling, or code and files that the spec only names"
@@ -41,10 +43,10 @@ def is_brief(edit: Edit) -> bool:
     return sum(map(len, texts)) <= 70 and "\n" not in "".join(texts)
 
 
-def errors(diff: Diff) -> Iterator[str]:
+def errors(all_changes: list[Change]) -> Iterator[str]:
     """A sentence for each cause, since an interrupted run has the same one on every metric."""
     alike = defaultdict(list)
-    for change in diff.changes:
+    for change in all_changes:
         if change.errors:
             alike[change.first_error].append(change)
     for reason, changes in alike.items():
@@ -198,7 +200,7 @@ def _entries(detail: Any) -> Iterator[Any]:
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, dict):
                 yield item
-            elif item is not None:
+            elif item is not None and (key, item) != ("spread", 0):
                 yield f"{key}: {to_text(item)}".removeprefix(": ")
 
 

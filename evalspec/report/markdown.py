@@ -37,7 +37,7 @@ def render_markdown(report: Report) -> str:
         for finding in report.findings
     ]
     blocks += ["\n".join(gates), *map(_table, changes.change_tables(report.diff, MOVED_SHOWN))]
-    blocks += map(escape, changes.errors(report.diff)) if report.diff else ()
+    blocks += map(escape, changes.errors(report.changes))
     blocks += map(_table, tables(report))
     blocks.append("\n".join(f"- {escape(line)}" for line in sentences.qualifiers(report)))
     blocks += ["#### Audit", "\n".join(findings)] if findings else []

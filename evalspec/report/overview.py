@@ -5,8 +5,8 @@ from typing import Any
 
 from evalspec.metrics.rules import Rule
 from evalspec.report import charts
-from evalspec.report.findings import all_clear
 from evalspec.report.changes import change_tables
+from evalspec.report.findings import all_clear
 from evalspec.report.model import Report
 from evalspec.report.selection import Listing, Selection
 from evalspec.report.standings import Standings, standings

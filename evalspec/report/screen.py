@@ -57,7 +57,7 @@ def _changes(report: Report, room: _Room) -> Iterator[str]:
     if report.judge_calls is None:
         return
     yield paragraph(sentences.rescored(report))
-    moved = [change for change in report.changes if change.moved or change.errors]
+    moved = [change for change in report.changes if change.moved]
     if report.diff:
         yield from diff_blocks(report.diff, moved[: room.rows], room.items)
     if more := moved[room.rows :]:

@@ -50,10 +50,12 @@ def with_details(table: Table) -> str:
 
 def diff_blocks(diff: Diff, listed: list[Change], shown: int) -> list[str]:
     """What was changed, the errors, the verdicts, and the tables of the `listed` changes."""
-    edits = [*map(with_details, changes.edit_table(diff.edits, shown))]
+    edits = [*map(with_details, changes.edit_table(diff.edits, shown))] if shown > 1 else []
+    # A run's report gives the errors that its scorings share.
+    lost = [c for c in diff.changes if diff.before != diff.after or not c.has_same_errors]
     return [
-        *(edits or [paragraph(changes.no_edits(diff))]),
-        "\n".join(map(paragraph, islice(changes.errors(diff), shown))),
+        *(edits or [paragraph(changes.edits_in_brief(diff))]),
+        "\n".join(map(paragraph, islice(changes.errors(lost), shown))),
         "\n".join(map(paragraph, changes.verdicts(diff))),
         "\n".join(paragraph(note, "- ") for note in diff.notes),
         *map(with_details, changes.score_tables(listed, shown)),

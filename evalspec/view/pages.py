@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from evalspec.compare.changes import earlier_scoring
 from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring
 from evalspec.compare.stored import read_results
@@ -96,6 +97,7 @@ def run(visit: Visit, wanted: str) -> Shown:
     shown = about(visit, wanted)
     report = shown["report"] = in_full(visit.db, shown["report"])
     if report.status != "running":
+        shown["earlier"] = report.scoring and earlier_scoring(visit.db, report.scoring)
         return "run.html", shown | overview(visit.db, report)
     return "live.html", shown | {
         "under_way": fetch(visit.db, _UNDER_WAY, run=report.run_id),

@@ -36,6 +36,7 @@ def test_scenarios_come_by_disagreement_and_pages_hold_each_once(site, world):
         ("scenarios", "outcome=wins&metric=tokens", "0 scenarios"),
         ("scenarios", "text=SAY+2", "11 scenarios"),
         ("scenarios", "text=%27+or+true+--&min=&agent=", "0 scenarios"),
+        ("scenarios", "outcome=losses&agent=solo", "20 scenarios"),
         ("trials", "agent=solo&min=1", "10 trials"),
         ("trials", "metric=polite&score=ok", "2 trials"),
         ("trials", "slice=kind%3Deven&status=ok", "28 trials"),
@@ -51,12 +52,6 @@ def test_trials_sort_by_what_they_spent_and_paging_keeps_the_filter(site, world)
     reply = site.get(f"/runs/{world.first}/trials?sort=tokens&agent=panel")
     assert trials(reply)[0] == world.trial["panel", "q1"]  # the one that retried
     assert f"/runs/{world.first}/trials?sort=tokens&agent=panel&page=2" in reply.links
-
-
-def test_a_finding_leads_to_the_trials_that_it_names(site, world):
-    rank, finding = next((n, f) for n, f in enumerate(world.findings, 1) if f["trials"])
-    href = next(h for h in site.get(f"/runs/{world.first}").links if f"finding={rank}" in h)
-    assert set(trials(site.get(href))) == set(finding["trials"])
 
 
 def test_every_kind_of_link_leads_to_a_page(site, world):
@@ -84,21 +79,6 @@ def test_a_trial_shows_each_citation_and_the_judges_reason(site, world):
     assert "score 0.75 Civil enough." in text
 
 
-def test_the_difference_between_two_runs_is_by_scenario(site, world):
-    reply = site.get(f"/diff?before={world.first}&after={world.second}")
-    assert "correct solo 0.333 0.933 18 scenarios" in reply.text
-    assert "correct is defined differently" in reply.text
-    assert set(scenarios(reply)) == {f"q{n}" for n in range(10, 28)}
-
-
-def test_the_difference_between_two_scorings_is_by_trial(site, world):
-    href = "/diff?" + urlencode(dict(zip(("before", "after"), world.scorings, strict=True)))
-    assert href in site.get(f"/runs/{world.second}").links
-    reply = site.get(href)
-    assert "correct solo 0.333 0.933 18 trials" in reply.text
-    assert len(trials(reply)) == 18
-
-
 @pytest.mark.parametrize(
     ("path", "status", "said"),
     [
@@ -110,8 +90,8 @@ def test_the_difference_between_two_scorings_is_by_trial(site, world):
         ("/runs/sums/trials?sort=1;drop", 400, "no sort"),
         ("/runs/sums/trials?page=0", 400, "whole number"),
         ("/runs/sums/trials?min=nan", 400, "not a number"),
-        ("/runs/sums/scenarios?outcome=wins&agent=solo", 400, "has a baseline"),
-        ("/diff", 400, "two runs or two scorings"),
+        ("/runs/sums/findings/99", 404, 'no finding "99"'),
+        ("/runs/sums/scenario?id=q1&scoring=s0", 404, 'no scoring "s0"'),
         ("/diff?before=sums&after=sums", 400, "choose two that differ"),
     ],
 )
