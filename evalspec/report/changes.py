@@ -8,7 +8,7 @@ from typing import Any
 from evalspec.compare.changes import Change, Diff
 from evalspec.compare.edits import Edit
 from evalspec.report import figures as f
-from evalspec.report.headline import difference_figures
+from evalspec.report.headline import MAX_HEADLINES, difference_figures
 from evalspec.report.section import Table
 from evalspec.report.word_diff import word_diff
 from evalspec.values import Row, count, listed, shorten, tidy, to_text
@@ -51,11 +51,10 @@ def errors(all_changes: list[Change]) -> Iterator[str]:
             alike[change.first_error].append(change)
     for reason, changes in alike.items():
         metrics = dict.fromkeys(change.metric for change in changes)
-        sides = {side: _trials(changes, f"errors_{side}") for side in ("before", "after")}
-        trials = " and ".join(f"{count(n, 'trial')} {side}" for side, n in sides.items() if n)
+        before, after = (_trials(changes, f"errors_{side}") for side in ("before", "after"))
         yield (
-            f"Errors left {trials} without a score on {listed(metrics)}: "
-            f"{shorten(reason or 'no reason is stored', 140).removesuffix('.')}. "
+            f"Errors on {listed(metrics)}: {count(before, 'trial')} before and {after:,} after, "
+            f"such as: {shorten(reason or 'no reason is stored', 140).removesuffix('.')}. "
             f"Those are left out on both sides.{_overall(changes)}"
         )
 
@@ -79,15 +78,19 @@ def _overall(changes: list[Change]) -> str:
 
 def verdicts(diff: Diff) -> Iterator[str]:
     """Between runs, each agent on the primary metric."""
-    for change in diff.changes:
-        if (found := change.comparison) and not found.exploratory:
-            if found.verdict == "invalid":
-                yield f"No verdict on {found.agent}: too few scenarios are scored in both runs."
-            else:
-                yield (
-                    f"{found.agent} {_VERDICTS[found.verdict]} on {found.metric}: "
-                    f"{difference_figures(found)} over {count(found.pairs, 'scenario')}."
-                )
+    compared = [c.comparison for c in diff.changes if c.comparison and not c.comparison.exploratory]
+    if len(compared) > MAX_HEADLINES:
+        for verdict, said in _VERDICTS.items():
+            if agents := [found.agent for found in compared if found.verdict == verdict]:
+                yield f"{listed(agents, 6)} {said} on {compared[0].metric}."
+    for found in compared if len(compared) <= MAX_HEADLINES else ():
+        if found.verdict != "invalid":
+            yield (
+                f"{found.agent} {_VERDICTS[found.verdict]} on {found.metric}: "
+                f"{difference_figures(found)} over {count(found.pairs, 'scenario')}."
+            )
+    if agents := [found.agent for found in compared if found.verdict == "invalid"]:
+        yield f"No verdict on {listed(agents, 6)}: too few scenarios are scored in both runs."
 
 
 def change_tables(diff: Diff | None, shown: int) -> Iterator[Table]:

@@ -20,6 +20,7 @@ _MATCHES = """
 """
 _THREADS = "select thread from scoring_calls where scoring_id = $scoring and trial_id = $trial"
 _OUTCOMES = {1: "won", 0.5: "tie", 0: "lost", None: "no verdict"}
+_GOOD = {"won": True, "lost": False}
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def evidence(detail: Any, judged: bool) -> tuple[list[Point], Any]:
     if judged:
         for sample in (samples := rest.pop("samples", [])):
             points += [_sample(sample), *map(_criterion, sample.get("criteria", ()))]
-        hidden = {"thread", "matches", "unpaid", *["spread"] * (len(samples) < 2)}
+        points += map(_played, rest.pop("matches", []))
+        hidden = {"thread", "unpaid", *["spread"] * (len(samples) < 2)}
         rest = {key: value for key, value in rest.items() if key not in hidden}
     return points, rest or None
 
@@ -79,6 +81,11 @@ def _criterion(entry: Row) -> Point:
     return Point("met" if entry["met"] else "not met", entry["met"], "", said)
 
 
+def _played(entry: Row) -> Point:
+    outcome, why = _OUTCOMES[entry["value"]], entry.get("reasoning") or ""
+    return Point(outcome, _GOOD.get(outcome), "", f"against {entry['opponent']}. {why}")
+
+
 def matches_of(db: Connection, scoring: Scoring, trial_id: str) -> list[Match]:
     return [
         Match(
@@ -99,8 +106,7 @@ def matches_of(db: Connection, scoring: Scoring, trial_id: str) -> list[Match]:
 def _verdict(row: Row, order: str, letter: str) -> Point:
     winner = row[f"shown_{order}"]
     said = {letter: "won", "tie": "tie", None: "no verdict"}.get(winner, "lost")
-    good = {"won": True, "lost": False}.get(said)
-    return Point(f"{said} as {letter}", good, "", row[f"why_{order}"] or "")
+    return Point(f"{said} as {letter}", _GOOD.get(said), "", row[f"why_{order}"] or "")
 
 
 def judge_calls(db: Connection, scoring: Scoring, calls: list[Row], scores: list[Row]) -> list[Row]:

@@ -17,6 +17,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from evalspec.report import charts, figures, sentences
+from evalspec.report.abridge import abridge
 from evalspec.report.headline import verdict_of
 from evalspec.report.scorecard import total_cost, total_tokens
 from evalspec.values import count, printable, shorten, tidy, to_text
@@ -94,6 +95,7 @@ def environment(*folders: Path) -> Environment:
         "gist": gist,
         "as_text": to_text,
         "tidy": tidy,
+        "abridge": abridge,
         "as_json": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
         "split_at": lambda text, pattern, most=0: re.split(pattern, text, maxsplit=most),
     }

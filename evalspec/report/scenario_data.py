@@ -30,9 +30,10 @@ def scenario_data(
 def add_scenarios(db: Connection, scoring: Scoring, metric: str | None, rows: list[Row]) -> None:
     """Give each row its scenario's fields: those `asked`, and those `expected` by this metric."""
     (fields,) = fetch(db, _FIELDS, scoring=scoring.scoring_id)
-    written = to_text(scoring.rules[metric].definition) if metric in scoring.rules else ""
-    every = fields["expected_fields"]
-    own = [name for name in every if re.search(rf"\b{re.escape(name)}\b", written)] or every
+    own = every = fields["expected_fields"]
+    if (rule := scoring.rules.get(metric or "")) and rule.kind != "imported":
+        written = to_text(rule.definition)
+        own = [name for name in every if re.search(rf"\b{re.escape(name)}\b", written)]
     data = scenario_data(db, scoring.run_id, scoring, [row["scenario_id"] for row in rows])
     for row in rows:
         scenario = data.get(row["scenario_id"], {})

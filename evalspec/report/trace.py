@@ -46,7 +46,9 @@ class TrialDetail:
 
     def evidence(self, score: Row) -> tuple[list[Point], Any]:
         judged = self.scoring is not None and self.scoring.rules[score["metric"]].kind == "judge"
-        return evidence(score["detail"], judged)
+        points, rest = evidence(score["detail"], judged)
+        has_matches = any(match.metric == score["metric"] for match in self.matches)
+        return [] if has_matches else points, rest  # which say more
 
     @property
     def speakers(self) -> list[str]:

@@ -19,7 +19,7 @@ class Piece:
 
 def word_diff(before: str, after: str) -> list[Piece]:
     """The last piece is what both end with."""
-    old, new = (re.findall(r"\w+ ?|\W", text) for text in (before, after))
+    old, new = (re.findall(r"\w+|\W", text) for text in (before, after))
     start = _alike(old, new)
     end = _alike(old[start:][::-1], new[start:][::-1])
     a, b = old[start : len(old) - end], new[start : len(new) - end]

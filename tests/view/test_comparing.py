@@ -28,7 +28,7 @@ def asked(project, prompt="Answer briefly.", rubric="Gently:", answers="0123", *
 
 
 def answer(request):
-    """Wordy on q1 if asked to be. The harsh judge fails that one output, and says the same of all."""
+    """Wordy on q1 if asked to be. A harsh judge fails q1, but gives the same reason."""
     prompt = request.prompt
     if prompt.startswith(("Gently", "Harshly")):
         return {
@@ -71,7 +71,7 @@ def test_a_comparison_starts_with_the_edits_and_shows_both_outputs(project, prov
         assert page.locator("#edits pre del").inner_text() == "briefly"
         assert page.locator("#edits pre ins").inner_text() == "at length"
         assert "1.000 0.500 ▼ 2 worse" in flat(page.locator(".moves").inner_text())
-        old, new = page.locator(".case").first.locator(".panels").last.locator(".panel").all()
+        old, new, _ = page.locator(".case").first.locator(".panel").all()
         assert (old.locator(".text").inner_text(), new.locator(".text").inner_text()) == outputs[0]
         assert old.bounding_box()["y"] == new.bounding_box()["y"]
 
@@ -126,7 +126,7 @@ def test_a_run_against_its_own_resumption_has_errors_and_no_moves(project, provi
     with view(project) as site:
         page = site.get(f"/diff?before={before}&after={after}").text
     for said in (page, flat(project.cli("diff", before, after).stdout)):
-        assert "Errors left 5 trials before without a score on one" in said
+        assert "Errors on one: 5 trials before and 0 after" in said
         assert "Out of order" in said
     assert "What has errors on one" in page
 
@@ -147,7 +147,7 @@ def test_a_metric_that_crashes_does_not_read_as_a_gain(project, view):
         page = site.get(f"/diff?after={report['scoring_id']}").text
     assert "score a 0.833 0.833 ! 2 with errors" in page
     said = flat(project.cli("diff", first, report["scoring_id"]).stdout)
-    assert "Errors left 2 trials after without a score on score" in said
+    assert "Errors on score: 0 trials before and 2 after" in said
     assert "score of a would read 0.500 and 0.833" in said
     again = project.cli("rescore", "spec.yaml").stdout
     assert "No prompt, model, metric or data was changed." in again

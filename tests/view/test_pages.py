@@ -1,7 +1,7 @@
 """What the pages list, and that their links lead somewhere."""
 
 import re
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 

@@ -254,30 +254,28 @@ def test_search_reads_values_and_outputs_but_not_json(project, view):
 
 def test_a_finding_shows_all_its_trials_on_its_own_metric(project, view):
     cities = [first + last for first in "BDKLMNPT" for last in ("ara", "eno", "iva", "olo", "uma")]
-    rows = [
-        {"id": n, "want": city, "got": f"It is **{city}**." if n < 30 else city}
-        for n, city in enumerate(cities)
-    ]
+    rows = [{"id": n, "got": f"**{city}**" if n < 30 else city} for n, city in enumerate(cities)]
     project.write("rows.jsonl", "\n".join(map(json.dumps, rows)))
     project.spec(
         """
         agents: {a: {recorded: rows.jsonl, map: {output: "{{ reply.got }}"}}}
-        scenarios: rows.jsonl
         metrics:
           size: {value: "{{ output | length }}"}
           right: {use: exact_match, with: {actual: "{{ output }}", expected: "{{ scenario.want }}"}}
-        """
+        """,
+        scenarios=[
+            {"id": n, "question": f"Where is {n}?", "want": c} for n, c in enumerate(cities)
+        ],
     )
-    findings = project.run()["findings"]
-    number = [finding["code"] for finding in findings].index("format-miss") + 1
+    report = project.run()
+    number = [finding["code"] for finding in report["findings"]].index("format-miss") + 1
+    href = f"/runs/{report['run_id']}/findings/{number}"
     with view(project) as site:
-        assert (href := f"/runs/spec/findings/{number}") in [
-            re.sub(r"/r[0-9a-f]{7}/", "/spec/", link) for link in site.get("/runs/spec").links
-        ]
+        assert href in site.get("/runs/spec").links
         said = site.get(href).text + site.get(f"{href}?page=2").text
         listed = site.get(f"/runs/spec/trials?finding={number}")
     assert "as reported 0.250 a as corrected 1.000" in said
-    evidence = r"right as given 0.000 as corrected 1.000 .*?It is \*\*(\w+)\*\*.*?expected \1\b"
+    evidence = r"right as given 0.000 as corrected 1.000 .*?\*\*(\w+)\*\*.*?expected \1\b"
     assert re.findall(evidence, said) == cities[:30]
     assert pager(listed) == "30"
     assert '<option value="right" selected>' in listed.html
