@@ -1,5 +1,6 @@
 """Chat transcripts in OpenAI's or Anthropic's shape, however a script happened to save them."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -81,15 +82,17 @@ def _rows(log: LogFile) -> Iterator[Row]:
 )
 def read(logs: list[LogFile]) -> Iterator[Entry]:
     folders = _folders_as_agents(logs)
+    common = os.path.commonpath([log.path.parent.resolve() for log in logs])
     for log in logs:
         with log.reading("chat transcripts"):
-            folder, examples = log.path.parent, _examples(log)
-            agent = folder.resolve().name if log in folders else log.stem
+            folder, examples = log.path.parent.resolve(), _examples(log)
+            agent = folder.name if log in folders else log.stem
+            place = {"folder": os.path.relpath(folder, common)}
             has_several = len({to_text(row.get("model") or "") for row in _rows(log)} - {""}) > 1
             for row in _rows(log):
                 sample = _sample(row, agent, examples)
                 model = row.get("model") if has_several else None
-                sample.settings, sample.source = {"model": model, "folder": str(folder)}, str(log)
+                sample.settings, sample.source = {"model": model} | place, str(log)
                 yield sample
 
 

@@ -28,7 +28,7 @@ _BREAK = re.compile(
 _UNIT = re.compile(
     r"(?<=[\d}a-z])(?:\s|\\[ ,;])*\\(?:text\w*|mbox|mathrm)\s*\{[^{}]*\}(?:\^\{?\d\}?)?$"
     r"|(?<=\d)(?: [msL]| ?(?:[ckm]m|[km]?gs?|m[lL]|ft|in|oz|lbs?|mph|st|nd|rd|th))"
-    r"(?:\^\{?[23]\}?)?(?![\w^]| ?[-+*=])"
+    r"(?:/[hs]\b)?(?:\^\{?[23]\}?)?(?![\w^]| ?[-+*=])"
 )
 
 
@@ -44,7 +44,10 @@ _SPELT = {word: str(number) for number, word in enumerate(_SMALL)} | {
     for number, tens in enumerate(_TENS, 2)
     for units in range(10)
 }
-_OPERATION = re.compile(r"\b(?:plus|times|divided|is|are|or|equals|gives|makes|so)\b")
+_LEADS = re.compile(  # as in "42 eggs in 7 boxes"
+    r"\\?\$?-?[\d,.]+\$?(?: [a-z]+){0,3} (?:in|for|per|after|on|at|each|from|with)"
+    r"(?: (?!or |is )[^ =]+)+"
+)
 _REMARK = re.compile(r" \((?!or |maybe )[^()\\]*[a-z]{3} [^()\\]*\)")
 
 
@@ -87,18 +90,18 @@ def final_answer(text: str) -> str:
     """The last box, else the last stated answer, else the last expression."""
     text = _in_latex(text)
     stated = [found for found in _STATED.findall(text) if re.search(r"[\d\\$]|^[\w-]+\W*$", found)]
-    leads = False  # whether the answer comes first, as in "the answer is 42 eggs in 7 boxes"
     if boxes := _boxes(text):
         text = ", ".join(dict.fromkeys(boxes))
     elif stated:
         text = _REMARK.sub("", stated[-1])
-        leads = bool(re.fullmatch(r"\\?\$?-?\d[^=]*", text)) and not _OPERATION.search(text)
     text = _UNIT.sub("", text.strip().removesuffix(".").strip())
     if words := re.fullmatch(r"\\text\w*\{([^{}]*)\}", text):
         text = words[1].strip()
     if _DELIMITED.search(text) or _PROSE.search(re.sub(_COMMAND, " ", text)):
-        text = (_answers(text) or [text])[0 if leads else -1]
-    text = _SPELT.get(text.lower(), text).removeprefix("≈").removeprefix("\\approx")
+        text = (_answers(text) or [text])[0 if stated and _LEADS.fullmatch(text) else -1]
+    text = (
+        _SPELT.get(text.lower().replace(" ", "-"), text).removeprefix("≈").removeprefix("\\approx")
+    )
     text = re.sub(r"^\\text\w*\{\(?[A-E]\)? ?\}(?:\\ |\s)*(?=\S)", "", text)  # an option's letter
     text = " ".join(_UNIT.sub("", re.sub(r"\\?\$", "", text)).split())
     return re.sub(r"(?<=\d) (?=i\b)", "", text)  # or math-verify takes it for a variable

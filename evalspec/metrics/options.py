@@ -31,11 +31,13 @@ _LETTER = (
 _STATES = re.compile(
     r"(?<!wrong )(?<!incorrect )\b(?:answers?|(?:correct|right|best|final|my) (?:option|choice))"
     r"(?: to [^.:\n]{0,60}?)?(?: (?:is|are|would be|should be|must be|will be)\b *:?|\"? *[:=→-])"
+    r"|\bfinal answer\b|(?m:^answer$)"
     r"|(?:答案|正解|答え|정답)(?:是|为|為|は|은)? *:?|(?:respuesta|réponse|antwort|resposta) *:",
     re.IGNORECASE,
 )
 _CHOOSES = re.compile(
-    r"\b(?:I|we)(?:'d|'ll| would| will)? (?:choose|pick|select|say|go with|go for)\b|[选選]择?",
+    r"\b(?:I|we)(?:'d|'ll| would| will)? (?:choose|pick|select|say|go with|go for)\b|[选選]择?"
+    r"|\bleft with\b|, so(?= \(?(?-i:[A-Z])\W*$)",
     re.IGNORECASE,
 )
 _CONCLUDES = re.compile(r"\W*(?:so|thus|therefore|hence|that leaves)\b", re.IGNORECASE)
@@ -50,8 +52,8 @@ _RIVAL = re.compile(
 )
 _GLOSS = re.compile(r"[ .:()\]\"'–—-]*")
 _DENIED_BEFORE = re.compile(
-    r"(?:\bnot|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike|\brules? out|\bwhether|不是)"
-    r"(?: be| the| option| answer| choice| an?)*[ :(\"']*$",
+    r"(?:\b(?:can)?not|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike|\brules? out|\bwhether|不是)"
+    r"(?: be| choose| pick| the| option| answer| choice| an?)*[ :(\"']*$",
     re.IGNORECASE,
 )
 _DENIED_AFTER = re.compile(
@@ -69,6 +71,7 @@ _SUPPOSES = re.compile(r"\b[Ii]f [^.\n]{1,200} would be [^.\n]*")
 _DETERMINER = re.compile(rf"(?<= )no (?!(?:{_LINKS})\b)[a-z]")  # as in "there is no doubt"
 # An option is asserted if it ends the opening clause. One that is a later subject is an aside.
 _ASSERTS = re.compile(r"(?:^|\bis|'s|\bdefinitely|\bclearly)[ (\"']*$", re.IGNORECASE)
+_WAVERS = re.compile(r"\b(?:actually|wait|however|but|guess)\b", re.IGNORECASE)
 _CLAUSE_ENDS = re.compile(r"[ )\"']*(?:[.,;!(\n]|because|since)|[^.\n]*\b(?:while|whereas) ")
 _SUBJECT = re.compile(
     r"\)?(?: \(\w\))? (?:is|are|was|has|would)\b(?! (?:also|too|more|possible|(?:the )?better))"
@@ -184,7 +187,8 @@ class Options:
         above, _, last_line = text.rpartition("\n")
         # Lone letters on several lines are a list of them, not reasoning and then an answer.
         rivals = any(text[m.end : m.end + 1] == "\n" for m in opening)
-        if above and not rivals and (alone := self._whole(last_line)):
+        read = self.meant_by if above.rstrip().endswith(":") else self._whole
+        if above and not rivals and (alone := read(last_line)):
             return alone
         if opening and opening[0].start <= 1 and text[opening[0].end :][:1] in ".):]\n":
             run = _run(text, held)
@@ -214,7 +218,8 @@ def _run(text: str, mentions: list[_Mention]) -> list[_Mention]:
 def _without_asides(text: str, held: list[_Mention]) -> list[_Mention]:
     """ "Paris, while Rome is in Italy" chooses Paris."""
     run = _run(text, held)
-    if run and _ASSERTS.search(text, 0, run[0].start) and _CLAUSE_ENDS.match(text, run[-1].end):
+    is_firm = run and _ASSERTS.search(text, 0, run[0].start) and not _WAVERS.search(text)
+    if is_firm and _CLAUSE_ENDS.match(text, run[-1].end):
         return run + [m for m in held[len(run) :] if not _SUBJECT.match(text, m.end)]
     return held
 

@@ -186,3 +186,13 @@ def test_an_error_that_was_logged_without_its_messages_keeps_its_scenario(projec
     assert project.sql("select data from scenarios order by scenario_id") == [
         {"data": {"id": str(n), "input": f"Q{n}", "info": {"level": n}}} for n in range(2)
     ]
+
+
+def test_files_of_one_name_are_told_apart_by_folder_however_the_path_is_written(project, tmp_path):
+    for name in "ab":
+        write_lines(tmp_path / "runs" / name / "log.jsonl", [chat("Q", name, score=1)])
+
+    report = project.json("import", "runs")
+
+    assert [*report["agents"]] == ["log (folder=a)", "log (folder=b)"]
+    assert project.json("import", tmp_path / "runs")["run_id"] == report["run_id"]

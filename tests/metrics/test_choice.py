@@ -43,6 +43,12 @@ CHOOSES_B = [
     "It is 25 °C there, e.g. in May: B",
     *("Paris, while Rome is in Italy.", "It's Paris. York is in England.", "B (Rome is in Italy)"),
     *("B, because Rome is Italian", "Definitely B! A would be Italy.", "B. Rome (A) is Italian."),
+    *(
+        "Rome is old.\n\n### Final Answer\n\nB. Paris",
+        "A is old, so B.",
+        "Without A, we are left with B.",
+    ),
+    "A. Rome - Italy\nB. Paris - France\n\nThe city on the Seine is:\n\n**B. Paris**",
     "Paris is on the Seine, whereas York is on the Ouse.",
     "The correct answer is:\n\n**B) Paris**\n\n- A) Rome lies in Italy.",
     "The answer is B. If it asked about Italy, the answer would be A.",
@@ -54,12 +60,14 @@ CHOOSES_SEVERAL = [
     *("A. Rome\nB. Paris\nC. New York\nD. York", "A\nB", "A\nC\nB", "B is correct. C is correct."),
     *("It could be Paris, it could be Rome.", "Answer: B. Rome"),
     *("Rome is in Italy. Paris is in France.", "Paris. Rome is also possible.", "Paris. Rome."),
+    "It is B. Actually C is what I want.",
     "Consider Rome. Paris is on the Seine.",
 ]
 CHOOSES_NONE = [
     *("", None, "E", "I do not know.", "A hard question.", "Parisian", "B12", "Not Paris."),
     *("The answer is not B.", "B is incorrect", "It isn't Paris", "Because.", "BC"),
     *("<think>The answer is B, or", "Answer: E. I considered B.", "I wonder whether B is correct"),
+    "I cannot choose B",
     "Paris came close. Answer: none of these.",
 ]
 

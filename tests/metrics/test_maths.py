@@ -79,6 +79,7 @@ TABLE = [
         ],
         ["negative 42", "between 40 and 42", "The answer is 7 for 42 eggs", "<think>42", "forty"],
     ),
+    ("2", ["2 km/h"], ["Answer: 2 hours 30 minutes", "The answer is 2 to the power of 5"]),
     ("1", ["one"], ["No one knows."]),
     ("25", ["5 squared"], ["5"]),
     ("1500000", ["$1.5 million", r"\boxed{1.5 \text{ million}}", r"\boxed{1 500 000}"], ["1.5"]),
