@@ -52,7 +52,8 @@ _RIVAL = re.compile(
 )
 _GLOSS = re.compile(r"[ .:()\]\"'–—-]*")
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:can)?not|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike|\brules? out|\bwhether|不是)"
+    r"(?:\b(?:can)?not|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike"
+    r"|\brules? out|\bwhether|不是)"
     r"(?: be| choose| pick| the| option| answer| choice| an?)*[ :(\"']*$",
     re.IGNORECASE,
 )
