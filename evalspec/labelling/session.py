@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from evalspec.compare import samples
 from evalspec.compare.calibration import Calibration, JudgedTrial, calibration_of
 from evalspec.compare.scoring import Scoring, require_scorings
 from evalspec.errors import EvalspecError, suggest
@@ -41,7 +40,6 @@ class Session:
             self.run = find_run(db, wanted)
             self.scoring = require_scorings(db, self.run["run_id"])[-1]
             self.rule = _rule(self.scoring, metric)
-            samples.gather(db, self.scoring)
             self._stored = calibration_of(db, self.scoring, self.rule.name)
             outputs = "select trial_id, output from trials where run_id = $run"
             rows = stream(db, outputs, run=self.scoring.run_id)

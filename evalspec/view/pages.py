@@ -68,8 +68,8 @@ def history(visit: Visit) -> Shown:
     scorings = [report.scoring for report in reports if report.scoring]
     metrics = [m for s in scorings for m in (s.compare.primary, *s.rules) if m]
     agents = list(dict.fromkeys(agent for scoring in scorings for agent in scoring.baselines))
-    metric = visit.choice("metric", metrics) or next(iter(metrics), "")
-    agent = visit.choice("agent", agents)
+    # Another tag or page may lack the metric or the agent that is chosen, which is no mistake.
+    metric, agent = visit.text("metric") or next(iter(metrics), ""), visit.text("agent")
     return "history.html", {
         "name": name,
         "page": page,

@@ -9,6 +9,8 @@ from random import Random
 import duckdb
 import pytest
 
+from evalspec.metrics.labels import fingerprint
+from evalspec.report.figures import number
 from tests.importers.logs import FIXTURES
 from tests.provider import completion
 from tests.recordings import flat
@@ -24,9 +26,9 @@ def answer(request):
         verdict = {"score": int("yes" in request.prompt), "winner": "AB"[len(request.prompt) % 2]}
         verdict.pop("score" if "winner" in str(request) else "winner")
         return completion(json.dumps({"reasoning": "So it is."} | verdict), usage=(900, 100))
-    agent, number = request.prompt.split()
+    agent, scenario = request.prompt.split()
     rate = {"weak": 0.2, "strong": 0.9, "fair": 0.6, "silent": 0.7}[agent]
-    usage = None if agent == "silent" and int(number) % 2 else (100 * len(agent), 50)
+    usage = None if agent == "silent" and int(scenario) % 2 else (100 * len(agent), 50)
     return completion("yes" if Random(request.prompt).random() < rate else "no", usage=usage)
 
 
@@ -87,8 +89,9 @@ def corrected(project):
     run_id = project.run()["run_id"]
     trials = project.sql(f"from trials where run_id = '{run_id}' and scenario_id::int < 40")
     labels = (
-        {key: trial[key] for key in ("agent", "repeat", "output")}
+        {key: trial[key] for key in ("agent", "repeat")}
         | {"scenario": trial["scenario_id"], "score": int(trial["output"] == "yes" and n % 9 > 0)}
+        | {"output_hash": fingerprint(trial["output"])}
         for n, trial in enumerate(trials)
     )
     project.write("labels.jsonl", "\n".join(map(json.dumps, labels)))
@@ -123,11 +126,10 @@ def figures_in(report):
         counts = " ".join(str(agent[key]) for key in ("trials", "failed", "errors"))
         yield f"{name} {counts} {tokens} {dollars(agent['cost_usd'], agent['unpriced'])}"
         for summary in agent["metrics"].values():
-            ends = (summary[key] for key in ("mean", "low", "high"))
-            shown = (f"{end:.2g}" if 0 < end < 0.01 else f"{end:.3f}" for end in ends)
-            yield "{} {} [{}, {}]".format(name, *shown)
+            ends = (number(summary[key]) for key in ("mean", "low", "high"))
+            yield "{} {} [{}, {}]".format(name, *ends)
     for found in report["comparisons"]:
-        yield f"{found['diff']:+.3f}"
+        yield number(found["diff"], signed=True)
 
 
 def check(project, site):

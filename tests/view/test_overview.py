@@ -89,7 +89,7 @@ def test_nothing_is_cut_off_or_overlaps(project, view, page, size):
             page.goto(site.url + path if path else saved)
             assert flaws(page) == [], path
             assert page.locator("script, img").count() == 0
-    assert page.locator("#costs [data-label=cost]:visible").count() == size
+    assert page.locator("#costs th ~ [data-label=cost]:visible").count() == size
     assert "<script>alert(1)</script>" in page.inner_text("#slices")
 
 

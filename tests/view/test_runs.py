@@ -5,6 +5,8 @@ import re
 import subprocess
 import threading
 
+import pytest
+
 from tests.provider import Raw, completion
 from tests.recordings import SCORE, record
 from tests.runner.trouble import Stall, ended, until
@@ -15,13 +17,15 @@ JUDGED = """
 prompts: {ask: "Say {{ scenario.id }}", grade: "Grade {{ output }}"}
 agents: {solo: {prompt: ask}}
 """
+PRICE = {"input": 100, "output": 100}
+TAG = '<script>alert(1)</script> & "more"'
 VERDICT = json.dumps({"reasoning": "Fine.", "score": 1})
 
 
 def write_judged(project, size, judge=None, **sections):
     project.spec(
         JUDGED,
-        models={"default": project.provider.model(price={"input": 100, "output": 100})},
+        models={"default": project.provider.model(price=PRICE, concurrency=64)},
         scenarios=[{"id": n} for n in range(size)],
         metrics={"good": {"judge": {"prompt": "grade"}} | (judge or {})},
         **sections,
@@ -40,7 +44,7 @@ def test_the_list_counts_judges_marks_partial_totals_and_shows_a_failed_gate(pro
 
     project.provider.answer = answer
     write_judged(project, 10)
-    assert project.run()["cost"] == {"usd": 1.515, "unpriced": 0, "reused_usd": 0}
+    assert project.run()["cost"] == pytest.approx({"usd": 1.515, "unpriced": 0, "reused_usd": 0})
     write_judged(project, 11, gates=[{"metric": "good", "max": 0.5}])
     project.run(exit_code=1)
     with view(project) as site:
@@ -104,7 +108,7 @@ def test_the_list_keeps_refreshing_and_a_run_can_be_opened_as_it_starts(project,
     project.provider.answer = lambda request: VERDICT if "Grade" in request.prompt else "Hi"
     write_judged(project, 2)
     project.run()
-    write_judged(project, 2, {"examples": [{"output": "Hello", "score": 1}]})
+    write_judged(project, 2, {"examples": [{"output": "Hello", "expect": 1}]})
     stall = Stall(project.provider, after=0)
     with view(project) as site:
         page.goto(site.url)
@@ -150,9 +154,9 @@ def test_a_history_draws_each_run_under_its_commit(project, view, page):
         return project.run(*flags)["run_id"]
 
     commits = [commit("one")]
-    runs = [run(0.2, "--tag", HOSTILE), run(0.3, "--limit", 4)]
+    runs = [run(0.2, "--tag", TAG), run(0.3, "--limit", 4)]
     commits.append(commit("two"))
-    runs.append(run(0.8, "--tag", HOSTILE, metric=SCORE | {"value": "{{ output.score * 1 }}"}))
+    runs.append(run(0.8, "--tag", TAG, metric=SCORE | {"value": "{{ output.score * 1 }}"}))
     with view(project) as site:
         page.goto(f"{site.url}/runs/spec")
         page.get_by_role("link", name="History").click()
@@ -172,4 +176,4 @@ def test_a_history_draws_each_run_under_its_commit(project, view, page):
         page.get_by_role("link", name="Changes").click()
         assert page.url.endswith(f"/diff?before={runs[0]}&after={runs[2]}")
         assert site.get("/history?spec=spek").status == 404
-        assert site.get("/history?metric=none").status == 400
+        assert "No run here has scores of none" in site.get("/history?metric=none").text
