@@ -12,8 +12,6 @@ from evalspec.providers.chat import ProviderError, Reply, Request
 from evalspec.providers.embeddings import reply_with, text_of
 from evalspec.providers.weights import fetch_if_there, is_folder_name
 
-MODULES = ("onnxruntime", "tokenizers", "huggingface_hub")
-
 _TOKENIZER, _POOLING, _WEIGHTS = "tokenizer.json", "1_Pooling/config.json", "onnx/model.onnx"
 _MOST_TOKENS = 512
 

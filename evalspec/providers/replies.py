@@ -66,6 +66,10 @@ def read_completion(body: Any, latency_s: float) -> Reply:
         raise unusable(to_text(body)) from None
 
 
+def broke_off(choice: dict[str, Any]) -> bool:
+    return _finish_reason(choice) == _BROKEN_OFF
+
+
 def _reasons(choice: dict[str, Any]) -> list[str]:
     """The provider's own finish reason, where a gateway or litellm kept it, and the usual one."""
     moved = choice.get("provider_specific_fields") or {}

@@ -11,7 +11,7 @@ from evalspec.errors import OverLimit, TrialError
 from evalspec.messages import Message
 from evalspec.providers.chat import Reply
 from evalspec.providers.endpoint import Endpoint
-from evalspec.providers.replies import split_reasoning
+from evalspec.providers.replies import broke_off, split_reasoning
 from evalspec.runner.budget import Budget
 from evalspec.runner.keys import Keys, Thread, lasting
 from evalspec.spec.declarations import Spec
@@ -38,6 +38,7 @@ class RunBackend:
         self.write_error: WriteError | None = None
         self.endpoints: dict[str, Endpoint] = {}
         self.addresses: dict[str, list[str]] = {}
+        self.taken: dict[str, str] = {}  # by a stored reply's keys, the call that has reused it
         self.slots: dict[str, asyncio.Semaphore] = {}
 
     def endpoint(self, model: str) -> Endpoint:
@@ -85,7 +86,8 @@ class TrialBackend:
             thread = self._threads[at.path, at.sample] = Thread()
         new, so_far = thread.extend(messages, at.turn)
         structured = endpoint.model.structured_output
-        keys = run.keys.of(self.trial, at, [run.addresses[model], structured, so_far, options])
+        asked = [run.addresses[model], structured, so_far, dict(sorted(options.items()))]
+        keys = run.keys.of(self.trial, at, asked)
         thread.id = thread.id or keys[-1][:12]
 
         if not (stored := self._stored(keys)):
@@ -111,12 +113,22 @@ class TrialBackend:
         return span
 
     def _stored(self, keys: list[str]) -> Row | None:
-        return next(filter(None, map(self.run.cache.get, keys)), None)
+        """One scenario may find a reply by its content, and another by its number. One gets it."""
+        for stored in filter(None, map(self._whole, keys)):
+            if len(keys) == 1 or self.run.taken.setdefault(stored["key"], keys[0]) == keys[0]:
+                return stored
+        return None
 
     def _stored_by_format_1(self, at: Position, what: Any) -> Row | None:
-        cache = self.run.cache
-        stored = None if cache.is_empty else cache.get(self.run.keys.format_1(self.trial, at, what))
+        if self.run.cache.is_empty:
+            return None
+        stored = self._whole(self.run.keys.format_1(self.trial, at, what))
         return None if stored and was_redacted(stored, what) else stored
+
+    def _whole(self, key: str) -> Row | None:
+        """Format 1 also kept the replies that a provider broke off."""
+        stored = self.run.cache.get(key)
+        return None if stored and broke_off(stored.get("response", {})) else stored
 
     async def cached_result(self, call: list[Any], at: Position) -> tuple[str, Row | None]:
         what = [call, self.run.spec.document["tools"][call[0]], self.run.sources]

@@ -18,7 +18,7 @@ class Budget:
         self.limits = limits
         self.cancellation = cancellation
         self.calls = self.tokens = 0
-        self.cost_usd: float | None = None
+        self.cost_usd = 0.0
         self._largest: dict[str, tuple[float, float]] = {}  # by model: unforeseen input, and output
         self._in_flight: Counter[str] = Counter()
         self._replies: Counter[str] = Counter()
@@ -28,11 +28,10 @@ class Budget:
     def charge(self, tokens: int | None, cost_usd: float | None) -> None:
         limits = self.limits
         self.tokens += tokens or 0
-        if cost_usd is not None:
-            self.cost_usd = (self.cost_usd or 0) + cost_usd
+        self.cost_usd += cost_usd or 0
         if limits.tokens and self.tokens >= limits.tokens:
             self.cancellation.cancel(f"the limit of {limits.tokens:,} tokens was reached")
-        if limits.cost_usd and (self.cost_usd or 0) >= limits.cost_usd:
+        if limits.cost_usd and self.cost_usd >= limits.cost_usd:
             self.cancellation.cancel(f"the limit of ${limits.cost_usd:g} was reached")
 
     async def spend(
@@ -75,7 +74,7 @@ class Budget:
         most_tokens, most_usd = self.limits.tokens, self.limits.cost_usd
         return (
             not most_tokens or self.tokens + self._reserved_tokens + tokens <= most_tokens
-        ) and (not most_usd or (self.cost_usd or 0) + self._reserved_usd + usd <= most_usd)
+        ) and (not most_usd or self.cost_usd + self._reserved_usd + usd <= most_usd)
 
     def _reserve(self, model: Model, tokens: float, usd: float, sign: int) -> None:
         self._in_flight[model.name] += sign

@@ -71,7 +71,7 @@ class Progress:
             f"{failed:,} failed" if failed else "",
             count(errors, "error") if errors else "",
             count(budget.tokens, "new token"),
-            "" if budget.cost_usd is None else money(budget.cost_usd),
+            money(budget.cost_usd) if budget.cost_usd else "",
         ]
         retried = sum((endpoint.retried for endpoint in endpoints), Counter[str]())
         parts += [f"{times:,}× {error}" for error, times in retried.most_common(3)]

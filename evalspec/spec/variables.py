@@ -13,7 +13,9 @@ _CREDENTIAL = re.compile(
     r"auth(?!or$)|(?<!idempotency-)key$|token$|secret|password|cookie", re.IGNORECASE
 )
 _URL_SECRET = re.compile(
-    r"(?<=://)[^/@\s]+(?=@)|(?:(?<=key=)|(?<=token=)|(?<=secret=))[^&\s]+", re.IGNORECASE
+    r"(?<=://)[^/@\s]+(?=@)"
+    r"|(?:(?<=key=)|(?<=token=)|(?<=secret=)|(?<=sig=)|(?<=signature=)|(?<=password=))[^&\s]+",
+    re.IGNORECASE,
 )
 _URL_KEYS = {"url", "api_base", "git"}
 

@@ -31,7 +31,7 @@ _REPLIES = """
       where key is not null and (purpose = 'judge' or $judged is null)
       group by key, latency_s qualify row_number() over (partition by key order by rank desc) = 1
     )
-    select key, json_object('run_id', run_id, 'refused', refused, {fields}) from (
+    select key, json_object('key', key, 'run_id', run_id, 'refused', refused, {fields}) from (
       select refused, priced, {columns} from (
         from packed_{table} join own_runs using (run_id) join chosen
           on run_id = holder and key = its_key and latency_s is not distinct from its_latency

@@ -28,6 +28,19 @@ def test_deleting_a_row_without_an_id_pays_for_no_other(project, provider):
     assert [row["output"] for row in rows] == ["Say b 2", "Say b 3", "Say c 4"]
 
 
+def test_a_row_inserted_above_gets_no_copy_of_another_rows_sample(project, provider):
+    provider.answer = lambda _: f"Sample {len(provider.requests)}"
+    models = {"default": provider.model(concurrency=1)}
+    for notes in ("xy", "wxy", "wxy"):
+        rows = [{"word": "a", "note": note} for note in notes]
+        project.spec(**ASK, agents=SOLO, scenarios=rows, models=models)
+        run = project.run()["run_id"]
+        assert len(
+            project.sql(f"select distinct output from trials where run_id = '{run}'")
+        ) == len(rows)
+    assert len(provider.requests) == 3
+
+
 def test_correcting_a_field_that_is_not_sent_pays_for_nothing(project, provider):
     write(project)
     project.run()
@@ -38,14 +51,14 @@ def test_correcting_a_field_that_is_not_sent_pays_for_nothing(project, provider)
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [("{}", "{}/"), ("{}?key=first-0123456789", "{}?key=second-0123456789"), ("{}", "{}")],
+    [("{}", "{}/"), *((f"{{}}?{n}=first-01", f"{{}}?{n}=second-01") for n in ("key", "sig"))],
 )
 def test_the_spelling_of_an_address_or_a_number_is_no_new_request(project, provider, before, after):
-    write(project, api_base=before.format(provider.url), params={"temperature": 0})
+    write(project, api_base=before.format(provider.url), params={"temperature": 0, "top_p": 1})
     project.run()
-    write(project, api_base=after.format(provider.url), params={"temperature": 0.0})
+    write(project, api_base=after.format(provider.url), params={"top_p": 1, "temperature": 0.0})
     assert project.run()["reused_calls"] == 2
-    write(project, api_base=f"{provider.url}/other", params={"temperature": 0.0})
+    write(project, api_base=f"{provider.url}/other", params={"top_p": 1, "temperature": 0.0})
     assert project.run()["reused_calls"] == 0
 
 
@@ -179,3 +192,12 @@ def test_a_cheap_first_call_lets_no_flood_of_dear_ones_in(project, provider, fir
     rows, limits = [{"word": number} for number in range(200)], {"cost_usd": 1}
     project.spec(**ASK, agents=SOLO, scenarios=rows, models={"default": model}, limits=limits)
     assert 1 <= project.run(exit_code=3)["agents"]["solo"]["cost_usd"] < 1.2
+
+
+def test_a_stored_reply_that_broke_off_is_asked_for_again(project, provider):
+    write(project, ["a"])
+    project.run()
+    with duckdb.connect("results/evalspec.duckdb") as db:
+        half = json.dumps({"content": "Sa", "finish_reason": "abort"})
+        db.execute("update packed_call_log set response = ?", [half])
+    assert [project.run()["reused_calls"] for _ in range(2)] == [0, 1]
