@@ -14,6 +14,7 @@ from evalspec.values import Row, first, to_text
 
 _ROLES = {"human": "user", "function": "tool"} | dict.fromkeys(["ai", "gpt", "model"], "assistant")
 _LANGCHAIN = ("system", "human", "ai", "tool")
+_SHAREGPT = ("system", "human", "user", "gpt", "assistant", "tool")
 _TEXT = ("text", "input_text", "output_text", "refusal")
 _REASONING = ("thinking", "reasoning", "redacted_thinking")
 _CALLS = (
@@ -38,7 +39,9 @@ def is_message(given: Any) -> bool:
 def _role(given: Row) -> Any:
     if given.get("type") in _LANGCHAIN and "content" in given:
         return given.get("role") or given["type"]
-    return given.get("role") or (given.get("from") if "value" in given else None)
+    if given.get("from") in _SHAREGPT and "value" in given:
+        return given["from"]
+    return given.get("role")
 
 
 def read_transcript(given: Iterable[Any]) -> list[Message]:

@@ -193,7 +193,8 @@ def _from_events(span: RawSpan, asked: bool) -> list[Row]:
             )
         else:
             continue
-        if (content := said.get("content")) not in _WITHHELD:
+        content: Any = said.get("content")
+        if content not in _WITHHELD:
             messages.append(content if is_message(content) else said)
     return messages
 

@@ -9,7 +9,6 @@ from statistics import fmean
 from evalspec.errors import TrialError
 from evalspec.metrics.labels import AGREEING
 from evalspec.metrics.paid import PaidScorer
-from evalspec.metrics.paid import made_up as made_up
 from evalspec.metrics.scorer import Scored, ScorerContext, error, fault
 from evalspec.providers.wire import schema_format
 from evalspec.spec.attachments import attached_images
