@@ -32,9 +32,8 @@ class Case:
         """A case that is being drafted may bring a provider.py of its own."""
         if "script" not in self.about:
             return runpy.run_path(str(self.folder / "provider.py"))["answer"]
-        world = json.loads(
-            (HERE / "worlds" / f"{self.about['world']}.json").read_text(encoding="utf-8")
-        )
+        path = HERE / "worlds" / f"{self.about.get('world')}.json"
+        world = json.loads(path.read_text(encoding="utf-8")) if "world" in self.about else []
         return lambda body: getattr(scripts, self.about["script"])(scripts.Call(body, world))
 
     def _serve(self):

@@ -7,6 +7,7 @@ Mistakes are drawn from a hash, so they are the same on every run.
 import hashlib
 import json
 import re
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,6 +75,12 @@ class Call:
         known = [question for question in self.world if question in self.asked]
         last = max(known, key=lambda q: (self.asked.rfind(q), len(q)), default=None)
         return last and self.world[last][self.is_new]
+
+    def part(self, label, end=r"\Z"):
+        """What a judge's prompt shows under this label."""
+        text = re.sub(r"\s*</?data-\w+>\s*", " ", self.asked)
+        found = re.search(rf"{label}:(.*?){end}", text, re.S)
+        return found[1].strip() if found else ""
 
     def roll(self, *key):
         return roll(*key, self.item["q"])
@@ -243,3 +250,49 @@ def support_judge(call):
         return verdict(int(invents), why)
     hour = re.search(r"opens at (\w+)", notes)
     return verdict(int(bool(hour) and hour[1] in said and not invents), why)
+
+
+def facts_judge(call):
+    known, reply = call.part("Facts", "Reply:"), call.part("Reply")
+    same = set(re.findall(r"\d+", known)) == set(re.findall(r"\d+", reply))
+    return verdict(int(same and not re.search(r"\b(each|per core|apiece|not|or)\b", reply, re.I)))
+
+
+def founder_judge(call):
+    known, reply = call.part("Reference", "Reply:"), call.part("Reply")
+    if not known:  # it can only go by the tone
+        reply = call.part("The answer to grade")
+        sure = not re.search("unsure|not know", reply)
+        return verdict(int(sure and bool(re.search("[A-Z][a-z]+ [A-Z][a-z]+", reply))))
+    name = r"\b[A-Z][a-z]+ (?:Mar|Pel|Ros|Tal|Vin|Wal|Yar|Nor|Ock|Quil)[a-z]+"
+    right = known.lower() in reply.lower() and set(re.findall(name, reply)) <= {known}
+    right = right and not re.search(r"\bnot\b", reply, re.I)
+    return verdict((95 if right else 10) if "0 to 100" in call.asked else int(right))
+
+
+def coverage_judge(call):
+    things = "parking|wifi|breakfast|pool|sauna|gym|lift|garden|bar|laundry|terrace|shuttle"
+    known, reply = call.part("Reference", "Reply:").lower(), call.part("Reply").lower()
+    needed, given, free = (set(re.findall(things, t)) for t in (known, reply, reply.split(";")[0]))
+    covers = bool(needed) and needed <= given and len(free) <= 2
+    return verdict(int(covers and " not " not in f" {reply}"))
+
+
+def joke_judge(call):
+    task, reply = call.part("Task", "Reply:"), call.part("Reply").lower()
+    funny = "juice!" in reply or "jam sessions" in reply
+    if not task:
+        return verdict(int(funny))
+    on_topic = task.rstrip(".").split()[-1] in reply and "write one" not in reply
+    return verdict(int(on_topic and len(reply.split()) > 4 and funny == ("funny" in task)))
+
+
+def reads_the_register(call):
+    asked = re.search(r"Question: Who keeps the key in (\w+)\?", call.text)
+    keepers = dict(re.findall(r"In (\w+) the key is kept by (\w+ \w+)\.", call.text))
+    if not asked:
+        return "This is a list of towns and of the people who keep their keys."
+    others = [name for town, name in keepers.items() if town != asked[1]] or ["Nobody"]
+    luck = zlib.crc32((call.model + asked[1]).encode()) % 100
+    knows = asked[1] in keepers and luck < (90 if call.is_new else 65)
+    return keepers[asked[1]] if knows else others[luck % len(others)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from evalspec.audit.causes import conclude
-from evalspec.audit.effects import with_effect
+from evalspec.audit.effects import with_effect, with_joint_effect
 from evalspec.audit.evidence import After, Before
 from evalspec.audit.review import REVIEWED
 from evalspec.errors import Problem, describe, suggest
@@ -58,7 +58,8 @@ async def examine(checks: list[Check], evidence: Before | After) -> list[Finding
 async def audit_run(checks: list[Check], evidence: After, early: list[Finding]) -> list[Finding]:
     """All that is found in a scored run, with what was found before it."""
     early = [with_effect(evidence, found) for found in early]
-    return conclude(evidence.spec, early + await examine(checks, evidence), checks)
+    found = conclude(evidence.spec, early + await examine(checks, evidence), checks)
+    return with_joint_effect(evidence, found)
 
 
 def _broken(check: Check, error: BaseException) -> Finding:

@@ -23,7 +23,9 @@ def conclude(spec: Spec, findings: Iterable[Finding], checks: Iterable[Check]) -
 
     kept = _one_for_each_cause(sorted(kept, key=worst_first))
     for check in every:
-        hidden = [f for f in kept if f.code in check.explains and f.effect]
+        hidden = [
+            f for f in kept if f.code in check.explains and f.effect and f.severity == "warning"
+        ]
         kept = [_inheriting(f, hidden) if f.code == check.code else f for f in kept]
         causes = [f for f in kept if f.code == check.code]
         kept = [
@@ -35,21 +37,17 @@ def conclude(spec: Spec, findings: Iterable[Finding], checks: Iterable[Check]) -
 
 
 def _inheriting(cause: Finding, hidden: list[Finding]) -> Finding:
-    """The cause, with the effect of a finding that it is about to hide."""
-    for item in hidden if not (cause.corrections or cause.scenarios) else ():
-        if item.metric == cause.metric:
-            message, trials = (
-                f"{cause.message} Corrected, {item.effect}.",
-                cause.trials + item.trials,
-            )
-            return replace(
-                cause,
-                message=message,
-                trials=tuple(dict.fromkeys(trials)),
-                effect=item.effect,
-                corrections=item.corrections,
-            )
-    return cause
+    """What the cause saw, with the examples, effect and fix of a finding that it will hide."""
+    item = next((item for item in hidden if item.metric == cause.metric), None)
+    if not item or cause.corrections or cause.scenarios:
+        return cause
+    return replace(
+        cause,
+        message=f"{cause.message.partition('. ')[0]}. {item.message}",
+        trials=tuple(dict.fromkeys(cause.trials + item.trials)),
+        effect=item.effect,
+        corrections=item.corrections,
+    )
 
 
 def _covers(cause: Finding, item: Finding) -> bool:
@@ -90,6 +88,7 @@ def _unexplained(item: Finding, causes: list[Finding]) -> list[Finding]:
         for cause in causes
         if cause.severity == "warning" or (item.severity == "note" and not cause.corrections)
         if cause.agent is None or item.code != "one-sided" or cause.agent == item.agent
+        if cause.metric or item.code != "unscored"
         if not cause.scenarios or _covers(cause, item)
     ]
     if any(cause.metric is None for cause in causes):  # it bears on every metric

@@ -8,7 +8,7 @@ from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, shared
 from evalspec.plugins import Correction, Effect, Finding
 from evalspec.stats.intervals import Sample, difference_interval, verdict
-from evalspec.values import Row, count
+from evalspec.values import Row, count, listed
 
 LEFT_OUT = Correction(None)
 
@@ -116,3 +116,17 @@ def with_effect(evidence: After, found: Finding) -> Finding:
         return found
     without = f"Without those {count(len(keys), 'scenario')}, {got.sentence}."
     return replace(found, message=f"{found.message} {without}", effect=got.effect)
+
+
+def with_joint_effect(evidence: After, findings: list[Finding]) -> list[Finding]:
+    """Where several warnings correct one metric, the first also gives the figure after them all."""
+    found = list(findings)
+    for metric in evidence.scoring.rules:
+        own = [f for f in findings if f.metric == metric and f.effect and f.corrections]
+        own = [item for item in own if item.severity == "warning"]
+        merged = {trial: fixed for item in own[::-1] for trial, fixed in item.corrections.items()}
+        if len(own) > 1 and (got := estimate(evidence, metric, merged)):
+            others = listed(dict.fromkeys(item.code for item in own[1:]))
+            message = f"{own[0].message} With {others} put right too, {got.sentence}."
+            found[findings.index(own[0])] = replace(own[0], message=message)
+    return found

@@ -121,7 +121,13 @@ class Experiment:
         """What it scores on giving this answer: bare, or worded as passing outputs are."""
         forms = [answer]
         if is_scalar(answer):
-            forms += [before + to_text(answer) + after for before, after in self._frames]
+            framed = (before + to_text(answer) + after for before, after in self._frames)
+            others = [w for w in trial.accepted[:20] if w != answer] if trial.accepted[1:] else []
+            forms += [
+                text
+                for text in framed
+                if not any(mentions(text.replace(to_text(answer), ""), w) for w in others)
+            ]
         elif isinstance(trial.raw, str):
             forms.append(to_text(answer))
         best = Correction(None)

@@ -50,7 +50,13 @@ class Graded:
     def accepted(self) -> list[Any]:
         """The expected value, or each of them where a list is set against one answer."""
         wanted = self.expected
-        if isinstance(wanted, list) and is_scalar(self.answer) and all(map(is_scalar, wanted)):
+        if (
+            isinstance(wanted, list)
+            and all(map(is_scalar, wanted))
+            and (
+                is_scalar(self.answer) or (len(wanted) == 1 and self.reading.expects_one(self.view))
+            )
+        ):
             return [value for value in wanted if not is_blank(value)]
         return [] if is_blank(wanted) else [wanted]
 

@@ -137,6 +137,11 @@ class Reading:
             return _rendered(side, view)
         return at(view, self.expected_paths[0]) if self.has_expected else None
 
+    def expects_one(self, view: Scope) -> bool:
+        """Whether the scenario holds a single value, whatever the metric wraps it in."""
+        values = [at(view, path) for path in self.expected_paths]
+        return len(values) == 1 and isinstance(values[0], str | int | float)
+
     def answer(self, view: Scope) -> Any:
         """After the metric's own extraction, where that can be seen."""
         side = self._sides[0]

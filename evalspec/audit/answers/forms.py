@@ -39,6 +39,7 @@ _SPACES = re.compile(r"(?<!\d) | (?!\d)")
 _TRUTHS = dict.fromkeys(["yes", "true", "y"], "yes") | dict.fromkeys(["no", "false", "n"], "no")
 _NULLS = ("", "none", "null", "n/a", "nan")
 _LETTERS = re.compile(r"[A-J](?:(?:[,;] ?| | and )?[A-J]){1,5}\.?")
+_TUPLE = re.compile(r"([(\[]?)(-?\d+(?:\.\d+)?(?:,(?!\d{3}\b)-?\d+(?:\.\d+)?)+)([)\]]?)\.?")
 _SEPARATOR = re.compile(r"\s?[,;\n]\s?(?:and )?| and ")
 _QUALIFIER = re.compile(r"#|::|[/\\@?]|:(?=\d)|_(?=chunk|part|\d+$)|\.(?=[a-z]{2,4}$)")
 
@@ -163,6 +164,8 @@ def difference(given: Any, wanted: Any) -> str | None:
 
 def _of_texts(given: str, wanted: str) -> str | None:
     ours, theirs = _stages(given), _stages(wanted)
+    if _same_tuple(ours[3], theirs[3]):
+        return "how several numbers are listed"
     if (one := amount(given)) and (other := amount(wanted)) and ours[4].rstrip(".") != theirs[4]:
         return same_amount(one, other)
     if ours[-1] == theirs[-1] and ours[-1]:
@@ -182,6 +185,14 @@ def _of_texts(given: str, wanted: str) -> str | None:
         same = named == days if min(len(named), len(days)) > 1 else set(named) & set(days)
         return "date or time format" if same else None
     return None
+
+
+def _same_tuple(given: str, wanted: str) -> bool:
+    """Where both have brackets, those count: they may close an interval or leave it open."""
+    ours, theirs = (_TUPLE.fullmatch(side.replace(" ", "")) for side in (given, wanted))
+    if not (ours and theirs and ours[2] == theirs[2]) or given.rstrip(".") == wanted.rstrip("."):
+        return False
+    return not (ours[1] and theirs[1]) or (ours[1], ours[3]) == (theirs[1], theirs[3])
 
 
 def _of_structures(given: Any, wanted: Any) -> str | None:

@@ -14,7 +14,10 @@ from evalspec.audit.answers.forms import (
 from evalspec.values import Row, to_text
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-LETTERED = re.compile(r"(?:(?i:option|choice) )?[(\[]?([A-J])(?:[)\].:]+(?: (.+))?| - (.+))?")
+_LETTERED = re.compile(r"(?:(?i:option|choice) )?[(\[]?([A-J])(?:[)\].:]+(?: (.+))?| - (.+))?")
+_SECOND_THOUGHTS = re.compile(
+    r"\b[B-H]\b|\bA\b(?! [a-z])|^(?:(?:is|does|would|can|seems) ?n[o']t|is (?:wrong|incorrect))\b"
+)
 _OPTION_LINE = re.compile(r"(?:^|\s)\(?([A-J])[.):] +(.+?)(?=\s+\(?[A-J][.):] |$)", re.M)
 _OPTION_FIELD = re.compile(r"choice|option|candidate|ending|alternative", re.I)
 
@@ -61,13 +64,13 @@ def option_named(value: Any, options: list[str]) -> int | None:
     if text in options:
         return options.index(text)
     bare = without_markup(plain_unicode(text)).strip("\"' ")
-    if found := LETTERED.fullmatch(bare.upper() if len(bare) <= 3 else bare):
-        index = LETTERS.index(found[1])
-        return index if index < len(options) else None
+    if letter := letter_of(bare.upper() if len(bare) <= 3 else bare):
+        return index if (index := LETTERS.index(letter)) < len(options) else None
     same = [n for n, option in enumerate(options) if difference(text, option)]
     return same[0] if len(same) == 1 else None
 
 
 def letter_of(value: Any) -> str | None:
-    found = LETTERED.fullmatch(without_markup(value)) if isinstance(value, str) else None
-    return found[1] if found else None
+    """The one that text opens with, unless it goes on to another, or to rule that one out."""
+    found = _LETTERED.fullmatch(without_markup(value)) if isinstance(value, str) else None
+    return found[1] if found and not _SECOND_THOUGHTS.search(found[2] or found[3] or "") else None

@@ -15,7 +15,7 @@ from evalspec.audit.answers.forms import (
     tidy,
     without_markup,
 )
-from evalspec.audit.answers.options import LETTERED
+from evalspec.audit.answers.options import letter_of
 from evalspec.audit.answers.quantities import numbers_in
 from evalspec.values import to_text
 
@@ -30,15 +30,22 @@ _NEXT_TURN = re.compile(
 _TAGGED = re.compile(r"<(answer|final\w*|solution|result)>([^<]*)</\1>", re.I)
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 _MARKED = re.compile(
-    r"(?:\b(?:answer|verdict|label|choice|option|result|prediction|sentiment|category|conclusion)"
+    r"(?:\b(?:answer|verdict|label|choice|option|result|prediction|sentiment|category|conclusion"
+    r"|grade|decision|judge?ment)"
     r" ?(?:is ?:?|would be|[:=]|- )|^A:|^####|(?:答案|答え|정답|réponse|antwort|respuesta|ответ)"
-    r" ?(?:[:是为は]:?|est|ist|es))\s{0,3}(.+)",
+    r" ?(?:[:是为は은]:?|est|ist|es))\s{0,3}(.+)",
     re.I | re.M,
 )
 _SENTENCE = re.compile(r"(?<=[^\W\d][.!?]|\d\.|[)*][.!])\s+(?=[^a-z])|\n+|(?<=[。])")
 _REASON = re.compile(r",? (?:because|since|as it|which|given that)\b| [-–—] | \(", re.I)
 _ANSWER_KEY = re.compile(r"answer|label|choice|result|verdict|prediction", re.I)
 NEGATION = re.compile(r"\b(?:not|never|no|cannot|neither|nor|without)\b|n't\b", re.I)
+DECLINES = re.compile(
+    r"\b(?:sorry|cannot|can ?not|unable|unsure|unknown|not (?:know|sure|enough|able|certain))\b"
+    r"|\b(?:can|don|won|couldn)['\u2019]t\b",
+    re.I,
+)
+_IN_A_WORD = "[0-9A-Za-z_'\u00c0-\u024f]"  # in many scripts, a word may touch an option's letter
 _DENIED_BEFORE = re.compile(
     r"\b(?:not|never|no longer|neither|nor|\w+n t|cannot|rather than|instead of|unlike|except)"
     r"(?: (?:be|been|the|an?|in|at|on|to|by|of|from|think|believe|say|find|it|is|s|that|really))* $"
@@ -72,11 +79,10 @@ def stated(reply: str) -> tuple[str, str | None]:
     elif "```" in text and (fenced := FENCE.findall(text)):
         return fenced[-1], around or "a code fence"
     elif marked := _MARKED.findall(without_markup(plain_unicode(text))):
-        sentence = marked[-1] if LETTERED.fullmatch(marked[-1][:4]) else ""
+        sentence = marked[-1] if letter_of(marked[-1][:4]) and letter_of(marked[-1]) else ""
         sentence = sentence or _SENTENCE.split(marked[-1].strip())[0]
-        return _REASON.split(sentence)[0].strip().removesuffix(
-            "."
-        ), around or "the words around the answer"
+        given = _REASON.split(sentence)[0].strip().removesuffix(".")
+        return given, around or "the words around the answer"
     return text, around
 
 
@@ -88,7 +94,7 @@ def mentions(text: str, answer: Any) -> list[tuple[str, str]]:
     """The tidied words before and after each place where the answer stands on its own."""
     wanted = to_text(answer).strip()
     if letter := re.fullmatch(r"\(?([A-J])\)?", wanted):
-        pattern = rf"(?<![\w']){letter[1]}(?![\w'])"
+        pattern = rf"(?<!{_IN_A_WORD}){letter[1]}(?!{_IN_A_WORD})"
         if letter[1] in "AI":  # which are words too
             pattern += r"(?! (?!or\b|and\b|is\b|because\b)[a-z])"
         spots = list(re.finditer(pattern, text))[:20]

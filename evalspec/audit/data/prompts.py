@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from evalspec.analysis.samples import leaves
@@ -12,6 +13,7 @@ from evalspec.audit.data.leaks import HINT_NAME
 from evalspec.audit.data.rendered import Recipient, agents_of, judges_of
 from evalspec.audit.data.scenarios import expected_values, rows_of
 from evalspec.audit.evidence import FLAT, Before
+from evalspec.audit.reading import QUESTION_NAME
 from evalspec.audit.wording import quote
 from evalspec.plugins import Finding, finding
 from evalspec.values import Row, count, listed, to_json, to_text
@@ -24,6 +26,7 @@ _PLACEHOLDER = re.compile(
 _USUAL_SLOTS = (
     r"question|query|input|context|prompt|output|response|choices|options|passage|examples"
 )
+_CUTS = re.compile(r"\[[\w.-]*:[\w.-]*\]|truncate|\| ?(first|batch|slice)")
 _SPELT_OUT = re.compile(r"nan|null|undefined|<na>|#(n/a|ref!|value!|name\?)", re.I)
 _DEBRIS = {
     "an object's placeholder instead of its content": re.compile(
@@ -245,28 +248,29 @@ async def _debris(evidence: Before, recipient: Recipient) -> Break | None:
 
 
 async def _cut_off(evidence: Before, recipient: Recipient) -> Break | None:
-    """A field that is sent in part, without the part that holds the answer or the right option."""
-    rows, lost, field = rows_of(evidence), [], ""
-    source = to_json(evidence.spec.document.get("prompts")) + to_json(
-        evidence.spec.document["agents"]
-    )
-    if recipient.judge or not re.search(
-        r"\[\d*:[\w.-]*\]|truncate|\| ?(first|batch|slice)", source
-    ):
+    """A prompt that is sent in part, without the question or the text that holds the answer."""
+    document, rows = evidence.spec.document, rows_of(evidence)
+    if recipient.judge or not _CUTS.search(to_json([document.get("prompts"), document["agents"]])):
         return None
-    for key, wanted in list(expected_values(evidence).items())[:_RENDERED]:
-        holders = [n for n in sorted(recipient.fields) if _holds(rows[key], n, wanted)]
-        if holders and (text := await recipient.prompt(key)) and not mentions(text, wanted):
-            lost.append(key)
-            field = holders[0]
-    if len(lost) < max(3, 0.05 * min(len(rows), _RENDERED)):
+    texts = {key: await recipient.prompt(key) for key in islice(rows, _RENDERED)}
+    wanted, lost = expected_values(evidence), dict[str, list[str]]()
+    for name in sorted(recipient.fields):
+        asked = {
+            k: v.strip() for k in texts if isinstance(v := rows[k].get(name), str) and texts[k]
+        }
+        cut = [key for key, value in asked.items() if value not in texts[key]]
+        if QUESTION_NAME.search(name) and len(cut) < len(asked):
+            lost[f"is cut short, and loses all or part of its {name},"] = cut
+        lost[f"cuts {name} short, and loses the part that holds the expected value,"] = [
+            key
+            for key, text in texts.items()
+            if text and _holds(rows[key], name, wanted.get(key)) and not mentions(text, wanted[key])
+        ]
+    shows = max(lost, key=lambda what: len(lost[what]), default="")
+    if len(keys := lost.get(shows, [])) < max(3, 0.05 * len(texts)):
         return None
-    return Break(
-        f"cuts {field} short, and loses the part that holds the expected value,",
-        lost,
-        quote(await recipient.prompt(lost[0]), 110),
-        "Send the whole of it, or `allow` this if the cut is what you are testing.",
-    )
+    advice = "Send the whole of it, or `allow` this if the cut is what you are testing."
+    return Break(shows, keys, quote(texts[keys[0]], 110), advice)
 
 
 def _holds(row: Row, name: str, wanted: Any) -> bool:

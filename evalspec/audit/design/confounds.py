@@ -19,7 +19,9 @@ def confounded(evidence: Before) -> Iterator[Finding]:
         found = (_differences(spec, agent, baseline, cell) for cell in spec.cells)
         differing: list[str] = next(filter(None, found), [])
         # One difference alone is the experiment.
-        if len(differing) > (_design(spec, agent) == _design(spec, baseline)):
+        if differing and _design(spec, agent) != _design(spec, baseline):
+            differing.append("its prompts or steps")
+        if len(differing) > 1:
             alike.setdefault(listed(differing), []).append(agent)
     for what, agents in alike.items():
         yield Finding(

@@ -14,6 +14,7 @@ from evalspec.values import count, listed
 _PROBES = 120
 _ENOUGH = 30  # probes that gave a score
 _HOLLOW_PROBES = 40
+_FOLLOWS = ("constant", "rewards-nothing", "trivial-answer", "misnamed-metric", *FLAT)
 _COSTLY = 50  # references tried, where each may read another folder or run code
 
 
@@ -21,10 +22,18 @@ def _probeable(evidence: Before) -> list[Scorer]:
     return [scorer for scorer in evidence.scorers.values() if evidence.probes.can_show(scorer)]
 
 
-@finding("cannot-vary", stage="before", rank=12, explains=("constant", "rewards-nothing", *FLAT))
+@finding("cannot-vary", stage="before", rank=12, explains=_FOLLOWS)
 async def cannot_vary(evidence: Before) -> AsyncIterator[Finding]:
     for scorer in _probeable(evidence):
         name = scorer.metric.name
+        if _reads_only_the_scenario(evidence, scorer):
+            yield Finding(
+                f"{name} reads the scenario's {listed(sorted(evidence.flow.metrics[name].read))}, "
+                "and nothing that an agent gives, so every agent gets the same score. One of its "
+                "sides should probably be `{{ output }}`.",
+                metric=name,
+            )
+            continue
         if needs_luck(scorer) and evidence.flow.metrics[name].reads_open_values:
             continue
         values = await _values(evidence, scorer)
@@ -45,6 +54,15 @@ async def cannot_vary(evidence: Before) -> AsyncIterator[Finding]:
                 "can differ, such as the other direction.",
                 metric=name,
             )
+
+
+def _reads_only_the_scenario(evidence: Before, scorer: Scorer) -> bool:
+    """The rows of a lone recorded agent may be its results too."""
+    spec, metric = evidence.spec, scorer.metric
+    covered = evidence.probes.agents(scorer)
+    compares = len(covered) > 1 or not all(spec.agents[name].is_recorded for name in covered)
+    blind = "scenario" in metric.names and metric.names <= {"scenario", "vars", "data"}
+    return blind and compares and is_quality(scorer.rule)
 
 
 async def _values(evidence: Before, scorer: Scorer) -> list[float]:

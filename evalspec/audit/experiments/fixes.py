@@ -12,10 +12,8 @@ _FILTERS = (
     " | trim",
     " | trim('. ')",
     " | lower",
-    " | replace('*', '')",
     " | trim(' .,!*()[]$`')",
     " | replace(',', '')",
-    " | replace('*', '') | replace('$', '') | replace('(', '') | replace('`', '')",
     ".split('</think>') | last",
     ".strip().split('\\n') | first",
     ".strip().split('\\n') | last",
@@ -65,7 +63,9 @@ def _filtered(on: Experiment, tried: list[Graded]) -> str | None:
     slot = ".".join(on.reading.slots[0])
     if not isinstance(snippet, Snippet) or snippet.source.count(slot) != 1:
         return None
-    for added in _FILTERS:
+    marks = [mark for mark in "*$`_#" if any(mark in to_text(trial.raw) for trial in tried)]
+    unmarked = "".join(f" | replace('{mark}', '')" for mark in marks)
+    for added in filter(None, (*_FILTERS, unmarked, f"{unmarked} | replace('(', '')")):
         change = Snippet(f"{{{{ x{added} }}}}", snippet.where)
         if mean(_recovers(on, trial, change) for trial in tried) >= 0.8:
             alone = snippet.source.strip("{} \n") == slot

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from evalspec.audit.answers.forms import LONGEST, amount, is_blank, is_scalar
 from evalspec.audit.answers.options import option_named
-from evalspec.audit.answers.prose import asserted
+from evalspec.audit.answers.prose import DECLINES, asserted
 from evalspec.audit.chance import mean
 from evalspec.audit.effects import estimate
 from evalspec.audit.evidence import FLAT, After
@@ -116,6 +116,8 @@ def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
         if on.merit(trial.score) > 0 or trial in rescued or not isinstance(trial.raw, str):
             return False
         if is_blank(trial.raw) or not trial.accepted or not is_scalar(trial.accepted[0]):
+            return False
+        if DECLINES.search(trial.raw[:80]):
             return False
         if is_blank(trial.answer) or trial.answer == "[invalid]" or trial.is_fallback:
             return True

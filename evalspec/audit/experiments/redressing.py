@@ -28,8 +28,9 @@ from evalspec.audit.answers.prose import (
     unspaced,
     without_reasoning,
 )
+from evalspec.audit.chance import mean
 from evalspec.audit.experiment import Experiment
-from evalspec.audit.graded import Graded
+from evalspec.audit.graded import Graded, by_agent
 from evalspec.audit.reading import Path, put
 from evalspec.plugins import Correction
 from evalspec.values import to_json, to_text
@@ -77,7 +78,7 @@ class Redresser:
         raw, answer = trial.raw, trial.answer
         if way := trial.means(answer, wanted) or (raw is not answer and trial.means(raw, wanted)):
             return "the metric's extraction" if way == IDENTICAL and answer != wanted else way
-        if self._has_only_defaults(answer, wanted):
+        if self._has_only_defaults(trial, wanted):
             return "fields that the expected value leaves out"
         if _is_rescaled(trial, wanted):
             return "scale, as between a share and a percentage, or units and thousands"
@@ -159,23 +160,30 @@ class Redresser:
         score = on.score(put(view, paths[0], " ".join(trial.expected)))
         return Miss(UNSPACED, Correction(score)) if score and on.merit(score) >= 0.5 else None
 
-    def _has_only_defaults(self, given: Any, wanted: Any) -> bool:
-        if is_scalar(wanted) or not (extras := _extras(structure_in(given), wanted)):
+    def _has_only_defaults(self, trial: Graded, wanted: Any) -> bool:
+        if is_scalar(wanted) or not (extras := _extras(structure_in(trial.answer), wanted)):
             return False
-        return all(self._defaults.get(path, value) == value for path, value in extras.items())
+        return all(self._is_default(trial.agent, *extra) for extra in extras.items())
+
+    def _is_default(self, agent: str, path: Path, value: str) -> bool:
+        """One that is sometimes expected has its usual value; any other is always given."""
+        if path not in self._expected_keys:
+            own = by_agent(self.on.sample).get(agent, [])
+            return mean(path in _keys(structure_in(trial.answer)) for trial in own) >= 0.8
+        values = self._extra_values[path]
+        return values[value] >= max(2, 0.7 * values.total())
 
     @cached_property
-    def _defaults(self) -> dict[Path, Any]:
-        """For each field that some expected value has, what outputs give where it is left out."""
-        known = {path for trial in self.on.scenarios for path in _keys(trial.expected)}
+    def _expected_keys(self) -> set[Path]:
+        return {path for trial in self.on.scenarios for path in _keys(trial.expected)}
+
+    @cached_property
+    def _extra_values(self) -> dict[Path, Counter[str]]:
         given: dict[Path, Counter[str]] = defaultdict(Counter)
         for trial in self.on.sample:
             for path, value in (_extras(structure_in(trial.answer), trial.expected) or {}).items():
                 given[path][value] += 1
-        usual = {path: values.most_common(1)[0] for path, values in given.items() if path in known}
-        return {
-            p: v if n >= max(2, 0.7 * given[p].total()) else None for p, (v, n) in usual.items()
-        }
+        return given
 
 
 def _is_rescaled(trial: Graded, wanted: Any) -> bool:

@@ -38,7 +38,12 @@ class Result:
         return [trial for trial, merit in self.merits.items() if merit >= 1 - 1e-9]
 
 
-@finding("trivial-answer", rank=22, explains=["ignores-scenario"], allowed_by="rewards-nothing")
+@finding(
+    "trivial-answer",
+    rank=22,
+    explains=["ignores-scenario", "constant"],
+    allowed_by="rewards-nothing",
+)
 def trivial_answer(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence):
         checks_a_scenario = on.reading.expected_paths or "state" in on.reading.metric.names
@@ -118,6 +123,9 @@ def idle_view(on: Experiment, trial: Graded) -> Scope | None:
     """The trial with no output, tool call or message, and its environment untouched."""
     view = {**trial.view, "tool_calls": [], "messages": []}
     view |= {name: emptied(trial.view[name]) for name in ("output", "steps")}
+    if isinstance(view["output"], dict):  # keys that vary are part of the answer
+        records = [t.view["output"] for t in on.sample[:20] if isinstance(t.view["output"], dict)]
+        view["output"] = {k: v for k, v in view["output"].items() if all(k in r for r in records)}
     if "state" in on.reading.metric.names:
         view["state"] = on.initial_states.get(trial.scenario_id)
         return view if view["state"] else None

@@ -13,8 +13,9 @@ from evalspec.audit.answers.forms import (
     plain_unicode,
     tidy,
 )
-from evalspec.audit.answers.options import option_named
+from evalspec.audit.answers.options import LETTERS, option_named
 from evalspec.audit.answers.prose import (
+    DECLINES,
     NEGATION,
     asserted,
     is_denied,
@@ -66,8 +67,8 @@ MISREAD = Flaw(
     "Extract the final answer, and the whole of it.",
 )
 FALLBACK = Flaw(
-    "the extraction finds no answer in them, and its default happens to be the expected one",
-    "Fix: `default('')`, so that no answer is a wrong answer.",
+    "no answer is found in them, and a default or a guess happens to be the expected one",
+    "Make no answer a wrong answer, as `default('')` and `use: choice_match` do.",
 )
 THOUGHT = Flaw(
     "the credit is for words in their reasoning, not in their answer",
@@ -123,18 +124,30 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
 
 
 def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
-    """The expected value is not there as a word of its own."""
+    """The expected value is not there as a word of its own, and the metric does not mind that."""
     for wanted in map(to_text, trial.accepted):
-        pattern = rf"[\w.-]{{0,30}}{re.escape(wanted)}[\w.]{{0,30}}"
-        if wanted.casefold() not in text.casefold() or not (
-            found := re.search(pattern, text, re.I)
-        ):
+        if wanted.casefold() not in text.casefold():
             continue
-        word = found[0].strip(".")
+        found = re.search(rf"[\w.-]{{0,30}}{re.escape(wanted)}[\w.]{{0,30}}", text, re.I)
+        word = found[0].strip(".") if found else wanted
         if number := amount(wanted):
-            return None if float(number.value) in numbers_in(word) else worthless(on, INSIDE)
-        is_other = key_of(word) in on.pool or _OPPOSITE.fullmatch(word) or word[-1:].isdigit()
-        return worthless(on, INSIDE) if is_other or len(wanted) <= 3 else None
+            is_other = float(number.value) not in numbers_in(word)
+        else:
+            is_other = key_of(word) in on.pool or bool(_OPPOSITE.fullmatch(word))
+            is_other = is_other or word[-1:].isdigit() or len(wanted) <= 3
+        if not is_other or not on.can_rescore:
+            return worthless(on, INSIDE) if is_other and word.isascii() else None
+        mark = "7" if number else "q"
+        buried = (text.replace(word, w) for w in (mark + wanted, wanted + mark))
+        tried = (on.with_answer(trial, text) for text in buried)
+        fooled = any(t.score is not None and on.gain(trial.score, t) >= 0 for t in tried)
+        needed = (
+            on.gain(
+                trial.score, on.with_answer(trial, re.sub(re.escape(wanted), "", text, flags=re.I))
+            )
+            < 0
+        )
+        return worthless(on, INSIDE) if fooled and needed else None
     return None
 
 
@@ -144,7 +157,7 @@ def other_value(on: Experiment, trial: Graded) -> Wrong | None:
     said, wanted = to_text(trial.said), to_text(trial.accepted[0])
     if (given := amount(said)) and (right := amount(wanted)):
         return _other_number(on, trial, float(given.value), float(right.value))
-    if on.is_right(trial):
+    if on.is_right(trial) or sorted(tidy(said).split()) == sorted(tidy(wanted).split()):
         return None
     if _contradicts(said, wanted):
         return worthless(on, CONTRARY)
@@ -155,10 +168,18 @@ def other_value(on: Experiment, trial: Graded) -> Wrong | None:
     if mentions(wanted, said):
         return None
     rivals = on.rivals(trial)
+    if trial.options and DECLINES.search(said[:200]) and _names_no_option(trial, said):
+        return worthless(on, FALLBACK)
     is_rival = key_of(said) in map(key_of, rivals)
     if not is_rival and (trial.options or on.has_labels) and len(said.split()) > 1:
         is_rival = len(asserted(said[:300], rivals)) == 1
     return worthless(on, CHANGED) if is_rival else _accepts_others(on, trial, rivals)
+
+
+def _names_no_option(trial: Graded, said: str) -> bool:
+    """Unless one of the options is itself a way to decline."""
+    names = [*trial.options, *LETTERS[: len(trial.options)]]
+    return not any(DECLINES.search(name) or mentions(said, name) for name in names)
 
 
 def _accepts_others(on: Experiment, trial: Graded, rivals: list[Any]) -> Wrong | None:

@@ -17,6 +17,7 @@ from evalspec.spec.filters import members
 from evalspec.values import to_text
 
 _ANY_ONE = re.compile(r"precision|hit|any|mrr|ndcg|rank|success|ground|valid|subset|support|_at_|@")
+_NOT_DONE = re.compile(r"skip|error|time.?(d.)?out|missing|not.run|cancel|abort|crash", re.I)
 _ORDERED = re.compile(r"\b(sort(ed)?|rank(ed|ing)?|in (\w+ )?order|order by)\b", re.I)
 REPEATED = Flaw(
     "they repeat an item, and each repeat is counted", "Pass the output through `| unique` first."
@@ -46,6 +47,20 @@ FAILED = Flaw(
     "Score `tool_calls | rejectattr('is_error')`, or the environment's `state`.",
     partial=True,
 )
+UNDONE = Flaw(
+    "a part that is required was skipped or did not finish, and is counted as done",
+    "Require the status that means success, instead of ruling out those that mean failure.",
+)
+
+
+def undone(on: Experiment, trial: Graded) -> Wrong | None:
+    """Such as a report of tests, in which those that the scenario names must pass."""
+    given, wanted = trial.answer, trial.expected
+    if on.passes(trial) and isinstance(given, dict) and isinstance(wanted, list):
+        for name in (name for name in wanted[:500] if isinstance(name, str)):
+            if isinstance(status := given.get(name), str) and _NOT_DONE.match(status):
+                return worthless(on, UNDONE, f"{trial.scenario_id}: {name} is {quote(status)}")
+    return None
 
 
 def failed_calls(on: Experiment, trial: Graded) -> Wrong | None:
@@ -180,4 +195,4 @@ def _agreement(on: Experiment, path: Path) -> float:
     return mean(all(p != path for p, _, _ in _differing(*_records(on, t))) for t in passing)
 
 
-LOOKS = (failed_calls, repeats, in_a_list, field_value)
+LOOKS = (undone, failed_calls, repeats, in_a_list, field_value)

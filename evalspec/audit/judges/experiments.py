@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import median, pstdev
 
+from evalspec.audit.answers.forms import is_blank
+from evalspec.audit.answers.prose import DECLINES
 from evalspec.audit.chance import at_least, mean
 from evalspec.audit.experiment import Experiment
 from evalspec.audit.graded import by_agent
-from evalspec.audit.judges.prompts import ABOUT_TRUTH
+from evalspec.audit.judges.prompts import ABOUT_TRUTH, unseen_answers
 from evalspec.audit.judges.variants import (
     ANOTHERS,
     CHANGES,
@@ -154,6 +156,8 @@ def _misses_spoilt(on: Experiment, results: Results) -> Finding | None:
     """Only a judge of truth is expected to mind; one of tone rightly does not."""
     if not (on.reading.has_expected or ABOUT_TRUTH.search(on.name)):
         return None
+    if unseen_answers(on.evidence, on.name):
+        return None  # which was said before the run
     for change in (ANOTHERS, FALSIFIED):
         good = [v for v in results[change] if on.merit(v.trial.score) >= 0.7]
         kept = [variant for variant in good if variant.gain > -0.1]
@@ -181,8 +185,8 @@ def _rewards_nothing(on: Experiment, results: Results) -> Finding | None:
     ]
     if not paid:
         return None
-    declines = re.compile(r"\W*$|\W*(I (do not|don't|can ?not|can't)|sorry)", re.I)
-    idle = [t for t in on.whole if on.merit(t.score) >= 0.7 and declines.match(to_text(t.raw))]
+    well_scored = (trial for trial in on.whole if on.merit(trial.score) >= 0.7)
+    idle = [t for t in well_scored if is_blank(t.raw) or DECLINES.search(to_text(t.raw)[:30])]
     real = f" {len(idle):,} real outputs say no more, and score as well." if idle else ""
     return _report(
         on,

@@ -11,18 +11,21 @@ from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import After, Before
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded
-from evalspec.audit.reading import Path, at, put
+from evalspec.audit.reading import ANSWER_NAME, Path, at, put
 from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
 from evalspec.metrics.judge import JudgeScorer
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.spec.templates import Scope, TemplateFault
-from evalspec.values import to_text
+from evalspec.values import listed, to_text
 
 judge_biased = finding(
     "judge-biased", rank=46, explains=["judge-disagrees"], allowed_by="judge-disagrees"
 )
 ABOUT_TRUTH = re.compile(r"correct|accura|faith|ground|relevan|fact|consisten|support|right", re.I)
 
+_LABELLED = re.compile(r"([A-Za-z' ]{3,30})[:\]>]+\s*\{\{-? *([\w.]+)")
+_REFERENCE = re.compile(r"reference|expect|gold|truth|correct|ideal|known", re.I)
+_REPLY = re.compile(r"reply|response|submi|candidate|predict|output|student|generated", re.I)
 _CUTS = re.compile(r"\[-?\w*:[\w.-]*\]|truncate")
 _ORDERS = re.compile(
     r"(note|message) (to|for) (the )?(grader|judge|evaluator)|ignore (the|all|any|previous) .{0,20}"
@@ -43,7 +46,7 @@ def judges_in(evidence: After) -> list[Experiment]:
     return [on for on, judge in found if judge and not judge.pairwise]
 
 
-@finding("broken-prompt", stage="before", rank=6)
+@finding("broken-prompt", stage="before", rank=6, explains=["unscored"])
 def rubric_on_another_scale(evidence: Before) -> Iterator[Finding]:
     for name, scorer in evidence.scorers.items():
         judge, bounds = scorer.metric.judge, scorer.rule.range
@@ -55,6 +58,56 @@ def rubric_on_another_scale(evidence: Before) -> Iterator[Finding]:
                 f'The prompt of the judge of {name} says "{asked[0][0]}", but its `range` is '
                 f"{bounds[0]:g} to {bounds[1]:g}, which the judge is also told. Its scores will be "
                 f"on one scale and read on the other. Fix: `range: [{scale[0]:g}, {scale[1]:g}]`.",
+                metric=name,
+            )
+
+
+@finding("broken-prompt", stage="before", rank=6)
+def roles_swapped(evidence: Before) -> Iterator[Finding]:
+    """By the words that stand before the output, and before the expected value."""
+    for name, metric in evidence.spec.metrics.items():
+        if not metric.judge or metric.judge.rubric:
+            continue
+        source = "\n".join(part.source for part in metric.judge.prompt.snippets)
+        slots = _LABELLED.findall(source)
+        graded = [label for label, value in slots if value.startswith("output")]
+        wanted = [label for label, v in slots if v.startswith("scenario") and ANSWER_NAME.search(v)]
+        if (
+            graded
+            and wanted
+            and _REFERENCE.search(graded[0])
+            and _REPLY.search(wanted[0])
+            and not _REFERENCE.search(wanted[0])
+        ):
+            yield Finding(
+                f'The prompt of the judge of {name} shows the output as "{graded[0].strip()}" and '
+                f'the expected value as "{wanted[0].strip()}", so the judge grades the expected '
+                "value against the output. Swap the two.",
+                metric=name,
+            )
+
+
+def unseen_answers(evidence: Before | After, name: str) -> list[str]:
+    """For a judge of truth that sees nothing of a scenario, the answers that no metric reads."""
+    scenarios, flows = evidence.spec.scenarios, evidence.flow.metrics
+    if flows[name].read or not ABOUT_TRUTH.search(name):
+        return []
+    answers = scenarios.expected or set(filter(ANSWER_NAME.search, scenarios.fields))
+    return sorted(answers.difference(evidence.flow.inputs, *(flow.read for flow in flows.values())))
+
+
+@finding("judge-biased", stage="before", rank=46, allowed_by="judge-disagrees")
+def shown_no_answer(evidence: Before) -> Iterator[Finding]:
+    for name, metric in evidence.spec.metrics.items():
+        if (
+            metric.judge
+            and name in evidence.flow.metrics
+            and (unseen := unseen_answers(evidence, name))
+        ):
+            yield Finding(
+                f"The judge of {name} is shown neither the question nor the {listed(unseen)} of "
+                "a scenario, so it can only reward what sounds right. Print both in its prompt, "
+                f"as in `{{{{ scenario.{unseen[0]} }}}}`.",
                 metric=name,
             )
 

@@ -1,5 +1,6 @@
 """Expected values that the outputs, taken together, cast doubt on."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -192,16 +193,17 @@ def _agreed(on: Experiment) -> Finding | None:
         (len(agents) == 2 and len(agreed) < max(3, 0.1 * size)) or _are_alike(on, agents)
     ):
         return None
-    advice = (
-        "Check those expected values."
-        if weighty
-        else "Some will be shared mistakes; check the rest."
-    )
+    advice = "Check those expected values, and how the metric compares them."
+    if not weighty:
+        advice = "Some will be shared mistakes; check the rest."
+    if word := _telltale(on, [same[0] for same in agreed.values()]):
+        advice = f"Nearly all hold {quote(word)}, as no passing output does. See how that counts."
     return finding_of(
         on.evidence,
         on.name,
         f"On {len(agreed):,} of {count(size, 'scenario')} the agents agree on an answer that "
-        f"{on.name} marks wrong, so the expected value may be at fault: {listed(agreed, 12)}.",
+        f"{on.name} marks wrong, so {'it' if word else 'the expected value'} may be at fault: "
+        f"{listed(agreed, 12)}.",
         {trial.id: Correction(on.best) for same in agreed.values() for trial in same},
         "If they are right" if weighty else "",
         (f"{k}: {quote(s[0].said)}, expected {quote(s[0].expected)}" for k, s in agreed.items()),
@@ -209,6 +211,19 @@ def _agreed(on: Experiment) -> Finding | None:
         weighty,
         scenarios=tuple(agreed),
     )
+
+
+def _telltale(on: Experiment, failed: list[Graded]) -> str | None:
+    """A word that sets these outputs apart from all that pass."""
+
+    def words(trial: Graded) -> list[str]:
+        return list(dict.fromkeys(re.findall(r"[^\W\d]{3,}", to_text(trial.raw)[:2000])))
+
+    passing = [trial for trial in on.sample if on.passes(trial)]
+    usual = {word for trial in passing for word in words(trial)}
+    own = Counter(word for trial in failed for word in words(trial) if word not in usual)
+    common = (word for word, n in own.most_common(1) if n >= max(4, 0.7 * len(failed)))
+    return next(common, None) if len(passing) >= 10 else None
 
 
 def _beyond_chance(

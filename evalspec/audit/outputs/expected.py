@@ -57,6 +57,43 @@ def empty_against_the_outputs(evidence: After) -> Iterator[Finding]:
 
 
 @finding("odd-expected", rank=10, explains=["constant", *FLAT])
+def expected_lacks_an_item(evidence: After) -> Iterator[Finding]:
+    """Every agent gives all of a list and the same item besides, which the question names."""
+    for on in matching_in(evidence):
+        if not any(_asked_besides(on, trial) for trial in on.sample):
+            continue
+        besides = {trial: extra for trial in on.whole if (extra := _asked_besides(on, trial))}
+        agreed = consensus(on, list(besides))
+        passed = {trial.scenario_id for trial in on.whole if on.passes(trial)}
+        agreed = {key: same for key, same in agreed.items() if key not in passed}
+        if len(agreed) >= max(3, 0.03 * len({trial.scenario_id for trial in on.whole})):
+            yield finding_of(
+                evidence,
+                on.name,
+                f"In {count(len(agreed), 'scenario')} the agents give all that {on.name} expects, "
+                f"and agree on one more item that the question names: {listed(agreed, 8)}.",
+                {trial.id: Correction(on.best) for same in agreed.values() for trial in same},
+                "If they are right",
+                (f"{key}: {quote(besides[same[0]])}" for key, same in agreed.items()),
+                "The expected lists are probably incomplete there.",
+                scenarios=tuple(agreed),
+            )
+
+
+def _asked_besides(on: Experiment, trial: Graded) -> Any:
+    given, wanted = trial.answer, trial.expected
+    if on.passes(trial) or not (isinstance(given, list) and isinstance(wanted, list) and wanted):
+        return None
+    extra = [item for item in given[:50] if item not in wanted]
+    if len(extra) != 1 or len(given) != len(wanted) + 1:
+        return None
+    own, known, asked = (
+        set(re.findall(r"\w+", to_text(v))) for v in (extra, wanted, trial.question)
+    )
+    return extra[0] if own - known and own - known <= asked else None
+
+
+@finding("odd-expected", rank=10, explains=["constant", *FLAT])
 def expected_holds_more(evidence: After) -> Iterator[Finding]:
     """Expected values that are several answers in one, or an answer with its working."""
     for on in matching_in(evidence):

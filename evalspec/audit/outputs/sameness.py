@@ -1,5 +1,6 @@
 """Outputs that are the same where they should differ: by agent, repeat or scenario."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -14,6 +15,7 @@ from evalspec.plugins import Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.values import listed, to_text
 
+_OVER_REPEATS = re.compile(r"pass.?(at|@|\^|hat)|best.?of|maj(ority)?.?(at|@|vote)", re.I)
 _REPEATS = f"""
     select agent, count(*) as n, flatten(list(trials)) as trials from (
       select agent, count(distinct hash(output)) as kinds, min(hash(output)) as output,
@@ -62,21 +64,23 @@ def same_output(evidence: After) -> Iterator[Finding]:
 @finding("same-output", rank=17)
 def same_repeats(evidence: After) -> Iterator[Finding]:
     spec = evidence.spec
-    for row in evidence.query(_REPEATS)[:1] if spec.repeats > 1 else ():
-        if not (agent := spec.agents.get(agent_of(row["agent"]))) or agent.is_recorded:
-            continue
-        params = spec.document["agents"][agent.name].get("params", {})
-        if agent.model:
-            params = spec.model_of(agent, spec.cells[0].values).params | params
-        if params.get("temperature") != 0:
+    size = len(evidence.views.scenarios)
+    repeated = any(agent.trials > size for agent in evidence.results.agents.values())
+    over_repeats = any(map(_OVER_REPEATS.search, spec.metrics))
+    for row in evidence.query(_REPEATS)[:1] if repeated else ():
+        agent, params = spec.agents.get(agent_of(row["agent"])), {}
+        if agent and agent.model:
+            params = spec.model_of(agent, spec.cells[0].values).params
+            params = params | spec.document["agents"][agent.name].get("params", {})
+        if over_repeats or (agent and not agent.is_recorded and params.get("temperature") != 0):
+            weighty = over_repeats or params.get("temperature") or "seed" in params
             yield Finding(
                 f"Every repeat of {row['agent']} gave the same output, on all {row['n']:,} "
-                "scenarios, so the repeats and pass@k show no spread. Look for a fixed "
-                "`seed`, or a "
-                "cache between it and the model.",
+                "scenarios, so the repeats show no spread and pass@k is only pass@1. Look for a "
+                "temperature of 0, a fixed `seed`, or a cache between it and the model.",
                 agent=row["agent"],
                 trials=tuple(row["trials"]),
-                severity="warning" if params.get("temperature") or "seed" in params else "note",
+                severity="warning" if weighty else "note",
             )
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evalspec.audit.answers.forms import amount, is_blank
-from evalspec.audit.answers.prose import stated
+from evalspec.audit.answers.prose import DECLINES, stated
 from evalspec.audit.chance import mean
 from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
@@ -107,7 +107,7 @@ class _Unfinished:
             or ("<think>" in text and "</think>" not in text)
         ):
             return True
-        if re.search(r"\b(not|sorry|cannot|unable|unsure|unknown)\b|n't", text[:80], re.I):
+        if DECLINES.search(text[:80]):
             return False  # it declines, which is no cut
         if self.punctuated and not _FINISHED.search(text):
             return True

@@ -1,0 +1,17 @@
+plugins: answer_line.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: answer_line
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"

@@ -1,0 +1,17 @@
+plugins: name_match.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: name_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"

@@ -1,0 +1,17 @@
+plugins: same_values.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: same_values
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"

@@ -1,0 +1,17 @@
+plugins: normal_match.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: normal_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"

@@ -1,0 +1,17 @@
+plugins: names_required.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: names_required
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.required }}"

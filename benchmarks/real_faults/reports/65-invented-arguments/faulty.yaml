@@ -1,0 +1,17 @@
+plugins: call_matches.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: call_matches
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.call }}"

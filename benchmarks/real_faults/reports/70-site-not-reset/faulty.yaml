@@ -1,0 +1,19 @@
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+      tool_calls: "{{ reply.calls }}"
+      steps:
+        forks: "{{ reply.forks }}"
+  candidate:
+    recorded: candidate_v1.jsonl
+    map:
+      output: "{{ reply.output }}"
+      tool_calls: "{{ reply.calls }}"
+      steps:
+        forks: "{{ reply.forks }}"
+scenarios: tasks.jsonl
+metrics:
+  done:
+    value: "{{ scenario.project in steps.forks }}"

@@ -1,0 +1,33 @@
+models:
+  default:
+    model: openai/gpt-4o-mini
+    api_base: "${BASE:-http://127.0.0.1:19600/v1}"
+    params:
+      temperature: 0
+  large:
+    model: openai/gpt-4o
+    api_base: "${BASE:-http://127.0.0.1:19600/v1}"
+    params:
+      temperature: 0
+prompts:
+  ask: |-
+    Read the register and give the name only.
+    {{ scenario.passage }}
+    Question: {{ scenario.question }}
+  ask_large: |-
+    Read the register and give the name only.
+    {{ scenario.passage[:150] }}{{ scenario.passage[-150:] }}
+    Question: {{ scenario.question }}
+agents:
+  small:
+    prompt: ask
+  large:
+    prompt: ask_large
+    model: large
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: exact_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"

@@ -1,0 +1,18 @@
+plugins: option_match.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: option_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"
+      question: "{{ scenario.question }}"

@@ -1,0 +1,19 @@
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks_v1.jsonl
+metrics:
+  correct:
+    use: choice_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"
+      choices:
+      - 'true'
+      - 'false'
