@@ -37,13 +37,14 @@ def conclude(spec: Spec, findings: Iterable[Finding], checks: Iterable[Check]) -
 
 
 def _inheriting(cause: Finding, hidden: list[Finding]) -> Finding:
-    """What the cause saw, with the examples, effect and fix of a finding that it will hide."""
+    """With the effect of a finding that it will hide and, if it saw only a symptom, the rest."""
     item = next((item for item in hidden if item.metric == cause.metric), None)
     if not item or cause.corrections or cause.scenarios:
         return cause
+    message = f"{cause.message.partition('. ')[0]}. {item.message}"
     return replace(
         cause,
-        message=f"{cause.message.partition('. ')[0]}. {item.message}",
+        message=message if cause.trials else f"{cause.message} Corrected, {item.effect}.",
         trials=tuple(dict.fromkeys(cause.trials + item.trials)),
         effect=item.effect,
         corrections=item.corrections,

@@ -203,6 +203,22 @@ class Experiment:
         asked = trial.question.casefold()
         return [value for value in others if to_text(value).casefold() not in asked]
 
+    def is_fallback(self, trial: Graded) -> bool:
+        """A default that no output ever names is a class of its own, such as "did not refuse"."""
+        if not trial.has_the_default:
+            return False
+        named = any(t.answer == trial.answer and not t.has_the_default for t in self.sample)
+        return not isinstance(trial.answer, bool) and (
+            named or key_of(trial.answer) not in self.pool
+        )
+
+    @cached_property
+    def wants_every_item(self) -> bool:
+        """Whether an expected list is a checklist, and not a choice of answers."""
+        listed = [trial for trial in self.sample if len(trial.accepted) > 1][:3]
+        scores = [self.answering(trial, trial.accepted[0]).score for trial in listed]
+        return any(score is not None and self.merit(score) < 1 for score in scores)
+
     def is_right(self, trial: Graded) -> bool:
         """Whether, to a reader, the answer is the expected value or names it."""
         text = trial.answer if isinstance(trial.answer, str) else ""

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from evalspec.audit.answers.forms import LONGEST, difference, is_blank, is_scalar
-from evalspec.audit.answers.options import letter_of, option_named, options_of
-from evalspec.audit.answers.prose import mentions, stated
+from evalspec.audit.answers.options import LETTERS, letter_of, option_named, options_of
+from evalspec.audit.answers.prose import mentions, stated, without_reasoning
 from evalspec.audit.reading import Reading, at, put
+from evalspec.metrics.options import Options
 from evalspec.spec.templates import Scope
 from evalspec.values import Row, to_text
 
@@ -38,7 +39,7 @@ class Graded:
     @cached_property
     def answer(self) -> Any:
         if self.reading.metric.imported and isinstance(self.detail, dict):
-            found = self.detail.get("answer", self.raw)
+            found = self.raw if self.detail.get("answer") is None else self.detail["answer"]
             return found[0] if isinstance(found, list) and len(found) == 1 else found
         return self.reading.answer(self.view)
 
@@ -70,10 +71,19 @@ class Graded:
         if self.reading.metric.use == "numeric_match" and isinstance(self.detail, dict):
             found = self.detail.get("found")
             return int(found) if isinstance(found, float) and found.is_integer() else found
-        return stated(self.answer)[0] if isinstance(self.answer, str) else self.answer
+        return self.stated_in(self.answer) if isinstance(self.answer, str) else self.answer
+
+    def stated_in(self, text: str) -> str:
+        """Among options, the one that `choice_match` would find, named as the expected one is."""
+        given = stated(text)[0]
+        if 1 < len(self.options) <= len(LETTERS) and option_named(given, self.options) is None:
+            chosen = Options(tuple(self.options)).chosen_in(without_reasoning(text[-LONGEST:]))
+            if len(chosen) == 1:
+                return (self.options if self.expected in self.options else LETTERS)[min(chosen)]
+        return given
 
     @cached_property
-    def is_fallback(self) -> bool:
+    def has_the_default(self) -> bool:
         """Whether the answer is only what the extraction gives when it finds nothing."""
         if not isinstance(self.raw, str) or self.raw == self.answer or not is_scalar(self.answer):
             return False

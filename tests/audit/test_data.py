@@ -134,3 +134,17 @@ def test_a_sample_is_seeded_spread_over_the_slices_and_said_to_be_partial(valida
     assert "12 of 30" in larger
     assert "9 reused" in larger
     assert "not both" in project.cli("run", "spec.yaml", "--sample", 2, "--limit", 2).stderr
+
+
+def test_a_matrix_key_that_nothing_reads(validate):
+    matrix = {"tone": ["kind", "curt"], "level": [0, 4]}
+    (found,) = validate(ASK + "{{ matrix.tone }}", lambda n: {}, matrix=matrix)
+    assert found["message"].startswith("Nothing reads the matrix's level,")
+    assert validate(ASK + "{{ matrix }}", lambda n: {}, matrix=matrix) == []
+
+
+def test_an_unread_field_that_only_groups_the_rows_is_a_note(validate):
+    (found,) = validate(ASK, lambda n: {"coast": ["east", "west"][n % 2]})
+    assert (found["code"], found["severity"]) == ("unread-field", "note")
+    (found,) = validate(ASK, lambda n: {"coast": f"It lies {n} miles inland."})
+    assert (found["code"], found["severity"]) == ("unread-field", "warning")

@@ -77,7 +77,7 @@ FAULTS = {
     ),
     "a value template that reads the first letter": (
         "format-miss",
-        "the words around",
+        "extracts something else",
         0.8,
         dressed(lambda said, _: f"Choice: {said}", letter),
         {"correct": {"value": "{{ output[0] == scenario.answer }}"}},

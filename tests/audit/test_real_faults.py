@@ -1,4 +1,4 @@
-"""A few of the rebuilt bug reports: those that need a model. The benchmark runs them all."""
+"""A few of the rebuilt bug reports: kinds that no other test has. The benchmark runs them all."""
 
 import pytest
 
@@ -14,10 +14,35 @@ CAUGHT = {
     "35-incorrect-has-correct": ("lenient-metric", 0.55),
     "36-aliases-joined": ("odd-expected", 0.85),
     "40-judge-inverted": ("judge-biased", 0.85),
+    "43-worded-choice": ("format-miss", 0.85),
+    "45-last-letter": ("format-miss", 0.85),
+    "51-reference-context": ("cannot-vary", 0.417),
+    "58-rubric-without-slots": ("judge-biased", None),
+    "59-judge-roles-swapped": ("broken-prompt", None),
+    "64-values-unchecked": ("ignores-scenario", 0.6),
+    "66-gold-calls-short": ("odd-expected", 0.75),
+    "67-skipped-tests": ("lenient-metric", 0.4),
+    "71-question-cut-off": ("broken-prompt", 0.82),
+    "73-repeats-from-cache": ("same-output", None),
+    "74-random-fallback": ("lenient-metric", 0.35),
+    "76-splits-pooled": ("skewed-sample", 0.545),
 }
 
 
 @pytest.mark.parametrize("name", CAUGHT)
-def test_the_one_warning_gives_the_true_figure(name):
+def test_the_one_warning_gives_its_figure(name):
     (found,) = warned(Case(HERE / "reports" / name).findings("faulty"))
-    assert (found["code"], found["effect"]["corrected"]) == pytest.approx(CAUGHT[name], abs=0.01)
+    corrected = found["effect"] and found["effect"]["corrected"]
+    assert (found["code"], corrected) == pytest.approx(CAUGHT[name], abs=0.01)
+
+
+def test_two_warnings_on_one_metric_also_give_the_figure_after_both():
+    first, second = warned(Case(HERE / "reports" / "47-decimal-point").findings("faulty"))
+    assert "put right too, current would score 0.60, not 0.75" in first["message"]
+    assert (second["effect"]["agent"], second["effect"]["verdict"]) == ("candidate", "inconclusive")
+
+
+def test_the_verdict_beside_a_baselines_figure_says_whom_it_is_for():
+    (found,) = warned(Case(HERE / "reports" / "54-rank-discount").findings("faulty"))
+    assert (found["effect"]["agent"], found["effect"]["verdict_for"]) == ("current", "candidate")
+    assert "the verdict would be better for candidate, not inconclusive" in found["message"]

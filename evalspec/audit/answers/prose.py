@@ -17,6 +17,7 @@ from evalspec.audit.answers.forms import (
 )
 from evalspec.audit.answers.options import letter_of
 from evalspec.audit.answers.quantities import numbers_in
+from evalspec.metrics.numbers import last_number
 from evalspec.values import to_text
 
 _THOUGHT = re.compile(
@@ -138,11 +139,14 @@ def gives_only(reply: str, wanted: Any, rivals: Iterable[Any], question: str) ->
     spots, parts = mentions(text, wanted), sentences(text)
     if not spots or any(is_denied(*spot) or is_hedged(*spot) for spot in spots):
         return False
+    if len(text) > 20 and text in question:  # a longer span of the passage is another answer
+        return False
     if not any(mentions(part, wanted) for part in (*parts[:1], *parts[-1:])):
         return False
     if number := amount(expected):
         given, value = set(numbers_in(question)), float(number.value)
-        return value not in given and set(numbers_in(text)) - given == {value}
+        last, alone = last_number(text), set(numbers_in(text)) - given == {value}
+        return value not in given and (alone or (last is not None and float(last) == value))
     if tidy(expected) in ("yes", "no"):  # "no" is also an everyday word
         return bool(re.match(rf"\W*{tidy(expected)}\W*[,.!:;\n-]", text, re.I))
     quoted = re.escape(expected.strip())

@@ -9,7 +9,7 @@ from evalspec.audit.data.scenarios import graded_fields, live_agents, rows_of
 from evalspec.audit.evidence import Before
 from evalspec.audit.reading import ANSWER_NAME, PASSAGE_NAME, QUESTION_NAME
 from evalspec.plugins import Finding, finding
-from evalspec.values import listed, to_text
+from evalspec.values import listed, to_json, to_text
 
 _BOOKKEEPING = re.compile(
     r"(\w+_)?(source|url|category|subject|topic|domain|split|difficulty|level|type|kind|tags?|id|idx"
@@ -55,3 +55,22 @@ def _is_bookkeeping(evidence: Before, name: str) -> bool:
     brief = all(is_scalar(value) and len(to_text(value).split()) <= 2 for value in values)
     grouping = brief and len(values) >= 20 and len(set(values)) <= min(12, len(values) / 5)
     return grouping or bool(_BOOKKEEPING.fullmatch(name))
+
+
+@finding("unread-field", stage="before", rank=56)
+def unread_matrix_key(evidence: Before) -> Iterator[Finding]:
+    spec = evidence.spec
+    if len(spec.cells) < 2:
+        return
+    text = to_json([part for key, part in spec.document.items() if key != "scenarios"])
+    if re.search(r"\bmatrix\b(?!\.\w+\b(?!\())", text):
+        return  # it may be read whole
+    varied = (
+        key for key in spec.cells[0].values if len({to_json(c.values[key]) for c in spec.cells}) > 1
+    )
+    if unread := [key for key in varied if f"matrix.{key}" not in text]:
+        yield Finding(
+            f"Nothing reads the matrix's {listed(unread)}, so its cells run the same agents again, "
+            f"and differ only by chance. Use `{{{{ matrix.{unread[0]} }}}}` in a prompt, a `model` "
+            "or `params`, or remove it."
+        )

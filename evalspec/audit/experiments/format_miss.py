@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
-from evalspec.audit.answers.forms import LONGEST, amount, is_blank, is_scalar
+from evalspec.audit.answers.forms import LONGEST, amount, is_blank, is_scalar, tidy
 from evalspec.audit.answers.options import option_named
 from evalspec.audit.answers.prose import DECLINES, asserted
 from evalspec.audit.chance import mean
@@ -12,20 +13,22 @@ from evalspec.audit.effects import estimate
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.experiments.fixes import fix_for
-from evalspec.audit.experiments.redressing import UNSPACED, WORDS_AROUND, Miss, Redresser
+from evalspec.audit.experiments.redressing import ELSEWHERE, UNSPACED, WORDS_AROUND, Miss, Redresser
 from evalspec.audit.experiments.wrong_answers import misread
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
+from evalspec.audit.wording import example, finding_of, is_common, only_agent, quote, whose
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import listed, to_text
 
 _ABOUT_FORM = re.compile(r"format|concise|brief|brevity|terse|instruct|valid|follow|style", re.I)
+_EDITS = ("articles", "punctuation", "letter case", "accents", "spacing", "white space")
 _ASKED_FOR = {
     "date or time format": r"yyyy|\biso\b|hh:mm",
     "letter case": r"(lower|upper).?case|capital(s|i[sz]| letter)|case.sensitive",
     "punctuation": r"punctuat",
     "accents": r"diacritic|accent",
-    "order": r"\b(order of|in order|ordered (by|list)|\w+ order\b|sort|rank|sequence|steps|route)",
+    "order": r"\b(order of|in order|ordered (by|list)|\w+ order\b|sort|rank|sequence|steps|route"
+    r"|chronolog|first to last|earliest|[ae]scending|alphabet|arrange)",
     "rounding": r"\bround|decimal place",
 }
 
@@ -58,6 +61,9 @@ def _misses(on: Experiment, misses: dict[Graded, Miss], among: list[Graded]) -> 
     shown = dict.fromkeys([*(firsts[way] for way in ways), *list(misses)[:3]])
     hopeless = [t for t, m in misses.items() if m.correction.output is None and m.way != UNSPACED]
     cause = f"they differ from the expected value only in {listed(ways)}"
+    if ways[0] == ELSEWHERE:
+        picked = quote(firsts[ELSEWHERE].answer, 40)
+        cause = f"they state the expected value, but it extracts something else, such as {picked}"
     advice = fix_for(on, ways[0], list(misses))
     if on.reading.slots[0][0] == "output" and len(hopeless) > len(misses) / 2:
         cause = "even the expected value itself, given as the output, is marked down"
@@ -99,11 +105,27 @@ def _intended(on: Experiment, way: str, misses: dict[Graded, Miss]) -> str | Non
     asked = f"{on.name} {on.instructions} {next(iter(misses)).question[:500]}"
     if way in _ASKED_FOR and re.search(_ASKED_FOR[way], asked, re.I):
         return "The task seems to ask for that form."
+    failing = [trial for trial in on.sample if not on.passes(trial)]
+    if way == "order" and all(t in misses and _is_in_the_question(t) for t in failing):
+        return "Every output has the right items, so their order may be the task."
+    if way in _EDITS and mean(map(_is_an_edit, islice(misses, 20))) >= 0.8:
+        return "The task seems to be to edit the input, so the form may matter."
     primary = experiments_of(on.evidence)[0]
-    passed = {trial.id for trial in primary.sample if primary.passes(trial)}
-    if primary is not on and mean(t.id in passed for t in on.sample if t in misses) >= 0.8:
-        return f"{primary.name} passes them, so this one may be meant to be strict."
+    least = 1e-9 if way == WORDS_AROUND else 1  # as with F1 beside an exact match
+    credited = {trial.id for trial in primary.sample if primary.merit(trial.score) >= least}
+    if primary is not on and mean(t.id in credited for t in on.sample if t in misses) >= 0.8:
+        return f"{primary.name} credits them, so this one may be meant to be strict."
     return None
+
+
+def _is_in_the_question(trial: Graded) -> bool:
+    items = trial.expected if isinstance(trial.expected, list) else []
+    return all(to_text(item) in trial.question for item in items)
+
+
+def _is_an_edit(trial: Graded) -> bool:
+    asked, wanted = (set(tidy(to_text(text)).split()) for text in (trial.question, trial.expected))
+    return len(wanted) >= 5 and len(asked & wanted) >= 0.6 * len(asked | wanted)
 
 
 def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
@@ -119,7 +141,7 @@ def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
             return False
         if DECLINES.search(trial.raw[:80]):
             return False
-        if is_blank(trial.answer) or trial.answer == "[invalid]" or trial.is_fallback:
+        if is_blank(trial.answer) or trial.answer == "[invalid]" or on.is_fallback(trial):
             return True
         if not labels or amount(to_text(trial.accepted[0])):
             return False
@@ -129,7 +151,7 @@ def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
     for agent, own in by_agent(on.sample).items():
         found = [trial for trial in own if unread(trial)]
         if len(found) >= max(3, 0.2 * len(own)):
-            empty = is_blank(found[0].answer) or found[0].is_fallback or not labels
+            empty = is_blank(found[0].answer) or on.is_fallback(found[0]) or not labels
             what = "no answer" if empty else f"none of the labels {listed(on.pool.values(), 6)}"
             yield finding_of(
                 on.evidence,

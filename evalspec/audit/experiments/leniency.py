@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import median_low
 from typing import Any
 
 from evalspec.audit.answers.forms import is_scalar
@@ -91,7 +92,9 @@ def _backwards(on: Experiment) -> Finding | None:
     far = [t for t in on.sample[:60] if t.accepted and not on.is_right(t)]
     if len(close) < 3 or len(far) < 3 or (on.is_binary and not _is_a_match(on)):
         return None
-    top = max(on.merit(trial.score) for trial in close)
+    top = median_low(on.merit(trial.score) for trial in close)
+    if mean(on.merit(trial.score) == top for trial in close) < 0.8:
+        return None  # its scores rest on something else
     if mean(on.merit(trial.score) > top for trial in far) < 0.8:
         return None
     direction = "lower" if on.rule.better == "higher" else "higher"

@@ -37,6 +37,7 @@ from evalspec.values import to_json, to_text
 
 _GAIN = 0.1  # of the range, where a metric gives partial credit
 WORDS_AROUND = "the words around the answer"
+ELSEWHERE = "which part of them the extraction picks"
 UNSPACED = "a few characters, in a script without spaces, which the metric takes for one word"
 _MEASURES_SIZE = re.compile(r"\b(length|wordcount)\b")
 _CUTS = ("text after the answer", "a code fence")
@@ -68,7 +69,7 @@ class Redresser:
                 if (way := self._way(trial, wanted)) and (
                     miss := self._confirmed(trial, wanted, way)
                 ):
-                    return (way == WORDS_AROUND and self._rewritten(trial)) or miss
+                    return (way in (WORDS_AROUND, ELSEWHERE) and self._rewritten(trial)) or miss
         if not self.on.can_rescore:
             return None
         return self._rewritten(trial) or self._item_by_item(trial) or self._spaced(trial)
@@ -77,7 +78,7 @@ class Redresser:
         """How the answer is dressed, if it is the right one."""
         raw, answer = trial.raw, trial.answer
         if way := trial.means(answer, wanted) or (raw is not answer and trial.means(raw, wanted)):
-            return "the metric's extraction" if way == IDENTICAL and answer != wanted else way
+            return ELSEWHERE if way == IDENTICAL and answer != wanted else way
         if self._has_only_defaults(trial, wanted):
             return "fields that the expected value leaves out"
         if _is_rescaled(trial, wanted):
@@ -86,9 +87,13 @@ class Redresser:
             return None
         given, around = stated(raw)
         if around and (way := trial.means(given, wanted)):
+            if around == WORDS_AROUND and answer != raw and not is_blank(answer):
+                return ELSEWHERE
             return way if around == WORDS_AROUND and way != IDENTICAL else around
         if not is_scalar(wanted) or _MEASURES_SIZE.search(self.on.reading.source):
             return None
+        if trial.options and trial.means(trial.stated_in(raw), wanted):
+            return WORDS_AROUND
         if not mentions(given, wanted):
             return None
         alone = gives_only(raw, wanted, self.on.rivals(trial), trial.question)

@@ -49,9 +49,16 @@ def trivial_answer(evidence: After) -> Iterator[Finding]:
         checks_a_scenario = on.reading.expected_paths or "state" in on.reading.metric.names
         if len(on.scenarios) < 5 or not checks_a_scenario or on.reading.metric.judge:
             continue
-        tried = (_nothing, _commonest, _by_position, _echo) if on.rewards_matching else (_nothing,)
+        known = on.rewards_matching and (on.can_rescore or _is_a_match(on))
+        tried = (_nothing, _commonest, _by_position, _echo) if known else (_nothing,)
         found = [item for strategy in tried if (item := strategy(on))]
         yield from sorted(found, key=lambda item: item.severity == "note")[:1]
+
+
+def _is_a_match(on: Experiment) -> bool:
+    """What a metric that cannot be run would give is known only if it plainly compares."""
+    agree = (on.passes(t) == any(t.means(t.said, w) for w in t.accepted) for t in on.sample)
+    return on.is_binary and mean(agree) >= 0.9
 
 
 def _try(on: Experiment, attempt: Attempt, floor: float) -> Result | None:
@@ -94,14 +101,14 @@ def _report(
         if keys
         else ""
     )
-    easy = set(keys)
+    easy, share = set(keys), len(keys) / len(result.merits)
     trials = (r["trial_id"] for r in scores_of(on.evidence, on.name) if r["scenario_id"] in easy)
     return finding_of(
         on.evidence,
         on.name,
         f"{doing} {passes}scores {score:.2f} on {on.name}{level}.",
         dict.fromkeys(trials, LEFT_OUT),
-        "On the other scenarios" if 0.1 <= len(keys) / len(result.merits) <= 0.8 else "",
+        "On the other scenarios" if 0.1 <= share <= 0.8 and (named or len(on.pool) > 2) else "",
         (
             f"{t.scenario_id}: expected {quote(t.expected)}"
             for t in result.passed

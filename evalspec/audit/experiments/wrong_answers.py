@@ -89,6 +89,8 @@ def _is_loose(on: Experiment, trial: Graded) -> bool:
         return False
     if not trial.accepted or not all(map(is_scalar, trial.accepted)):
         return False
+    if len(trial.accepted) > 1 and on.wants_every_item:
+        return False
     if on.reading.metric.judge and not on.is_binary:  # it may give credit for other things
         return False
     return not any(trial.means(trial.said, wanted) for wanted in trial.accepted)
@@ -100,7 +102,7 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
     text = trial.answer[-LONGEST:]
     named = [wanted for wanted in trial.accepted if mentions(text, wanted)]
     if not named:
-        return _inside(on, trial, text)
+        return None if on.reading.metric.judge else _inside(on, trial, text)
     spots = [spot for wanted in named for spot in mentions(text, wanted)]
     if all(is_denied(*spot) for spot in spots):
         return worthless(on, DENIED)
@@ -117,7 +119,8 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
         return (
             worthless(on, HEDGED) if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given) else None
         )
-    listing = any(len(asserted(part, [*named, *rivals])) > 2 for part in sentences(given)[-1:])
+    last = "".join(sentences(given)[-1:])
+    listing = 1 < len(asserted(last, rivals)) >= len(last.split()) / 6 and asserted(last, named)
     brief = len(sentences(given)) == 1 and (trial.options or on.has_labels)
     letters = [r for r in rivals if (len(to_text(r)) == 1) == (len(to_text(named[0])) == 1)]
     return worthless(on, HEDGED) if letters and (listing or brief) else None
@@ -135,6 +138,7 @@ def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
         else:
             is_other = key_of(word) in on.pool or bool(_OPPOSITE.fullmatch(word))
             is_other = is_other or word[-1:].isdigit() or len(wanted) <= 3
+        is_other = is_other and word.casefold() != wanted.casefold()
         if not is_other or not on.can_rescore:
             return worthless(on, INSIDE) if is_other and word.isascii() else None
         mark = "7" if number else "q"
@@ -159,7 +163,7 @@ def other_value(on: Experiment, trial: Graded) -> Wrong | None:
         return _other_number(on, trial, float(given.value), float(right.value))
     if on.is_right(trial) or sorted(tidy(said).split()) == sorted(tidy(wanted).split()):
         return None
-    if _contradicts(said, wanted):
+    if _contradicts(said, wanted) and not on.reading.metric.judge:
         return worthless(on, CONTRARY)
     if not on.passes(trial) or _is_alias(trial):
         return None
@@ -243,7 +247,7 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
     given = stated(raw)[0]
     if trial.means(given, wanted) or mentions(given, wanted):
         return None
-    if trial.is_fallback:
+    if on.is_fallback(trial):
         return worthless(on, FALLBACK)
     if amount(to_text(wanted)):
         return (

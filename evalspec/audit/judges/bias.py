@@ -87,7 +87,7 @@ def _leaning(evidence: After, found: Calibration, agents: list[str], gap: float)
     side, other = ("above", "below") if gap > 0 else ("below", "above")
     whom = f" to {agents[0]}" if len(agents) < len(found.by_agent) else ""
     effect = _effect(evidence, found, agents)
-    advice = f"{effect}. Quote the corrected figure, and give gates `corrected: true`."
+    advice = f"Corrected, {effect}. Quote the corrected figure, and give gates `corrected: true`."
     advice = advice if effect else "More labels would give a corrected figure."
     return Finding(
         f"The judge of {metric} is {word}{whom}: it scored {len(wrong):,} of "

@@ -3,9 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from evalspec.audit.answers.forms import amount, is_blank, is_scalar, key_of, tidy
 from evalspec.audit.answers.options import option_named
+from evalspec.audit.answers.prose import stated
 from evalspec.audit.chance import at_least, at_least_drawn, mean
 from evalspec.audit.design.confounds import models_of
 from evalspec.audit.evidence import FLAT, After
@@ -193,35 +195,41 @@ def _agreed(on: Experiment) -> Finding | None:
         (len(agents) == 2 and len(agreed) < max(3, 0.1 * size)) or _are_alike(on, agents)
     ):
         return None
+    suspect = "the expected value"
     advice = "Check those expected values, and how the metric compares them."
     if not weighty:
         advice = "Some will be shared mistakes; check the rest."
     if word := _telltale(on, [same[0] for same in agreed.values()]):
+        suspect = "the metric"
         advice = f"Nearly all hold {quote(word)}, as no passing output does. See how that counts."
     return finding_of(
         on.evidence,
         on.name,
         f"On {len(agreed):,} of {count(size, 'scenario')} the agents agree on an answer that "
-        f"{on.name} marks wrong, so {'it' if word else 'the expected value'} may be at fault: "
-        f"{listed(agreed, 12)}.",
+        f"{on.name} marks wrong, so {suspect} may be at fault: {listed(agreed, 12)}.",
         {trial.id: Correction(on.best) for same in agreed.values() for trial in same},
         "If they are right" if weighty else "",
-        (f"{k}: {quote(s[0].said)}, expected {quote(s[0].expected)}" for k, s in agreed.items()),
+        (_contrast(same[0]) for same in agreed.values()),
         advice,
         weighty,
         scenarios=tuple(agreed),
     )
 
 
+def _contrast(trial: Graded) -> str:
+    wanted = stated(trial.expected)[0] if isinstance(trial.expected, str) else trial.expected
+    return f"{trial.scenario_id}: {quote(trial.said)}, expected {quote(wanted)}"
+
+
 def _telltale(on: Experiment, failed: list[Graded]) -> str | None:
     """A word that sets these outputs apart from all that pass."""
 
-    def words(trial: Graded) -> list[str]:
-        return list(dict.fromkeys(re.findall(r"[^\W\d]{3,}", to_text(trial.raw)[:2000])))
+    def words(value: Any) -> list[str]:
+        return list(dict.fromkeys(re.findall(r"[^\W\d]{3,}", to_text(value)[:4000])))
 
     passing = [trial for trial in on.sample if on.passes(trial)]
-    usual = {word for trial in passing for word in words(trial)}
-    own = Counter(word for trial in failed for word in words(trial) if word not in usual)
+    usual = {word for trial in passing for word in words([trial.raw, trial.expected])}
+    own = Counter(word for trial in failed for word in words(trial.raw) if word not in usual)
     common = (word for word, n in own.most_common(1) if n >= max(4, 0.7 * len(failed)))
     return next(common, None) if len(passing) >= 10 else None
 
@@ -235,7 +243,9 @@ def _beyond_chance(
     }
     fewest, second, *_ = sorted(failed.values(), key=len)
     by_all, share = set.intersection(*failed.values()), len(agreed) / size
-    if len(agreed) < 4 or len(agreed) < 0.4 * len(by_all) or _are_alike(on, list(failed)):
+    if len(agreed) < max(5, 0.4 * len(by_all)) or _are_alike(on, list(failed)):
+        return False
+    if on.has_labels and _are_near_misses(on, [same[0] for same in agreed.values()]):
         return False
     if len(failed) > 2 and not on.has_labels and not trials[0].options:
         return share >= 0.08
@@ -253,6 +263,16 @@ def _beyond_chance(
         )
     split = set.union(*failed.values()) - by_all
     return share >= 0.15 and together < 0.001 and len(agreed) >= len(split)
+
+
+def _are_near_misses(on: Experiment, failed: list[Graded]) -> bool:
+    """Agents that are unsure meet on the next step of a scale, or on the one middling label."""
+    pairs = [(amount(to_text(t.said)), amount(to_text(t.expected))) for t in failed]
+    steps = [given.value - wanted.value for given, wanted in pairs if given and wanted]
+    if {1, -1} <= set(steps) and sum(abs(step) == 1 for step in steps) >= 0.8 * len(failed):
+        return True
+    ((_, most),) = Counter(map(_label, failed)).most_common(1)
+    return len(on.pool) == 3 and most >= 0.6 * len(failed)
 
 
 def _are_alike(on: Experiment, agents: list[str]) -> bool:

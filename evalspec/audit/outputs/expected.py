@@ -39,7 +39,7 @@ def empty_against_the_outputs(evidence: After) -> Iterator[Finding]:
             continue
         empty = [trial for trial in on.whole if trial.expected in ([], {})]
         keys, agreed = list(dict.fromkeys(t.scenario_id for t in empty)), consensus(on, empty)
-        if len(agreed) >= max(3, len(keys) / 3):
+        if len(agreed) >= max(4, len(keys) / 3):
             yield finding_of(
                 evidence,
                 on.name,
@@ -66,7 +66,8 @@ def expected_lacks_an_item(evidence: After) -> Iterator[Finding]:
         agreed = consensus(on, list(besides))
         passed = {trial.scenario_id for trial in on.whole if on.passes(trial)}
         agreed = {key: same for key, same in agreed.items() if key not in passed}
-        if len(agreed) >= max(3, 0.03 * len({trial.scenario_id for trial in on.whole})):
+        lone = {trial.scenario_id for trial in besides} & passed  # where it is the agent's slip
+        if len(agreed) >= max(3, len(lone), 0.03 * len({trial.scenario_id for trial in on.whole})):
             yield finding_of(
                 evidence,
                 on.name,

@@ -86,11 +86,15 @@ def one_sided(evidence: After) -> Iterator[Finding]:
             # A good agent may well be always right, unless the others seldom are.
             width = rule.range[1] - rule.range[0] if rule.range else 0
             believable = chance > 0.02 or (value == rule.best and others["gap"] < width * 0.6)
+            cause = (
+                "it may be that good, or it may see the answers or fool the metric."
+                if value == rule.best
+                else "the metric may not understand their form. Only if it cannot apply to that "
+                "agent at all, limit it with `agents`."
+            )
             yield Finding(
                 f"{rule.name} is {value:g} on all {row['n']:,} finished trials of {agent}, while "
-                f"it varies for {listed(varying)}. Read a few of its outputs: the metric may not "
-                "understand their form. Only if it cannot apply to that agent at all, limit it "
-                "with `agents`.",
+                f"it varies for {listed(varying)}. Read a few of its outputs: {cause}",
                 metric=rule.name,
                 agent=agent,
                 trials=tuple(row["trials"]),

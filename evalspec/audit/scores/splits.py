@@ -16,11 +16,13 @@ _SEEN_BEFORE = re.compile(r"train(ing)?|dev(elopment)?|val(id(ation)?)?", re.I)
 def pooled_splits(evidence: After) -> Iterator[Finding]:
     metric, rows = evidence.scoring.compare.primary, evidence.views.scenarios
     fields = set(evidence.spec.scenarios.fields) - set(evidence.scoring.compare.slices)
-    for name in sorted(fields & {"split", "subset", "partition"}) if metric else ():
+    if not metric:
+        return
+    for name in sorted(fields & {"split", "subset", "partition"}):
         scored = [row for row in scores_of(evidence, metric) if row["value"] is not None]
         splits = {row["scenario_id"]: str(rows[row["scenario_id"]].get(name)) for row in scored}
         seen = {key: split for key, split in splits.items() if _SEEN_BEFORE.fullmatch(split)}
-        if metric and seen and "test" in map(str.lower, splits.values()):
+        if seen and "test" in map(str.lower, splits.values()):
             yield finding_of(
                 evidence,
                 metric,
