@@ -59,7 +59,7 @@ def pages(store: Store) -> dict[str, str]:
         scorings = db.execute("select run_id, scoring_id from scoring_log order by scored_at")
         (earlier, _), (run_id, before), (_, after) = scorings.fetchall()
         ((trials,),) = db.execute("select max(planned) from runs").fetchall()
-    run = f"/runs/{run_id}"
+    run, trial = f"/runs/{run_id}", f"/trials/{run_id}-{trials // 2}"
     return {
         "run list": "/",
         "history": "/history?spec=large",
@@ -70,7 +70,12 @@ def pages(store: Store) -> dict[str, str]:
         "scenarios, searched": f"{run}/scenarios?text=double+777",
         "one scenario": f"{run}/scenario?id=n77",
         "trials, last page": f"{run}/trials?sort=tokens&page={trials // 25}",
-        "one trial": f"/trials/{run_id}-{trials // 2}",
+        "trials, newest first": f"{run}/trials?sort=newest",
+        "a finding": f"{run}/findings/1",
+        "one trial": trial,
+        "one trial, raw": f"{trial}/raw",
+        "one call": f"{trial}/call-1",
+        "compare form": "/diff",
         "two runs": f"/diff?before={earlier}&after={run_id}",
         "two scorings": f"/diff?before={before}&after={after}",
     }

@@ -120,16 +120,22 @@ def keep_unbroken_start(db: Connection, scoring: Scoring) -> None:
     db.execute(_OUT_OF_TURN, ids | {"metric": scoring.compare.primary})
 
 
+def _by_unit(db: Connection, table: str, columns: str) -> str:
+    """A row for each slice and cluster. Without clusters there is nothing to average."""
+    rows = f"{table} join scenario_groups using (scenario_id)"
+    if not db.execute("from scenario_groups where unit ^@ 'c' limit 1").fetchall():
+        return rows
+    return f"(select field, slice, metric, unit, {_UNITS}, {columns} from {rows} group by all)"
+
+
 def of_agents(db: Connection) -> list[Row]:
     """A row per slice, metric and agent."""
     sums = _sums("trials", "scored", "errors", "failed", "not_applicable", "skipped", "unobserved")
     return _samples(
         db,
         f"""
-        select field, slice, metric, agent, {_SAMPLES}, {sums} from (
-          select field, slice, metric, agent, unit, {_UNITS}, {sums}
-          from per_scenario join scenario_groups using (scenario_id) group by all
-        ) group by all
+        select field, slice, metric, agent, {_SAMPLES}, {sums}
+        from {_by_unit(db, "per_scenario", f"agent, {sums}")} group by all
         """,
     )
 
@@ -174,10 +180,7 @@ def of_pairs(
           count(*) filter (round(x, 12) < 0) as units_below,
           list(x) filter ({_ITEMISED} and x is not null) as each,
           list(finished) filter ({_ITEMISED} and finished is not null) as each_finished
-        from (
-          select field, slice, metric, agent, baseline, unit, {_UNITS}, {sums}
-          from differences join scenario_groups using (scenario_id) group by all
-        ) group by all
+        from {_by_unit(db, "differences", f"agent, baseline, {sums}")} group by all
         """,
         agents=[agent for agent, _ in pairs],
         baselines=[baseline for _, baseline in pairs],

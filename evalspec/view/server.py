@@ -37,6 +37,8 @@ class Viewer:
         self.store, self.memory = store, Memory()
         self.templates = environment(Path(__file__).with_name("templates"))
         self.templates.globals |= {"store": str(store.path), "to": Links()}
+        for name in self.templates.list_templates(["html"]):  # so that no first visit waits
+            self.templates.get_template(name)
         # One thread: a process that opens the file twice at once is in its own way.
         self.thread = ThreadPoolExecutor(1)
 
