@@ -157,13 +157,13 @@ class Context:
 
     async def _run_as_tool(self, agent: str, arguments: Row) -> ToolResult:
         if "task" not in arguments:
-            return ToolResult.fault('the argument "task" is missing')
+            return ToolResult.error('the argument "task" is missing')
         try:
             output = await self.run_agent(agent, arguments)
         except OverLimit:
             raise
         except TrialFailed as failure:
-            return ToolResult.fault(str(failure))
+            return ToolResult.error(str(failure))
         return ToolResult(output, to_text(output))
 
     async def in_parallel(

@@ -87,7 +87,7 @@ class _Object(Instance):
         except TrialError:
             raise
         except (Exception, SystemExit) as error:
-            return ToolResult.fault(describe(error))
+            return ToolResult.error(describe(error))
         return ToolResult(value, to_text(value))
 
     def state(self) -> Any:

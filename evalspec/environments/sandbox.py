@@ -123,7 +123,7 @@ class _Shell(Instance):
 
     def call(self, tool: str, arguments: Row) -> ToolResult:
         if faults := self._environment.schemas[tool].faults(arguments):
-            return ToolResult.fault("; ".join(faults))
+            return ToolResult.error("; ".join(faults))
         if tool == "bash":
             return self._bash(arguments["command"])
         path, content = arguments["path"], arguments.get("content")
@@ -134,7 +134,7 @@ class _Shell(Instance):
             done = self._sandbox.run([*_WRITE, path], content.encode())
             said = f"Wrote {len(content):,} characters to {path}."
         if done.exit_code:
-            return ToolResult.fault(f"{path}: {done.stderr.strip().rpartition(': ')[2]}")
+            return ToolResult.error(f"{path}: {done.stderr.strip().rpartition(': ')[2]}")
         return ToolResult(said, said)
 
     def _bash(self, command: str) -> ToolResult:

@@ -22,7 +22,7 @@ class ToolResult:
     is_error: bool = False
 
     @classmethod
-    def fault(cls, message: str) -> "ToolResult":
+    def error(cls, message: str) -> "ToolResult":
         return cls(clean(message), clean(message), is_error=True)
 
     def capped(self, tool: "ToolDefinition", whole: bool) -> "ToolResult":

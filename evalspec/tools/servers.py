@@ -73,7 +73,7 @@ class Server:
             raise self._fault(f"did not answer {name} within {self.tool.timeout:g} s") from None
         except Exception as error:
             if isinstance(error, MCPError) and error.code in _CALLERS_MISTAKES:
-                return ToolResult.fault(str(error))
+                return ToolResult.error(str(error))
             if not await self._responds(client):
                 self._drop(connection)
             raise self._fault(f"broke down during {name}: {describe(error)}") from None
@@ -161,7 +161,7 @@ def _read(result: CallToolResult) -> ToolResult:
         if text and not _says_it_all(clean(texts), value):
             text += f"\n{to_text(value)}"
     except ValueError as error:
-        return ToolResult.fault(str(error))
+        return ToolResult.error(str(error))
     return ToolResult(value, clean(text) or to_text(value), bool(result.is_error))
 
 

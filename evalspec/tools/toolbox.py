@@ -126,7 +126,7 @@ class Toolbox:
         except TimeoutError:
             raise TrialError(f'the tool "{tool.name}" took over {tool.timeout:g} s') from None
         except (UserException, ValueError) as error:
-            return ToolResult.fault(str(error))
+            return ToolResult.error(str(error))
         return ToolResult(value, to_text(value))
 
     async def close(self) -> None:

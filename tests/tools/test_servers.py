@@ -103,7 +103,7 @@ def test_a_fault_is_an_error_and_only_a_lost_server_is_replaced(project, fault, 
         act = toolbox.definition("flaky.act")
         try:
             before = await toolbox.call(act, {})
-            assert await toolbox.call(act, {"do": "refuse"}) == ToolResult.fault("bad arguments")
+            assert await toolbox.call(act, {"do": "refuse"}) == ToolResult.error("bad arguments")
             with pytest.raises(TrialError, match=reason):
                 await toolbox.call(act, {"do": fault})
             return before.text, (await toolbox.call(act, {})).text

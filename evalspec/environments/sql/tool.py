@@ -84,11 +84,11 @@ class SqlTool:
         defaults = {name: p["default"] for name, p in self.parameters.items() if "default" in p}
         given = {k: v for k, v in arguments.items() if v is not None or k not in defaults}
         if faults := self._schema.faults(given):
-            return ToolResult.fault("; ".join(re.sub(r"^\$(\.|: )", "", f) for f in faults))
+            return ToolResult.error("; ".join(re.sub(r"^\$(\.|: )", "", f) for f in faults))
         try:
             rows = self._execute(db, defaults | given, keep=True)
         except (duckdb.Error, ValueError, OverflowError) as error:
-            return ToolResult.fault(_reason(error))
+            return ToolResult.error(_reason(error))
         return ToolResult(rows, to_text(rows))
 
     def _execute(self, db: "DuckDBPyConnection", arguments: Row, keep: bool) -> list[Row]:
