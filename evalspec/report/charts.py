@@ -118,9 +118,11 @@ def forests(report: Report, scoring: Scoring) -> list[Forest]:
     return found
 
 
-def metric_axis(rule: Rule, summaries: Iterable[Any], also: Iterable[float] = ()) -> Axis:
+def metric_axis(
+    rule: Rule, summaries: Iterable[Any], also: Iterable[float] = (), steps: int = 5
+) -> Axis:
     ends = [end for s in summaries if s for end in (s.low, s.mean, s.high)]
-    return Axis.over([*(rule.range or ()), *ends, *also])
+    return Axis.over([*(rule.range or ()), *ends, *also], steps)
 
 
 def spreads(db: Connection, report: Report, scoring: Scoring) -> list[Spread]:

@@ -34,7 +34,7 @@ def overview(db: Connection, report: Report) -> dict[str, Any]:
     return shown | {
         "primary": rule,
         "standings": board,
-        "score_axis": charts.metric_axis(rule, (row.summary for row in board.rows)),
+        "score_axis": charts.metric_axis(rule, (row.summary for row in board.rows), steps=2),
         "charts": tradeoffs(board),
         "forests": charts.forests(report, scoring),
         "spreads": charts.spreads(db, report, scoring),

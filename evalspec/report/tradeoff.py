@@ -75,7 +75,7 @@ def tradeoffs(standings: Standings) -> dict[str, Tradeoff]:
 
 def _chart(rows: list[Standing], in_dollars: bool, width: int, each: int, longest: int) -> Tradeoff:
     height = 210 + each * min(len(rows), 18)
-    frame = Box(46, 34, width - 14, height - 46)
+    frame = Box(54, 34, width - 14, height - 46)
     has_free = not all(row.spent for row in rows)
     spent = [row.spent for row in rows if row.spent]
     x = LogAxis.over(spent, frame.left + _FREE * has_free, frame.right)

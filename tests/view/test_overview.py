@@ -93,6 +93,51 @@ def test_nothing_is_cut_off_or_overlaps(project, view, page, size):
     assert "<script>alert(1)</script>" in page.inner_text("#slices")
 
 
+def over_a_matrix(values, score, **metric):
+    step = {"name": "out", "value": {"score": score}}
+    return {
+        "matrix": {"cell": values},
+        "agents": {"solo": {"steps": [step]}},
+        "scenarios": [{"id": n} for n in range(4)],
+        "metrics": {"a_metric_with_quite_a_long_name": {"value": "{{ output.score }}"} | metric},
+    }
+
+
+AWKWARD = {
+    "huge": over_a_matrix([1, 2, 3], "{{ (scenario.id - 2) * matrix.cell * 1234567 }}"),
+    "tiny": over_a_matrix([1, 2, 3], "{{ scenario.id * matrix.cell / 7e6 }}", better="lower"),
+    "unranked": over_a_matrix([1, 2, 3], "{{ scenario.id * matrix.cell }}", better="neither"),
+    "unscored": over_a_matrix([1, 2, 3], "{{ none }}"),
+}
+
+
+def test_awkward_runs_and_hostile_names_have_sound_pages(project, view, page):
+    for name, sections in AWKWARD.items():
+        project.spec(name=f"{name}.yaml", **sections)
+        project.run(spec=f"{name}.yaml")
+    names = [f"{n}<img src=x onerror=alert(1)>{'模型' * 9}" for n in range(3)]
+    project.spec(
+        name="hostile.yaml",
+        matrix={"cell": names},
+        prompts={"ask": "{{ matrix.cell }} {{ scenario.id }}"},
+        agents={"solo": {"prompt": "ask"}},
+        scenarios=[{"id": n} for n in range(4)],
+        metrics={"same": {"value": "{{ output | length }}"}},
+    )
+    project.run(spec="hostile.yaml")
+    found = []
+    with view(project) as site:
+        for name in (*AWKWARD, "hostile"):
+            for path in (f"/history?spec={name}", f"/runs/{name}"):
+                page.goto(site.url + path)
+                found += [f"{path}: {flaw}" for flaw in flaws(page)]
+                assert page.locator("script, img").count() == 0
+            assert len(board(page)) == 3
+        assert page.locator(".narrow .name").count() == 3
+        assert names[0] in page.inner_text(".board")
+    assert found == []
+
+
 def test_one_agent_over_a_matrix_is_ranked_and_a_shared_note_is_given_once(project, view):
     project.provider.answer = lambda request: request.prompt
     project.spec(
