@@ -148,7 +148,7 @@ def metric(
     `range` and `better` are defaults that a spec may override. Set `parses_text=False` if the
     function only compares its arguments: the audit may then probe it with made-up text. Set
     `slow=True` if it runs code or costs money: the audit then tries no experiments on it.
-    `requires` is asked before a run for what is not installed; see `extra`.
+    `requires` is asked before a run for what is wrong or not installed; see `extra`.
     """
 
     if better not in get_args(Better):

@@ -1,6 +1,7 @@
 """Built-in metrics of overlap with a reference text, by rouge-score and sacreBLEU."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -20,7 +21,13 @@ class _Tokenizer:
         return words(re.sub("[-−_]", " ", text)) if re.search(r"[^\W_]", text) else []
 
 
-@metric(range=(0, 1), parses_text=False, requires=extra("overlap", "rouge_score"))
+def _rouge_needs(given: Mapping[str, Any]) -> str | None:
+    if isinstance(variant := given.get("variant"), str) and variant not in _VARIANTS:
+        return f'has no variant "{variant}". {suggest(variant, _VARIANTS)}'
+    return extra("overlap", "rouge_score")(given)
+
+
+@metric(range=(0, 1), parses_text=False, requires=_rouge_needs)
 def rouge(actual: Any, expected: Any, variant: str = "rougeL", any_of: bool = False) -> Score:
     """ROUGE's F1, without stemming. `variant` is rouge1, rouge2, rougeL or rougeLsum."""
     from rouge_score.rouge_scorer import RougeScorer

@@ -1,6 +1,7 @@
 """Built-in metrics of ranked retrieval. A repeated item takes up a rank, but counts once."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from evalspec.metrics.answers import answer_text, listed_in
@@ -9,7 +10,13 @@ from evalspec.spec.scenarios import scenario_id
 from evalspec.values import json_or_text, shorten, to_number, to_text
 
 
-@metric(range=(0, 1), parses_text=False)
+def _usable_k(given: Mapping[str, Any]) -> str | None:
+    k = given.get("k")
+    is_wrong = isinstance(k, int | float) and (k < 1 or k % 1)
+    return f"needs a `k` that is a whole number from 1, not {k}" if is_wrong else None
+
+
+@metric(range=(0, 1), parses_text=False, requires=_usable_k)
 def recall_at_k(actual: Any, expected: Any, k: int | None = None) -> Score:
     """The share of the relevant items that are among the first `k`; not applicable with none."""
     gains = _gains(expected)
@@ -17,7 +24,7 @@ def recall_at_k(actual: Any, expected: Any, k: int | None = None) -> Score:
     return _score(len(ranks), len(gains), ranks, gains)
 
 
-@metric(range=(0, 1), parses_text=False)
+@metric(range=(0, 1), parses_text=False, requires=_usable_k)
 def mrr(actual: Any, expected: Any, k: int | None = None) -> Score:
     """One over the rank of the first relevant item, or 0 if none is among the first `k`."""
     gains = _gains(expected)
@@ -25,7 +32,7 @@ def mrr(actual: Any, expected: Any, k: int | None = None) -> Score:
     return _score(1 / min(ranks.values(), default=math.inf), bool(gains), ranks, gains)
 
 
-@metric(range=(0, 1), parses_text=False)
+@metric(range=(0, 1), parses_text=False, requires=_usable_k)
 def ndcg(actual: Any, expected: Any, k: int | None = None) -> Score:
     """Discounted gain as a share of the best ranking's. `expected` may map items to grades."""
     gains = _gains(expected)

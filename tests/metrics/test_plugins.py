@@ -84,6 +84,25 @@ def test_a_broken_plugin_is_a_spec_error_with_its_cause(project, source, words):
     assert words in project.errors()
 
 
+@pytest.mark.parametrize(
+    ("use", "setting", "said"),
+    [
+        ("mrr", "k: 0", "needs a `k` that is a whole number from 1, not 0"),
+        ("ndcg", "k: 2.5", "needs a `k` that is a whole number from 1, not 2.5"),
+        ("rouge", "variant: rougel", 'has no variant "rougel". Did you mean "rougeL"?'),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused_before_any_call(project, use, setting, said):
+    project.spec(f"""
+        prompts: {{ask: Say one.}}
+        agents: {{solo: {{prompt: ask}}}}
+        scenarios: [{{id: 1}}]
+        metrics:
+          right: {{use: {use}, with: {{actual: "{{{{ output }}}}", expected: one, {setting}}}}}
+    """)
+    assert project.errors() == f"spec.yaml:5: metrics.right: {use} {said}\n"
+
+
 def test_a_missing_extra_is_a_spec_error_with_the_install_command(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "math_verify", None)  # which is how Python hides a module
     project.spec("""
