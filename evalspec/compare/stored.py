@@ -78,7 +78,8 @@ def _summaries(rows: dict[str, Row]) -> dict[str, Summary]:
 
 def _comparison(row: Row) -> Comparison:
     corrected = _optional(CorrectedDifference, row["corrected"])
-    return Comparison(**row | {"finished": Difference(**row["finished"]), "corrected": corrected})
+    nested: Row = {"finished": Difference(**row["finished"]), "corrected": corrected}
+    return Comparison(**row | nested)
 
 
 def _slice(row: Row) -> Slice:
