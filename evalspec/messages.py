@@ -1,6 +1,6 @@
 """The turns of a conversation, and their shape on the wire, which is OpenAI's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evalspec.values import Row, json_or_text, shorten, to_text
@@ -132,3 +132,13 @@ def read_messages(given: Any) -> list[Message]:
                 f"tool, not {shorten(to_text(item if isinstance(given, list) else given), 80)}"
             ) from None
     return messages
+
+
+def without_bookkeeping(messages: list[Message]) -> list[Message]:
+    """Less fields such as a log's timestamps, which a provider may refuse.
+
+    Where tools were called, the model's turns and the results stay whole: providers want their own
+    fields back.
+    """
+    kept = ("assistant", "tool") if any(message.tool_calls for message in messages) else ()
+    return [m if m.role in kept else replace(m, provider_state={}) for m in messages]

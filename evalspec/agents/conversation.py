@@ -7,7 +7,7 @@ from evalspec import trace
 from evalspec.agents.base import AgentKind, History
 from evalspec.context import Context
 from evalspec.errors import SpecError, TrialError, TrialFailed
-from evalspec.messages import Message, read_messages
+from evalspec.messages import Message, read_messages, without_bookkeeping
 from evalspec.spec.declarations import Block, Spec, Step
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, declared
@@ -122,7 +122,7 @@ def _script(given: Any) -> list[Message]:
     if isinstance(turns, list) and turns and None not in turns:
         wire = [t if isinstance(t, dict) else {"role": "user", "content": t} for t in turns]
         if all(turn.get("role") == "user" for turn in wire):
-            return read_messages(wire)
+            return without_bookkeeping(read_messages(wire))
     raise ValueError(f"needs a list of the user's messages, not {shorten(to_text(given), 80)}")
 
 

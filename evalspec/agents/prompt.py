@@ -7,7 +7,7 @@ from typing import Any, Self
 from evalspec.agents.base import AgentKind, History, gravest
 from evalspec.context import Context
 from evalspec.errors import SpecError, TrialError, TrialFailed, suggest
-from evalspec.messages import Image, Message, Text, ToolRequest, read_messages
+from evalspec.messages import Image, Message, Text, ToolRequest, read_messages, without_bookkeeping
 from evalspec.providers.chat import FAILURES
 from evalspec.providers.wire import schema_format, schema_instruction
 from evalspec.spec.attachments import attached_images, check_attachments
@@ -99,7 +99,8 @@ class PromptAgent(AgentKind, key="prompt"):
 
     def _earlier(self, scope: Scope) -> list[Message]:
         try:
-            return read_messages(render(self.messages, scope) or []) if self.messages else []
+            given = render(self.messages, scope) if self.messages else None
+            return without_bookkeeping(read_messages(given or []))
         except ValueError as fault:
             assert self.messages is not None
             raise TrialError(f"{self.messages.where}: `messages` {fault}") from None

@@ -10,6 +10,7 @@ from evalspec.errors import TrialError
 from evalspec.metrics.labels import AGREEING
 from evalspec.metrics.paid import PaidScorer
 from evalspec.metrics.scorer import Scored, ScorerContext, error, fault
+from evalspec.providers.chat import FAILURES, FLAGGED, OVERFLOW
 from evalspec.providers.wire import schema_format
 from evalspec.spec.attachments import attached_images
 from evalspec.spec.declarations import Judge, Metric, Spec
@@ -145,6 +146,8 @@ class JudgeScorer(PaidScorer):
 def _read(call: ModelCall, question: Question) -> Row:
     reader = OutputSchema("verdict", question.usable)
     try:
+        if call.finish_reason in (FLAGGED, OVERFLOW):  # the text is the provider's error
+            raise ValueError(FAILURES[call.finish_reason])
         return question.read(reader.read(_without_quotes(call.reply.text, question.prompt)))
     except ValueError as wrong:
         ended = "" if call.finish_reason == "stop" else f" ({call.finish_reason})"

@@ -87,6 +87,18 @@ def test_a_map_that_gives_no_list_is_an_error_that_names_it(project, key):
     assert (reason["status"], reason["reason"].partition(":")[0]) == ("error", f"map.{key}")
 
 
+def test_a_logs_own_fields_are_not_sent(project, provider):
+    said = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+    logged = [message | {"timestamp": 17, "name": "x"} for message in said]
+    project.spec(
+        prompts={"ask": "Go on."},
+        agents={"solo": {"messages": "{{ scenario.history }}", "prompt": "ask"}},
+        scenarios=[{"history": logged}],
+    )
+    project.run()
+    assert provider.requests[0]["messages"][:2] == said
+
+
 def test_messages_keep_their_images_and_tool_turns(project, provider):
     asks = {"id": "c1", "type": "function", "function": {"name": "zoom", "arguments": "{}"}}
     image = {

@@ -46,7 +46,7 @@ def scores(project):
     return project.sql("select status, value, detail from scores order by scenario_id::int")
 
 
-def test_samples_are_averaged_stored_counted_apart_and_never_bought_twice(project):
+def test_samples_are_averaged_stored_counted_apart_and_never_paid_for_twice(project):
     turns = count()
     set_up(
         project,
@@ -92,6 +92,15 @@ def test_an_unusable_reply_is_an_error_that_keeps_the_reply(project):
     assert {(row["status"], row["value"]) for row in unusable} == {("error", None)}
     assert [row["detail"]["samples"][0]["raw"] for row in unusable] == [*replies.values()][:-2]
     assert (fenced["value"], quoting["value"]) == (0.5, 0)
+
+
+def test_a_providers_refusal_is_never_read_as_the_verdict(project):
+    refusal = {"code": "context_length_exceeded", "message": 'Too long: {"score": 1}'}
+    set_up(project, ["long"], lambda text: Raw(400, {"error": refusal}))
+    project.run(exit_code=3)
+    (row,) = scores(project)
+    assert (row["status"], row["value"]) == ("error", None)
+    assert "overflowed" in row["detail"]["error"]
 
 
 def test_most_samples_must_be_usable_and_all_must_be_answered(project):
