@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 from evalspec.compare import samples
 from evalspec.compare.comparisons import Comparison, compare
 from evalspec.compare.edits import Edit, Overlap, edits_between, overlap_of
 from evalspec.compare.moves import KINDS, MOVED, Moves
 from evalspec.compare.scoring import Scoring, require_scorings, scorings_of
+from evalspec.compare.stored import read_results
+from evalspec.compare.summaries import AgentResult
 from evalspec.errors import EvalspecError
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
@@ -17,7 +18,9 @@ from evalspec.values import Row, count
 
 Key = tuple[str, str]
 """A metric and an agent."""
+Means = dict[Key, tuple[float | None, float | None]]
 
+_NONE = (None, None)
 _UNPAID = """
     select distinct scoring_id from score_history
     where run_id = $run and status = 'error' and (detail->>'unpaid') = 'true'
@@ -138,22 +141,22 @@ def _share_an_agent(old: Row, new: Row) -> bool:
 
 def _changes(moves: Moves, limit: int) -> Iterator[Change]:
     old, new, counts = moves.old, moves.new, moves.find()
-    with_errors = any(row["errors"] for row in counts.values())
-    overall, kept, compared = _means(moves, with_errors)
+    with_errors, rules = any(row["errors"] for row in counts.values()), old.rules | new.rules
+    overall = _overall(moves)
+    compared = _compared(moves, with_errors) if old.run_id != new.run_id else {}
+    shared = {key: (found.baseline_mean, found.mean) for key, found in compared.items()}
+    if old.run_id == new.run_id:
+        shared = _without_errors(moves) if with_errors else overall
     examples = _examples(moves, limit, with_errors)
-    for key in product(old.rules | new.rules, moves.agents):
-        own, counted, found = overall.get(key, (None, None)), counts.get(key, {}), compared.get(key)
-        before, after = (
-            (found.baseline_mean, found.mean) if found and found.n else kept.get(key, own)
-        )
-        direction = _direction(before, after, (old.rules | new.rules)[key[0]].better)
-        if before is None or after is None:
-            before, after = own
-        if before is not None or after is not None or counted:
-            apart = own if counted.get("errors") and own != (before, after) else (None, None)
+    for key, own in overall.items():
+        means, counted = shared.get(key, _NONE), counts.get(key, {})
+        direction = _direction(*means, rules[key[0]].better)
+        means = own if None in means else means
+        if means != _NONE or counted:
+            apart = own if counted.get("errors") and own != means else _NONE
             moved = sum(counted.get(kind, 0) for kind in ("worse", "better", "changed"))
-            shown = counted | examples[key]
-            yield Change(*key, before, after, found, direction, *apart, moved, **shown)
+            rest = counted | examples[key]
+            yield Change(*key, *means, compared.get(key), direction, *apart, moved, **rest)
 
 
 def _direction(before: float | None, after: float | None, better: str) -> str | None:
@@ -164,46 +167,43 @@ def _direction(before: float | None, after: float | None, better: str) -> str | 
     return "worse" if (after > before) == (better == "lower") else "better"
 
 
-Means = dict[Key, tuple[float | None, float | None]]
+def _keys(moves: Moves) -> Iterator[tuple[str, str, str]]:
+    """Each metric with each agent, and that agent's old name."""
+    for metric in moves.old.rules | moves.new.rules:
+        yield from ((metric, agent, was) for agent, was in moves.agents.items())
 
 
-def _means(moves: Moves, with_errors: bool) -> tuple[Means, Means, dict[Key, Comparison]]:
-    """Both sides' means over all that they scored, the same without errors, and paired ones."""
-    db, old, new = moves.db, _unsliced(moves.old), _unsliced(moves.new)
-    now, was = [*moves.agents], [*moves.agents.values()]
+def _overall(moves: Moves) -> Means:
+    """As each side's own report gives them."""
+    old, new = (read_results(moves.db, s, sliced=False).agents for s in (moves.old, moves.new))
 
-    def both(before: dict[Key, float], after: dict[Key, float], mark: str = "") -> Means:
-        keys = product(old.rules | new.rules, moves.agents.items())
-        return {(m, a): (before.get((m, mark + b)), after.get((m, a))) for m, (a, b) in keys}
+    def mean(agent: AgentResult, metric: str) -> float | None:
+        return agent.metrics[metric].mean if metric in agent.metrics else None
 
-    if old.run_id == new.run_id:
-        overall, kept = [], []
-        for scoring, side in ((old, "before"), (new, "after")):  # one at a time halves the memory
-            samples.gather(db, scoring)
-            overall.append(_gathered_means(db))
-            if with_errors:
-                moves.leave_out_errors(side, now)
-            kept.append(_gathered_means(db) if with_errors else overall[-1])
-        return both(overall[0], overall[1]), both(kept[0], kept[1]), {}
+    return {(m, now): (mean(old[was], m), mean(new[now], m)) for m, now, was in _keys(moves)}
+
+
+def _without_errors(moves: Moves) -> Means:
+    """Of two scorings of one run."""
+    means = {}
+    for scoring, side in ((moves.old, "before"), (moves.new, "after")):
+        samples.gather(moves.db, _unsliced(scoring))
+        moves.leave_out_errors(side, [*moves.agents])
+        for row in samples.of_agents(moves.db):
+            means[side, row["metric"], row["agent"]] = row["counted"] and row["counted"].mean
+    return {
+        (metric, now): (means.get(("before", metric, now)), means.get(("after", metric, now)))
+        for metric, now, _ in _keys(moves)
+    }
+
+
+def _compared(moves: Moves, with_errors: bool) -> dict[Key, Comparison]:
+    db, old, new = moves.db, moves.old, _unsliced(moves.new)
     samples.gather(db, new, old)
-    means, marked = _gathered_means(db), [f"-{name}" for name in was]
+    held = {agent: f"-{was}" for agent, was in moves.agents.items()}
     if with_errors:
-        moves.leave_out_errors("before", marked)
-        moves.leave_out_errors("after", now)
-    paired = _paired(db, old, new, [*zip(now, marked, strict=True)])
-    return both(means, means, "-"), dict.fromkeys(paired, (None, None)), paired
-
-
-def _unsliced(scoring: Scoring) -> Scoring:
-    return replace(scoring, compare=replace(scoring.compare, slices=()))
-
-
-def _gathered_means(db: Connection) -> dict[Key, float]:
-    rows = samples.of_agents(db)
-    return {(row["metric"], row["agent"]): row["counted"].mean for row in rows if row["counted"]}
-
-
-def _paired(db: Connection, old: Scoring, new: Scoring, pairs: list[Key]) -> dict[Key, Comparison]:
+        moves.leave_out_errors("before", [*held.values()])
+        moves.leave_out_errors("after", [*held])
     settings = replace(new.compare, stop_early=old.compare.stop_early or new.compare.stop_early)
     return {
         (row["metric"], row["agent"]): compare(
@@ -212,8 +212,12 @@ def _paired(db: Connection, old: Scoring, new: Scoring, pairs: list[Key]) -> dic
             settings,
             primary=row["metric"] == new.compare.primary,
         )
-        for row in samples.of_pairs(db, pairs, itemised=new.sequential or old.sequential)
+        for row in samples.of_pairs(db, [*held.items()], itemised=new.sequential or old.sequential)
     }
+
+
+def _unsliced(scoring: Scoring) -> Scoring:
+    return replace(scoring, compare=replace(scoring.compare, slices=()))
 
 
 def _examples(moves: Moves, limit: int, with_errors: bool) -> dict[Key, Row]:

@@ -125,7 +125,7 @@ class Scores:
         self.run.journal.append("result_cache", self.ids | results_row(results))
         write_findings(self.run.journal, self.ids, findings)
         self.run.journal.append(SCORED_MARK, self.ids)
-        self._load("finding_history")
+        self._load("finding_history", "result_cache")
 
     def _record(self, table: str, rows: list[Row]) -> None:
         self.run.calls.write(table, [row | self.ids for row in rows])

@@ -232,7 +232,7 @@ def test_the_scenarios_list_tells_missing_scores_apart_and_minds_direction(proje
     project.run(exit_code=3)
     with view(project) as site:
         odd = site.get("/runs/spec/scenarios?metric=odd").html
-        chips = [flat(text) for text in re.findall(r'class="chip[^"]*">([^<]*)', odd)]
+        chips = [flat(text) for text in re.findall(r'class="chip[^>]*>([^<]*)', odd)]
         assert sorted(set(chips)) == ["! score error", "1", "2", "– not applicable"]
         assert "outcome any higher same lower" in site.get("/runs/spec/scenarios?metric=size").text
         for query, expected in (("losses", "2"), ("losses&agent=c", "1"), ("wins&agent=a", "2")):
