@@ -122,16 +122,17 @@ def earlier_scoring(db: Connection, now: Scoring) -> Scoring | None:
     return ([old for old in earlier if old.scoring_id not in lacking] or earlier)[-1]
 
 
-def earlier_runs(db: Connection) -> Iterator[tuple[str, str]]:
-    """Newest first, each run with the last before it that has an agent in common, if there is one.
+def runs_to_compare(db: Connection, run_id: str | None = None) -> tuple[str, str] | None:
+    """The last earlier run with an agent in common, and this one or else the newest that has any.
 
     A run of the same spec goes before any other.
     """
     runs = fetch(db, _SCORED_RUNS)
     for place, run in enumerate(runs, 1):
-        alike = [old for old in runs[place:] if _share_an_agent(old, run)]
-        if old := next((old for old in alike if old["name"] == run["name"]), alike and alike[0]):
-            yield run["run_id"], old["run_id"]
+        earlier = runs[place:] if run_id in (None, run["run_id"]) else []
+        if alike := [old for old in earlier if _share_an_agent(old, run)]:
+            return max(alike, key=lambda old: old["name"] == run["name"])["run_id"], run["run_id"]
+    return None
 
 
 def _share_an_agent(old: Row, new: Row) -> bool:

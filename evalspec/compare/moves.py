@@ -49,7 +49,7 @@ _SCENARIOS = f"""
     from ({_PAIRS}) group by all having count(status_before) > 0 and count(status_after) > 0
 """
 _MOVES = """
-    create or replace temp table moves as from (
+    create {how} moves as from (
       select * exclude (restated), round(after - before, 12) as change, case
         when change is null and errors_before + errors_after > 0 then null
         when change != 0 and not list_contains($neither::varchar[], metric)
@@ -70,6 +70,11 @@ _PLACED = """
     order by {order}
 """
 _LARGEST = "abs(change) desc nulls last, scenario_id, repeat"
+_PAGE = f"""
+    select metric, agent, scenario_id, repeat, before, after, direction from moves
+    where {{test}} and list_contains($metrics, metric) and list_contains($agents, agent)
+    order by {_LARGEST}, agent limit $limit offset $offset
+"""
 _WITHOUT_ERRORS = f"""
     update per_scenario set x = kept.x, finished = kept.finished from (
       select metric, agent, scenario_id, avg({{side}}) filter (not lost) as x,
@@ -84,7 +89,7 @@ _AMONG = "scenario_id in (select unnest($ids::varchar[]))"
 
 @dataclass(frozen=True)
 class Moves:
-    """Call `find` first."""
+    """It keeps them in a temporary table, so one connection compares one pair at a time."""
 
     db: Connection
     old: Scoring
@@ -97,14 +102,18 @@ class Moves:
         names = {"agents": [*self.agents], "new_names": [*self.agents]}
         return fetch(self.db, sql, old_names=[*self.agents.values()], **ids, **names, **more)
 
-    def find(self) -> dict[tuple[str, str], Row]:
-        """By metric and agent, how many there are of each kind, and how many trials had errors."""
+    def _make(self, how: str) -> None:
+        units = _TRIALS if self.old.run_id == self.new.run_id else _SCENARIOS
         rules = self.new.rules.values()
         self._fetch(
-            _MOVES.format(units=_TRIALS if self.old.run_id == self.new.run_id else _SCENARIOS),
+            _MOVES.format(how=how, units=units),
             lower=[rule.name for rule in rules if rule.better == "lower"],
             neither=[rule.name for rule in rules if rule.better == "neither"],
         )
+
+    def find(self) -> dict[tuple[str, str], Row]:
+        """By metric and agent, how many there are of each kind, and how many trials had errors."""
+        self._make("or replace temp table")
         return {(row.pop("metric"), row.pop("agent")): row for row in self._fetch(_COUNTS)}
 
     def leave_out_errors(self, side: str, held: list[str]) -> None:
@@ -112,13 +121,12 @@ class Moves:
         self._fetch(_WITHOUT_ERRORS.format(side=side), held=held)
 
     def largest(self, test: str, limit: int) -> list[Row]:
-        """So many for each metric and agent."""
+        """After `find`, so many for each metric and agent."""
         return self._fetch(_PLACED.format(test=test, order=_LARGEST), limit=limit)
 
     def page(self, kind: str, limit: int, offset: int) -> list[Row]:
-        columns = "metric, agent, scenario_id, repeat, before, after, direction"
-        order = f"order by metric, {_LARGEST}, agent limit {limit} offset {offset}"
-        return self._fetch(f"select {columns} from moves where {KINDS[kind]} {order}")
+        self._make("temp table if not exists")
+        return self._fetch(_PAGE.format(test=KINDS[kind]), limit=limit, offset=offset)
 
     def explain(self, rows: list[Row], errors: bool = False) -> None:
         """Give each row the two trials that show its move best, or else its errors."""

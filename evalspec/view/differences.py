@@ -7,10 +7,10 @@ from evalspec.compare.changes import (
     Change,
     Diff,
     between,
-    earlier_runs,
     earlier_scoring,
     moves_of,
     named_scoring,
+    runs_to_compare,
 )
 from evalspec.compare.moves import KINDS
 from evalspec.compare.scoring import Scoring
@@ -44,8 +44,8 @@ def _earlier(visit: Visit, new: Scoring, wanted: str) -> Scoring | None:
     """The scoring before a scoring, or the run before a run."""
     if wanted == new.scoring_id:
         return earlier_scoring(visit.db, new)
-    old = next((old for run, old in earlier_runs(visit.db) if run == new.run_id), None)
-    return named_scoring(visit.db, old) if old else None
+    pair = runs_to_compare(visit.db, new.run_id)
+    return named_scoring(visit.db, pair[0]) if pair else None
 
 
 def _sides(visit: Visit) -> tuple[Scoring | None, Scoring | None]:
@@ -56,8 +56,8 @@ def _sides(visit: Visit) -> tuple[Scoring | None, Scoring | None]:
         return old or _earlier(visit, new, after), new
     if old:
         return old, None
-    if pair := next(earlier_runs(visit.db), None):
-        return named_scoring(visit.db, pair[1]), named_scoring(visit.db, pair[0])
+    if pair := runs_to_compare(visit.db):
+        return named_scoring(visit.db, pair[0]), named_scoring(visit.db, pair[1])
     if not (choices := _form(visit, None, None)["choices"]):
         return None, None
     new = named_scoring(visit.db, choices[0]["scoring_id"])
@@ -102,7 +102,6 @@ def _listing(visit: Visit, old: Scoring, new: Scoring, diff: Diff) -> dict[str, 
         moves = moves_of(visit.db, old, new)
         agents = {agent: moves.agents[agent]} if agent else moves.agents
         moves = replace(moves, metrics=[metric], agents=agents)
-        moves.find()
         rows = moves.page(kind, PAGE_SIZE, (visit.page - 1) * PAGE_SIZE)
         moves.explain(rows, errors=kind == "errors")
         moves.add_outputs(rows)

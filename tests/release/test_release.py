@@ -76,3 +76,11 @@ def test_each_kind_of_trial_can_be_shown(project, released):
         shown = project.cli("show", trial["trial_id"])
         assert shown.exit_code == 0, shown.output
         assert trial["agent"] in shown.stdout
+
+
+def test_a_trial_shows_the_judge_calls_behind_its_score(project, released):
+    judged = project.sql("from scores where metric = 'judged' and status = 'ok' limit 3")
+    assert judged
+    for score in judged:
+        shown = project.json("show", score["trial_id"])
+        assert len(shown["judging"]) == len(score["detail"]["samples"])

@@ -1,10 +1,14 @@
 """Two runs or two scorings, in the terminal, the JSON and the page."""
 
+from urllib.parse import urlencode
+
 import pytest
 
 from tests.provider import Raw
 from tests.recordings import SCORE, flat, record
+from tests.view.layout import flaws
 
+JUDGED = {"judge": {"prompt": "grade"}}
 HOW = ("briefly", "at length")
 ASKED = """
 prompts:
@@ -182,3 +186,69 @@ def test_the_form_offers_runs_with_an_agent_in_common_and_never_reloads(project,
         assert page.locator("meta[http-equiv=refresh]").count() == 0
         page.get_by_role("button", name="Compare").click()
         assert "Left out, being in one run only: a, c." in page.locator("#verdict").inner_text()
+
+
+@pytest.mark.parametrize("size", [2, 16])
+def test_hostile_text_stays_text_and_nothing_is_cut_off(project, provider, view, page, world, size):
+    def wordy(request):
+        if request.prompt.startswith("Grade"):
+            return {"reasoning": world.hostile, "score": int("again" in request.prompt)}
+        city = request.prompt.split()[-1]
+        if "Politely" not in request.prompt:
+            return city
+        return {"Lima": Raw(400, world.hostile), "Oslo": world.hostile}.get(city, f"**{city}**")
+
+    def write(prompt, rubric):
+        match = {"actual": "{{ output }}", "expected": "{{ scenario.city }}"}
+        project.spec(
+            prompts={"ask": prompt + " {{ scenario.question }}", "grade": rubric},
+            agents={f"plan_and_execute_number_{n}": {"prompt": "ask"} for n in range(size)},
+            scenarios=[
+                {"id": city + world.hostile, "question": f"{world.hostile} {city}", "city": city}
+                for city in ("Lima", "Oslo", "Rome", "Bern", "Kyiv")
+            ],
+            metrics={"right": {"use": "exact_match", "with": match}, "fair": JUDGED},
+        )
+
+    provider.answer = wordy
+    write("Say:", "Grade")
+    first = project.run()["run_id"]
+    write("Politely <script>alert(1)</script>:", "Grade")
+    run = project.run(exit_code=3)["run_id"]
+    write("Politely <script>alert(1)</script>:", "Grade again <script>alert(1)</script>")
+    report = project.json("rescore", "spec.yaml", "--judge", exit_code=3)
+    finding = next(n for n, found in enumerate(report["findings"], 1) if found["trials"])
+    trial = f"/trials/{run}-{size + 1}"
+    with view(project) as site:
+        for path in (
+            *(f"/diff?after={run}", f"/diff?after={run}&show=errors"),
+            *(f"/diff?after={report['scoring_id']}", f"/runs/{run}/findings/{finding}"),
+            *(f"/runs/{run}/scenarios", f"/runs/{run}/trials", trial, f"{trial}/raw"),
+            f"/runs/{run}/scenario?{urlencode({'id': 'Oslo' + world.hostile})}",
+        ):
+            page.goto(site.url + path)
+            said = page.locator("main").text_content()
+            assert "<script>alert(1)</script>" in said, path
+            assert not {"\x1b", "\u202e"} & set(said), path
+            assert page.locator("script, img").count() == 0, path
+            assert flaws(page, (1280, 390)) == [], path
+    assert not {"\x1b", "\u202e"} & set(project.cli("diff", first, run).stdout)
+
+
+def test_a_renamed_metric_and_a_judges_new_model_are_named(project, provider):
+    provider.answer = answer
+    asked(project)
+    project.run()
+    asked(project, model="openai/other")
+    (edit,) = project.json("rescore", "spec.yaml", "--judge")["edits"]
+    assert (edit["kind"], edit["before"], edit["after"]) == (
+        "model",
+        "openai/scripted",
+        "openai/other",
+    )
+    spec = project.folder / "spec.yaml"
+    spec.write_text(spec.read_text().replace("correct:", "right:").replace("kind:", "nice:"))
+    report = project.json("rescore", "spec.yaml", "--judge")
+    what = {edit["name"]: edit["what"] for edit in report["edits"]}
+    assert what == {"right": "added", "nice": "added", "correct": "removed", "kind": "removed"}
+    assert [(c["before"], c["after"]) for c in report["changes"]][::2] == [(1, None), (None, 1)]
