@@ -169,6 +169,7 @@ class _Chat:
         span = await context.generate(self.model.name, self.messages[:], self.options | extra)
         assert isinstance(span.data, ModelCall)
         if span.data.finish_reason in FAILURES:
+            self.messages.append(span.data.reply)  # a conversation's record ends with it
             raise TrialFailed(FAILURES[span.data.finish_reason])
         return span.data.reply
 
@@ -192,14 +193,13 @@ class _Chat:
     async def use_tools(self) -> Message:
         if not (earlier := self.turn):
             self._define_tools()
-        while (reply := await self._ask()).tool_calls:
+        while calls := (reply := await self._ask()).tool_calls:
+            self.messages.append(replace(reply, tool_calls=tuple(map(_replayable, calls))))
             if (turns := self.turn - earlier) >= self.agent.max_turns:
                 raise TrialFailed(f"still calling tools after {turns} turns (`max_turns`)")
             if self.options.get("tool_choice") != "auto":  # a forced call could never end
                 self.options.pop("tool_choice", None)
-            calls = reply.tool_calls
             results = await _call_tools(self.tools, calls, self.context.moved(turn=self.turn))
-            self.messages.append(replace(reply, tool_calls=tuple(map(_replayable, calls))))
             for call, result in zip(calls, results, strict=True):
                 self.messages.append(Message.of("tool", result, tool_call_id=call.id))
         return reply

@@ -262,3 +262,10 @@ def test_both_sides_keep_to_each_providers_rules(project, vendors):  # noqa: F81
     project.cli("run", "spec.yaml")
     assert traffic(vendors) == dict.fromkeys(vendors, ([], 6))
     assert project.sql("select distinct status from trials") == [{"status": "ok"}]
+
+
+def test_the_messages_of_a_failed_trial_end_with_the_turn_that_failed(project):
+    write(project, SCRIPTED, {"clerk": AGENTS["clerk"] | {"max_turns": 1}})
+    project.run()
+    row = trial(project)
+    assert (row["status"], "tool_calls" in row["messages"][-1]) == ("failed", True)
