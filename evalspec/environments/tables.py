@@ -28,6 +28,7 @@ _LOCK = (
     "set enable_progress_bar = false; set temp_directory = ''; "
     "set enable_external_access = false; set lock_configuration = true"
 )
+_CHECK_SECONDS = 0.5  # for trying a tool, whose mistakes show before it computes anything
 _SLACK_SECONDS = 30  # DuckDB stops a slow query itself, and the model is told
 
 
@@ -45,34 +46,36 @@ class Tables(Environment):
             table.prepare(scopes, textual)
         problems: list[Problem] = []
         for _, scope in scopes[:1]:
-            with closing(_Database(self, scope)) as database:
+            with closing(_Database(self, scope, _CHECK_SECONDS)) as database:
                 database.start()
-                if not any(table.may_differ for table in self.tables):
-                    self.untouched = database.state()
                 for tool in self.tools.values():
                     try:
                         tool.check(database.db)
                     except SpecError as error:
                         problems += error.problems
+            if not any(table.may_differ for table in self.tables):
+                with closing(self.instance(scope)) as fresh:
+                    fresh.start()
+                    self.untouched = fresh.state()
         if problems:
             raise SpecError(problems)
         return [tool.definition for tool in self.tools.values()]
 
     def instance(self, scope: Scope) -> Instance:
-        return _Database(self, scope)
+        return _Database(self, scope, self.declared.timeout)
 
 
 class _Database(Instance):
     db: "DuckDBPyConnection"
 
-    def __init__(self, environment: Tables, scope: Scope) -> None:
-        self._environment, self._scope = environment, scope
+    def __init__(self, environment: Tables, scope: Scope, seconds: float) -> None:
+        self._environment, self._scope, self._seconds = environment, scope, seconds
         self._untouched = environment.untouched
 
     def start(self) -> None:
         import duckdb
 
-        milliseconds = max(1, round(min(self._environment.declared.timeout, 1e6) * 1000))
+        milliseconds = max(1, round(min(self._seconds, 1e6) * 1000))
         self.db = duckdb.connect(":memory:", config=_CONFIG)
         for table in self._environment.tables:
             try:

@@ -1,5 +1,6 @@
 """One table of a `tables` environment: where its rows come from, and how they are loaded."""
 
+import csv
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -151,9 +152,8 @@ def _read(file: DataFile) -> Rows:
 
 
 def _header(file: DataFile) -> tuple[str, ...]:
-    """Of a CSV file that holds nothing else. Read twice over, its header gives one row."""
-    from evalspec.spec.delimited import read_delimited
-
-    header = read_text(file.path, encoding=file.encoding).strip().splitlines()[:1]
-    rows = read_delimited("\n".join(header * 2), str(file), tabs=True)
-    return tuple(column for _, row in rows for column in row)
+    """Of a CSV file that holds nothing else."""
+    lines = [] if file.compressed else read_text(file.path, encoding=file.encoding).split("\n")
+    header = [line for line in lines if line.strip()][-1:]
+    split = (row for mark in ",;\t|" for row in csv.reader(header, delimiter=mark))
+    return tuple(filter(None, map(str.strip, max(split, key=len, default=[]))))
