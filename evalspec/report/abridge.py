@@ -13,7 +13,7 @@ def abridge(value: Any, room: int) -> Any:
     if isinstance(value, str):
         return value if len(value) <= room else f"{value[:room]}…"
     if isinstance(value, list):
-        kept = []
+        kept: list[Any] = []
         for item in value:
             if room <= 0:
                 return [*kept, f"… and {len(value) - len(kept):,} more"]

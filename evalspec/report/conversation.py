@@ -146,6 +146,7 @@ class _Chat:
         self.place = place
         self.turns: list[Turn] = []
         self._waiting: list[ToolUse] = []
+        self._heard: str | None = None  # from a simulated user, whose own turn has it
         self._used: set[str] = set()
         self._tools: dict[str, deque[Node]] = defaultdict(deque)  # ids can repeat, or be missing
         for node in nodes:
@@ -153,10 +154,16 @@ class _Chat:
                 self._tools[call.tool_call_id or to_json([call.tool, call.arguments])].append(node)
 
     def add_call(self, call: ModelCall, node: Node) -> None:
+        if call.step == "conversation" and node.purpose == "environment":
+            self.add(Message.of("user", call.reply.text), node)
+            self._heard = call.reply.text
+            return
         start = len(self.turns)
         for number, message in enumerate(call.messages):
             if message.role == "assistant" and call.turn > 1 and not number:
                 continue  # the reply before, sent back
+            if message.role == "user" and message.text == self._heard:
+                continue
             self.add(message)
             if message.role == "assistant":
                 self.turns[-1].notes.append("given in the prompt")

@@ -121,6 +121,8 @@ def test_a_simulated_user_is_marked_and_has_the_last_word(project, provider):
           waiter: {system: serve}
           guest: {system: order}
           cafe: {conversation: {agent: waiter, user: guest, until: "{{ 'BYE' in message }}"}}
+          day: {steps: [{name: visit, agent: cafe}]}
+        compare: {agents: [cafe, day]}
         scenarios: [{id: x}]
         """
     )
@@ -131,6 +133,8 @@ def test_a_simulated_user_is_marked_and_has_the_last_word(project, provider):
         ("cafe", "Here you are.", []),
         ("user", "BYE", ["simulated"]),
     ]
+    as_a_step = spoken(shown(project, 2)["conversation"])
+    assert as_a_step == [("user", "Tea, please."), ("waiter", "Here you are."), ("user", "BYE")]
 
 
 def test_each_table_shows_the_rows_that_were_changed_added_and_removed(project, view):
