@@ -68,6 +68,7 @@ def pages(store: Store) -> dict[str, str]:
         "scenarios by disagreement": f"{run}/scenarios",
         "scenarios, filtered": f"{run}/scenarios?slice=topic%3Dt3&agent=new&max=0.5",
         "scenarios, searched": f"{run}/scenarios?text=double+777",
+        "scenarios lost": f"{run}/scenarios?outcome=losses",
         "one scenario": f"{run}/scenario?id=n77",
         "trials, last page": f"{run}/trials?sort=tokens&page={trials // 25}",
         "trials, newest first": f"{run}/trials?sort=newest",

@@ -9,17 +9,23 @@ from evalspec.plugins import Finding
 from evalspec.report.model import Report
 
 ALIKE_SHOWN = 3
+_SENTENCE_END = re.compile(r"(?<=[^.]\.) (?=[A-Z`])")
 
 
 def gist(finding: Finding) -> str:
     """What was seen, without the cause and the fix."""
-    seen, *rest = re.split(r"(?<=[^.]\.) (?=[A-Z`])", finding.message)
+    seen, *rest = _SENTENCE_END.split(finding.message)
     if finding.code == "underpowered":
         seen = finding.message
     if effect := finding.effect:
         own = (sentence.partition("; ")[0] for sentence in rest if str(effect) in sentence)
         seen += f" {next(own, f'Corrected, {effect}').rstrip('.')}."
     return seen + (f" Allowed: {finding.allowed}" if finding.allowed else "")
+
+
+def beyond_gist(finding: Finding) -> str:
+    said = gist(finding)
+    return " ".join(each for each in _SENTENCE_END.split(finding.message) if each not in said)
 
 
 def by_code(findings: Iterable[Finding], alike: int = ALIKE_SHOWN) -> dict[str, str]:

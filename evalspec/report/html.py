@@ -16,7 +16,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from evalspec.report import charts, figures, sentences
+from evalspec.report import charts, figures, findings, sentences
 from evalspec.report.abridge import abridge
 from evalspec.report.headline import verdict_of
 from evalspec.report.scorecard import total_cost, total_tokens
@@ -88,7 +88,7 @@ def environment(*folders: Path) -> Environment:
     )
     templates.globals |= {each.__name__: each for each in (verdict_of, total_cost, total_tokens)}
     templates.globals |= {"style": Markup(_style()), "policy": policy(), "address": address}
-    templates.globals |= {"f": figures, "sentences": sentences, "count": count}
+    templates.globals |= {"f": figures, "sentences": sentences, "audit": findings, "count": count}
     templates.globals["axis_over"] = charts.Axis.over
     templates.tests["matching"] = lambda text, pattern: bool(re.search(pattern, text))
     templates.filters |= {

@@ -31,10 +31,10 @@ _SCORINGS = """
 """
 _UNDER_WAY = """
     select trial_id, count(*) as calls, sum(input_tokens + output_tokens)::bigint as tokens,
-      arg_max(path, seq) as path
+      arg_max(path, seq) as path, count(*) over () as total
     from call_log anti join (select trial_id from trials where run_id = $run) using (trial_id)
     where run_id = $run and purpose != 'judge' and trial_id is not null
-    group by trial_id order by length(trial_id), trial_id limit 25
+    group by trial_id order by length(trial_id), trial_id limit 10
 """
 _JUDGED = """
     select path as metric, count(distinct trial_id) as trials, count(*) as calls from call_log

@@ -15,6 +15,7 @@ from tests.importers.logs import FIXTURES
 from tests.provider import completion
 from tests.recordings import flat
 from tests.runner.trouble import Stall, ended, read_until, until
+from tests.test_docs import ROOT
 
 SIZE = 60
 CORRECT = {"value": "{{ output == 'yes' }}"}
@@ -71,6 +72,10 @@ def imported(project):
     return project.json("import", FIXTURES / "inspect/capitals"), "Imported from 2 files"
 
 
+def audited(project):
+    return project.json("import", ROOT / "logs"), "SmolLM2-135M would score 0.97, not 0.00"
+
+
 def stopped_early(project):
     write_spec(project, compare={"stop_early": True})
     return project.run(), "It stopped early"
@@ -122,7 +127,8 @@ def dollars(usd, partial):
 def figures_in(report):
     """As both the terminal and a page write them, from the JSON alone."""
     for name, agent in report["agents"].items():
-        tokens = "≥ " * bool(agent["unmetered"]) + f"{agent['tokens']:,}"
+        known = "≥ " * bool(agent["unmetered"]) + f"{agent['tokens'] or 0:,}"
+        tokens = known if agent["tokens"] else "unknown"
         counts = " ".join(str(agent[key]) for key in ("trials", "failed", "errors"))
         yield f"{name} {counts} {tokens} {dollars(agent['cost_usd'], agent['unpriced'])}"
         for summary in agent["metrics"].values():
@@ -157,7 +163,10 @@ def check(project, site):
 
 @pytest.mark.parametrize(
     "make",
-    [complete, interrupted, partly_priced, imported, stopped_early, rescored, corrected, ranked],
+    [
+        *(complete, interrupted, partly_priced, imported, audited),
+        *(stopped_early, rescored, corrected, ranked),
+    ],
     ids=lambda make: make.__name__,
 )
 def test_every_form_of_a_report_has_the_same_figures(project, view, make):

@@ -92,7 +92,7 @@ def test_a_live_run_shows_errors_retries_judging_and_what_ended_last(project, vi
             assert shown("Model calls were sent again 3 times: 3× HTTP 429 (default).")
             first_may_end.set()
             until(lambda: shown("It is being scored."))
-            until(lambda: shown("The judge of good has read 1 of the 8 trials so far, in 1 call."))
+            until(lambda: shown("The judge of good has read 1 of the 6 answers so far, in 1 call."))
             assert words(page.locator("#finished tbody th").first).endswith("-1")
             assert "<script>alert(1)</script>" in words(page.locator("#verdict"))
             assert flaws(page) == []
