@@ -21,6 +21,7 @@ from evalspec.store.database import Store
 from evalspec.view.server import Viewer
 
 VISITS = 3
+_WIDEST_FINDING = "select mode(rank) from finding_trials where scoring_id = ?"
 SPEC = """
 name: large
 models:
@@ -32,7 +33,7 @@ models:
     price: {input: 1, output: 4}
 prompts:
   plain: "{{ scenario.question }}"
-  careless: "{{ 'Double 1.' if scenario.answer | int % SLIPS == 0 else scenario.question }}"
+  careless: "{{ 'Double 1.' if scenario.id[1:] | int % SLIPS == 0 else scenario.question }}"
 agents: {old: {prompt: plain}, new: {prompt: careless}}
 scenarios: rows.jsonl
 metrics:
@@ -46,9 +47,12 @@ gates: [{metric: correct, min: 0.5}]
 def build(path: Path, trials: int) -> None:
     """Two runs that differ in a prompt. The second is then rescored with a changed metric."""
     with workload(trials // 2) as work:
-        rows = (row | {"topic": f"t{n % 8}"} for n, row in enumerate(work.rows))
+        rows = (  # one expected value in nine has a full stop, which the audit finds
+            row | {"topic": f"t{n % 8}", "answer": row["answer"] + "." * (n % 9 == 1)}
+            for n, row in enumerate(work.rows)
+        )
         (work.folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
-        for command, slips, extra in (("run", 22, 0), ("run", 26, 0), ("rescore", 26, 1)):
+        for command, slips, extra in (("run", 11, 0), ("run", 13, 0), ("rescore", 13, 1)):
             spec = SPEC.replace("SLIPS", str(slips)).replace("EXTRA", str(extra))
             (work.folder / "spec.yaml").write_text(spec.replace("URL", work.url))
             work.time([*EVALSPEC, command, "spec.yaml", "--db", path])
@@ -59,6 +63,7 @@ def pages(store: Store) -> dict[str, str]:
         scorings = db.execute("select run_id, scoring_id from scoring_log order by scored_at")
         (earlier, _), (run_id, before), (_, after) = scorings.fetchall()
         ((trials,),) = db.execute("select max(planned) from runs").fetchall()
+        ((rank,),) = db.execute(_WIDEST_FINDING, [after]).fetchall()
     run, trial = f"/runs/{run_id}", f"/trials/{run_id}-{trials // 2}"
     return {
         "run list": "/",
@@ -72,7 +77,7 @@ def pages(store: Store) -> dict[str, str]:
         "one scenario": f"{run}/scenario?id=n77",
         "trials, last page": f"{run}/trials?sort=tokens&page={trials // 25}",
         "trials, newest first": f"{run}/trials?sort=newest",
-        "a finding": f"{run}/findings/1",
+        "a finding": f"{run}/findings/{rank}",
         "one trial": trial,
         "one trial, raw": f"{trial}/raw",
         "one call": f"{trial}/call-1",
