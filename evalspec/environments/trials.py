@@ -1,7 +1,7 @@
 """A run's environments: checked once, then opened and closed around each trial."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -71,27 +71,33 @@ class Environments:
         self, trial: Trial, scope: Scope, check: Check, trace: Row
     ) -> AsyncIterator[dict[str, Session]]:
         """The trial's own copies. `trace` gains their `initial_state` and their `state`."""
+        sessions: dict[str, Session] = {}
+        untouched: dict[str, asyncio.Task[Any]] = {}
+
+        async def read_states(leniently: bool) -> None:
+            trace["initial_state"] = {n: await _or_none(task) for n, task in untouched.items()}
+            trace["state"] = {
+                name: await (_or_none(session.state()) if leniently else session.state())
+                for name, session in sessions.items()
+            }
+
         async with AsyncExitStack() as stack:
-            sessions = {}
+            stack.push_async_callback(_cancel, untouched.values())
             for environment in self._of(trial.agent):
-                session = await stack.enter_async_context(opened(environment, scope, check))
-                sessions[environment.declared.name] = session
-                untouched = None
-                with suppress(TrialError):  # a state may make sense only once the agent has acted
-                    if environment.reading_state_changes_it:
-                        untouched = await self._of_a_spare_copy(environment, trial, scope, check)
-                    else:
-                        untouched = await session.state()
-                trace.setdefault("initial_state", {})[environment.declared.name] = untouched
+                name = environment.declared.name
+                if environment.reading_state_changes_it:  # beside the trial, which need not wait
+                    spare = self._of_a_spare_copy(environment, trial, scope, check)
+                    untouched[name] = asyncio.create_task(spare)
+                sessions[name] = await stack.enter_async_context(opened(environment, scope, check))
+                if name not in untouched:
+                    untouched[name] = asyncio.create_task(sessions[name].state())
+                    await asyncio.wait([untouched[name]])
             try:
                 yield sessions
             except TrialFailed:  # which stands, even if it has left a state that cannot be read
-                for name, session in sessions.items():
-                    trace.setdefault("state", {})[name] = None
-                    with suppress(TrialError):
-                        trace["state"][name] = await session.state()
+                await read_states(leniently=True)
                 raise
-            trace["state"] = {name: await session.state() for name, session in sessions.items()}
+            await read_states(leniently=False)
 
     async def _of_a_spare_copy(
         self, environment: Environment, trial: Trial, scope: Scope, check: Check
@@ -106,3 +112,15 @@ class Environments:
                 async with opened(environment, scope, check) as spare:
                     untouched.state, untouched.is_read = await spare.state(check), True
         return untouched.state
+
+
+async def _or_none(state: Awaitable[Any]) -> Any:
+    with suppress(TrialError):
+        return await state
+
+
+async def _cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -87,7 +87,9 @@ def test_nothing_is_left_on_any_way_out(project, way, tmp_path_factory):
     script = [[bash(f"{daemon} sleep {2 if way == 'failure' else 60}")], [bash("true")]]
     agents = {"react": {"prompt": "script", "tools": ["env"], "max_turns": 2}}
     limits = {"trial_seconds": 2} if way == "time limit" else {}
-    write_spec(project, {"sandbox": {}}, {"a": script}, agents=agents, limits=limits)
+    # The second sandbox, for the untouched state, is still busy when the run is stopped.
+    state = {"state": {"slow": "sleep 60"}} if way in ("Ctrl-C", "kill -9") else {}
+    write_spec(project, {"sandbox": {}, **state}, {"a": script}, agents=agents, limits=limits)
     run = project.start("run", "spec.yaml", env=os.environ | {"TMPDIR": str(temporary)})
     until(lambda: running(marker))
     started = psutil.Process(run.pid).children(recursive=True)
