@@ -6,7 +6,7 @@ from dataclasses import replace
 from evalspec.plugins import USUAL_RANK, Check, Finding
 from evalspec.spec.declarations import Spec
 
-_SAME_CAUSE = 0.7  # the share of its trials
+_SAME_CAUSE = 0.6  # the share of its trials
 
 
 def conclude(spec: Spec, findings: Iterable[Finding], checks: Iterable[Check]) -> list[Finding]:
@@ -62,7 +62,13 @@ def _accounts_for(earlier: Finding, item: Finding) -> bool:
     if not (item.corrections or item.code == "survivorship" or (alike and item.scenarios)):
         return False
     related = alike or (earlier.severity == "warning" and earlier.metric in (None, item.metric))
-    return related and bool(earlier.corrections or earlier.scenarios) and _covers(earlier, item)
+    if not (related and (earlier.corrections or earlier.scenarios)):
+        return False
+    # A metric that passes wrong answers, and no answer too, has one fault.
+    is_wider = (
+        item.code == "trivial-answer" and earlier.code == "lenient-metric" and not item.effect
+    )
+    return _covers(earlier, item) or (is_wider and _covers(item, earlier))
 
 
 def _one_for_each_cause(findings: list[Finding]) -> list[Finding]:

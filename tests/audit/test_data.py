@@ -148,3 +148,9 @@ def test_an_unread_field_that_only_groups_the_rows_is_a_note(validate):
     assert (found["code"], found["severity"]) == ("unread-field", "note")
     (found,) = validate(ASK, lambda n: {"coast": f"It lies {n} miles inland."})
     assert (found["code"], found["severity"]) == ("unread-field", "warning")
+
+
+def test_a_letter_is_expected_of_options_that_are_never_shown(validate):
+    (found,) = validate(ASK, lambda n: {"choices": choices(n), "answer": LETTERS[n]})
+    assert found["code"] == "broken-prompt"
+    assert "leaves out the options" in found["message"]

@@ -9,6 +9,7 @@ PAGES = [[f"d{(7 * n + 13 * k) % 200}" for k in range(3)] for n in range(SIZE)]
 CALLS = [
     {"name": f"f{n % 7}", "arguments": {"city": TOWNS[n], "nights": n % 4}} for n in range(SIZE)
 ]
+LABELS = [("refund", "refund_failed", "top_up", "top_up_failed")[n % 4] for n in range(SIZE)]
 PLUGINS = """
     import evalspec
 
@@ -24,6 +25,10 @@ PLUGINS = """
     def running(actual, expected, seen=[]):
         seen.append(actual == expected)
         return sum(seen) / len(seen)
+
+    @evalspec.metric()
+    def as_long(actual, expected):
+        return len(actual) == len(expected)
 
     @evalspec.metric(slow=True)
     def costly(actual, expected):
@@ -165,6 +170,77 @@ FAULTS = {
         None,
         lambda n, agent: 100 * n + (not knows(n, agent)) * (7 + (agent == "new")),
         {"error": {"value": "{{ (output - scenario.answer) | abs }}"}},
+        [100 * n for n in range(SIZE)],
+    ),
+    "a label inside another": (
+        "lenient-metric",
+        "part of a longer word",
+        None,
+        lambda n, a: (
+            LABELS[n]
+            if knows(n, a)
+            else f"{LABELS[n]}_failed"
+            if a == "new" and n % 2 == 0
+            else LABELS[n - 2]
+            if n % 2
+            else "other"
+        ),
+        {"correct": matching("contains")},
+        LABELS,
+    ),
+    "a result that is worked on further": (
+        "lenient-metric",
+        "settle on another answer",
+        0.8,
+        lambda n, a: (
+            f"{900 + n}"
+            if knows(n, a)
+            else f"{900 + n} less 50 is {850 + n}."
+            if a == "new"
+            else "7"
+        ),
+        {"correct": matching("contains")},
+        range(900, 900 + SIZE),
+    ),
+    "a list that is only counted": (
+        "lenient-metric",
+        "any list of that length",
+        0.8,
+        lambda n, a: (
+            PAGES[n][: 1 + n % 3]
+            if knows(n, a)
+            else PAGES[n - 1][: 1 + n % 3]
+            if a == "new"
+            else []
+        ),
+        {"correct": matching("as_long")},
+        [pages[: 1 + n % 3] for n, pages in enumerate(PAGES)],
+    ),
+    "an answer that no metric reads": (
+        "lenient-metric",
+        'city is "Nowherenew',
+        0.8,
+        lambda n, a: {
+            "tool": f"f{n % 7}" if a == "new" or knows(n, a) else f"f{(n + 1) % 7}",
+            "city": town(n, a),
+        },
+        {"correct": matching("exact_match", "{{ output.tool }}")},
+        [f"f{n % 7}" for n in range(SIZE)],
+        lambda n: {"place": TOWNS[n]},
+    ),
+    "a whole record against one value": (
+        "format-miss",
+        '`actual: "{{ output.answer }}"`',
+        0.8,
+        dressed(lambda said, _: {"why": "I know.", "answer": said}),
+        EXACT,
+    ),
+    "an error with its sign": (
+        "lenient-metric",
+        "errors cancel out",
+        None,
+        lambda n, a: 100 * n + (not knows(n, a)) * (7 + (a == "new")) * (-1) ** n,
+        {"error": {"value": "{{ output - scenario.answer }}", "better": "lower"}},
         [100 * n for n in range(SIZE)],
     ),
     "one file for two agents": (

@@ -8,6 +8,7 @@ from typing import Any
 
 from evalspec.analysis.samples import leaves
 from evalspec.audit.answers.forms import is_blank, is_scalar
+from evalspec.audit.answers.options import letter_of, options_of
 from evalspec.audit.answers.prose import mentions
 from evalspec.audit.data.leaks import HINT_NAME
 from evalspec.audit.data.rendered import Recipient, agents_of, judges_of
@@ -59,7 +60,7 @@ async def broken_prompt(evidence: Before) -> AsyncIterator[Finding]:
     found: dict[str, tuple[Break, list[Recipient]]] = {}
     size = len(rows_of(evidence))
     for recipient in [*agents_of(evidence), *judges_of(evidence)] if size else ():
-        for look in (_placeholder, _null, _empty_slot, _debris, _cut_off):
+        for look in (_placeholder, _null, _empty_slot, _debris, _cut_off, _no_options):
             if fault := await look(evidence, recipient):
                 found.setdefault(fault.shows, (fault, []))[1].append(recipient)
                 break
@@ -271,6 +272,24 @@ async def _cut_off(evidence: Before, recipient: Recipient) -> Break | None:
         return None
     advice = "Send the whole of it, or `allow` this if the cut is what you are testing."
     return Break(shows, keys, quote(texts[keys[0]], 110), advice)
+
+
+async def _no_options(evidence: Before, recipient: Recipient) -> Break | None:
+    """A letter is expected, of options that the agent never sees."""
+    rows, wanted = rows_of(evidence), expected_values(evidence)
+    if recipient.judge or evidence.spec.agents[recipient.name].attach:
+        return None
+    text = ""
+    for key in islice(rows, 3):
+        if not (letter_of(wanted.get(key)) and (options := options_of(rows[key]))):
+            return None
+        text = await recipient.prompt(key)
+        if not text or all(option in text or to_json(option) in text for option in options[:2]):
+            return None
+        if options_of({name: rows[key].get(name) for name in recipient.fields}):
+            return None
+    advice = "A letter is expected, so it can only guess. List the options, each with its letter."
+    return Break("leaves out the options", [], quote(text, 110), advice)
 
 
 def _holds(row: Row, name: str, wanted: Any) -> bool:

@@ -57,7 +57,7 @@ def fix_for(on: Experiment, way: str, missed: list[Graded]) -> str:
 
 
 def _filtered(on: Experiment, tried: list[Graded]) -> str | None:
-    """The metric's own line of YAML, with the first filter that recovers nearly all the misses."""
+    """The metric's own line of YAML, with the filter that recovers most, if nearly all."""
     template, key = on.reading.metric.template, on.reading.arguments[0]
     snippet = template and (template.parts[key] if key else template.parts)
     slot = ".".join(on.reading.slots[0])
@@ -65,13 +65,17 @@ def _filtered(on: Experiment, tried: list[Graded]) -> str | None:
         return None
     marks = [mark for mark in "*$`_#" if any(mark in to_text(trial.raw) for trial in tried)]
     unmarked = "".join(f" | replace('{mark}', '')" for mark in marks)
-    for added in filter(None, (*_FILTERS, unmarked, f"{unmarked} | replace('(', '')")):
+    record = tried[0].raw if isinstance(tried[0].raw, dict) else {}
+    fields = [f".{name}" for name in record if name.isidentifier()][:9]
+    recovered = {}
+    for added in filter(None, (*fields, *_FILTERS, unmarked, f"{unmarked} | replace('(', '')")):
         change = Snippet(f"{{{{ x{added} }}}}", snippet.where)
-        if mean(_recovers(on, trial, change) for trial in tried) >= 0.8:
-            alone = snippet.source.strip("{} \n") == slot
-            source = snippet.source.replace(slot, slot + added if alone else f"({slot}{added})")
-            return f"{key or 'value'}: {to_json(source.strip())}"
-    return None
+        recovered[added] = mean(_recovers(on, trial, change) for trial in tried)
+    if recovered[added := max(recovered, key=recovered.__getitem__)] < 0.8:
+        return None
+    alone = snippet.source.strip("{} \n") == slot
+    source = snippet.source.replace(slot, slot + added if alone else f"({slot}{added})")
+    return f"{key or 'value'}: {to_json(source.strip())}"
 
 
 def _recovers(on: Experiment, trial: Graded, change: Snippet) -> bool:

@@ -14,7 +14,7 @@ from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.experiments import wrong_answers, wrong_structures
 from evalspec.audit.experiments.flaws import Flaw, Wrong
 from evalspec.audit.graded import Graded
-from evalspec.audit.wording import example, finding_of, is_common, only_agent, quote, whose
+from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import to_text
 
@@ -85,7 +85,7 @@ def _guarded_by(on: Experiment, wrong: dict[Graded, Wrong]) -> str | None:
 
 
 def _backwards(on: Experiment) -> Finding | None:
-    """A distance or an error rate that is read as if more were better, or the reverse."""
+    """A distance or an error rate that is read as if more were better, or that keeps its sign."""
     if not on.reading.has_expected or on.reading.metric.judge:
         return None
     close = [t for t in on.sample[:60] if any(t.means(t.answer, w) for w in t.accepted)]
@@ -95,17 +95,24 @@ def _backwards(on: Experiment) -> Finding | None:
     top = median_low(on.merit(trial.score) for trial in close)
     if mean(on.merit(trial.score) == top for trial in close) < 0.8:
         return None  # its scores rest on something else
-    if mean(on.merit(trial.score) > top for trial in far) < 0.8:
+    above = [trial for trial in far if on.merit(trial.score) > top]
+    if len(above) >= 0.8 * len(far):
+        direction = "lower" if on.rule.better == "higher" else "higher"
+        seen = "is read the wrong way round, so better and worse are swapped in every verdict on it"
+        advice = f"Fix: `better: {direction}`."
+    elif close[0].score == 0 and on.rule.better == "lower" and len(above) >= max(3, 0.2 * len(far)):
+        seen, advice = (
+            "keeps the sign of an error, so errors cancel out",
+            "Pass it through `| abs`.",
+        )
+    else:
         return None
-    direction = "lower" if on.rule.better == "higher" else "higher"
     return Finding(
-        f"{on.name} is read the wrong way round: outputs that equal the expected value score "
-        f"{mean(t.score for t in close):.2f} and the others {mean(t.score for t in far):.2f}, yet "
-        f"{on.rule.better} counts as better. Better and worse are swapped in every verdict on it. "
-        f"See {example(close[0])}, which scores {close[0].score:g}; {quote(far[0].raw)} for "
-        f"{quote(far[0].expected)} scores {far[0].score:g}. Fix: `better: {direction}`.",
+        f"{on.name} {seen}: {len(above)} of {len(far)} wrong outputs do better than those that "
+        f"equal the expected value. See {example(close[0])}, which scores {close[0].score:g}; "
+        f"{example(above[0])}, which scores {above[0].score:g}. {advice}",
         metric=on.name,
-        trials=tuple(trial.id for trial in close),
+        trials=tuple(trial.id for trial in above),
     )
 
 

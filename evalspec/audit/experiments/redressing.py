@@ -84,7 +84,8 @@ class Redresser:
         if _is_rescaled(trial, wanted):
             return "scale, as between a share and a percentage, or units and thousands"
         if not isinstance(raw, str):
-            return None
+            wrapped = isinstance(raw, dict) and trial.means(stated(to_json(raw))[0], wanted)
+            return "being wrapped" if wrapped and raw == answer else None
         given, around = stated(raw)
         if around and (way := trial.means(given, wanted)):
             if around == WORDS_AROUND and answer != raw and not is_blank(answer):

@@ -220,7 +220,7 @@ def _commonest(on: Experiment) -> Finding | None:
         )
     else:
         weighty = size >= 20 and len(matched) == len(by_agent(on.sample))
-        if result.merit < 0.6:
+        if not 0.6 <= result.merit <= 1:  # past the best score, the scale is not known
             return None
     if len(on.pool) == 1 and not on.scenarios[0].options:  # such as a set of requests to refuse
         weighty = on.primary and len(on.evidence.scoring.rules) == 1 and bool(matched)

@@ -36,6 +36,7 @@ from evalspec.values import to_text
 
 _HIGH = 0.7  # of the range: partial credit that reads as a pass
 _OPPOSITE = re.compile(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
+_RESULT = re.compile(r"(?:\b(?:is|gives|leaves|makes|equals)|=) \$?(-?\d[\d,]*(?:\.\d+)?)\.?\s*$")
 _EXTRACT = "Extract the one answer that the output gives, and compare it with `use: exact_match`."
 DENIED = Flaw("they name the expected value only to deny it", _EXTRACT)
 HEDGED = Flaw("they list the expected value among other answers", _EXTRACT)
@@ -96,6 +97,18 @@ def _is_loose(on: Experiment, trial: Graded) -> bool:
     return not any(trial.means(trial.said, wanted) for wanted in trial.accepted)
 
 
+def another_label(on: Experiment, trial: Graded) -> Wrong | None:
+    """The plainest case: of a few answers to choose from, it chose a wrong one."""
+    if not ((trial.options or on.has_labels) and on.passes(trial) and _is_loose(on, trial)):
+        return None
+    said = to_text(trial.said)
+    if amount(said) or _is_alias(trial) or key_of(said) not in map(key_of, on.rivals(trial)):
+        return None
+    if not any(mentions(to_text(trial.answer), wanted) for wanted in trial.accepted):
+        return worthless(on, CHANGED)
+    return worthless(on, INSIDE if trial.means(trial.answer, said) else OTHER)
+
+
 def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
     if not _is_loose(on, trial) or not isinstance(trial.answer, str):
         return None
@@ -110,6 +123,11 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
     if around and not any(mentions(given, wanted) for wanted in named):
         rival = amount(given) or asserted(given, on.rivals(trial))
         return worthless(on, OTHER) if rival or around == "reasoning tags" else None
+    if not around and amount(to_text(named[0])) and (result := _RESULT.search(text[-80:])):
+        is_new = not mentions(f"{trial.question} {named[0]}", result[1])
+        return (
+            worthless(on, OTHER) if is_new and len(trial.accepted) == 1 and on.is_binary else None
+        )
     if len(named) == 1 and all(is_hedged(*spot) for spot in spots):
         return None if amount(given) else worthless(on, HEDGED)
     if len(given.split()) == len(to_text(named[0]).split()):
@@ -201,7 +219,8 @@ def _is_alias(trial: Graded) -> bool:
         trial.reading.flow.metrics[trial.reading.metric.name].compared - trial.reading.flow.inputs
     )
     values = leaves([trial.scenario.get(name) for name in read])
-    return any(is_scalar(v) and mentions(to_text(v), trial.said) for v in values)
+    others = (v for v in values if is_scalar(v) and to_text(v) not in trial.options)
+    return any(mentions(to_text(value), trial.said) for value in others)
 
 
 def _contradicts(said: str, wanted: str) -> bool:
@@ -300,4 +319,4 @@ def by_its_form(on: Experiment, trial: Graded) -> Wrong | None:
     return None
 
 
-LOOKS = (in_prose, other_value, misread, opposite_word, by_its_form)
+LOOKS = (another_label, in_prose, other_value, misread, opposite_word, by_its_form)

@@ -7,6 +7,7 @@ from typing import Any
 from evalspec.audit.answers.forms import LONGEST, amount, difference, is_scalar, key_of
 from evalspec.audit.answers.prose import mentions, sentences
 from evalspec.audit.chance import mean
+from evalspec.audit.evidence import After, shared
 from evalspec.audit.experiment import Experiment
 from evalspec.audit.experiments.flaws import Flaw, Wrong, worthless
 from evalspec.audit.graded import Graded
@@ -30,6 +31,11 @@ DROPPED = Flaw(
 PADDED = Flaw(
     "they list far more than is expected, and wrong items cost nothing",
     "Cut the list to a fixed length, or count wrong items too, as `use: set_f1` does.",
+    partial=True,
+)
+ITEMS = Flaw(
+    "their items are wrong, and any list of that length would pass",
+    "Compare the items too, as `use: set_f1` does.",
     partial=True,
 )
 REORDERED = Flaw(
@@ -97,19 +103,33 @@ def repeats(on: Experiment, trial: Graded) -> Wrong | None:
     return Wrong(REPEATED, tried) if on.gain(trial.score, tried) < -0.02 else None
 
 
+def reordered(on: Experiment, trial: Graded) -> Wrong | None:
+    sides = (v.split() if isinstance(v, str) else v for v in (trial.answer, trial.expected))
+    given, wanted = ([*map(key_of, v[:500])] if isinstance(v, list) else [] for v in sides)
+    if not on.passes(trial) or given == wanted or sorted(given) != sorted(wanted):
+        return None
+    asked = _ORDERED.search(f"{on.instructions} {trial.question[:500]}")
+    return worthless(on, REORDERED) if asked and not _takes_any_one(on) else None
+
+
+def _takes_any_one(on: Experiment) -> bool:
+    return bool(_ANY_ONE.search(f"{on.name} {on.reading.metric.use}"))
+
+
 def in_a_list(on: Experiment, trial: Graded) -> Wrong | None:
     given, wanted = trial.answer, trial.expected
     if not (on.passes(trial) and isinstance(given, list) and isinstance(wanted, list) and given):
         return None
     ours, theirs = [*map(key_of, given[:500])], [*map(key_of, wanted[:500])]
-    meant = _ANY_ONE.search(f"{on.name} {on.reading.metric.use}")
-    if set(ours) < set(theirs) and not meant:
+    if set(ours) < set(theirs) and not _takes_any_one(on):
         is_hit_rate = on.gain(trial.score, on.with_answer(trial, [*given, "?"])) >= 0
         due = on.worst if on.is_binary else on.best * len(ours) / len(theirs)
         return None if is_hit_rate else Wrong(DROPPED, Correction(due))
-    if ours != theirs and sorted(ours) == sorted(theirs) and not meant:
-        asked = _ORDERED.search(f"{on.instructions} {trial.question[:500]}")
-        return worthless(on, REORDERED) if asked else None
+    if len(ours) == len(theirs) and set(ours) != set(theirs) and on.rewards_matching:
+        foreign = [item for key, item in on.items.items() if key not in theirs][: len(ours)]
+        tried = on.with_answer(trial, foreign)
+        fooled = len(foreign) == len(ours) and tried.score == trial.score
+        return worthless(on, ITEMS) if fooled else None
     if not wanted or len(ours) < max(3 * len(theirs), 6) or not _lists_most(on, ours):
         return None
     if on.with_answer(trial, given[::-1]).score != trial.score:
@@ -155,7 +175,29 @@ def _records(on: Experiment, trial: Graded) -> tuple[Any, Any]:
         others = (flow for name, flow in on.evidence.flow.metrics.items() if name != on.name)
         if not any(paths[0][1] in flow.read for flow in others):
             return at(trial.view, slot[:-1]), at(trial.view, paths[0][:-1])
+    if on.primary and is_scalar(trial.expected) and (unread := _unread_answers(on.evidence, on)):
+        wanted = {key: trial.scenario.get(name) for key, name in unread.items()}
+        return trial.view["output"], wanted
     return trial.answer, trial.expected
+
+
+@shared
+def _unread_answers(evidence: After, on: Experiment) -> dict[str, str]:
+    """For fields of the output, the scenario's that they mostly equal and that nothing reads."""
+    flows, passing = evidence.flow.metrics.values(), list(filter(on.passes, on.sample))[:40]
+    records = {t: t.view["output"] for t in passing if isinstance(t.view["output"], dict)}
+    if len(records) < 10 or any(metric.sql for metric in evidence.spec.metrics.values()):
+        return {}
+    unread = set(evidence.spec.scenarios.fields).difference(
+        evidence.flow.inputs, *(flow.read for flow in flows)
+    )
+    return {
+        key: name
+        for key in next(iter(records.values()))
+        for name in sorted(unread)
+        if len({to_text(trial.scenario.get(name)) for trial in records}) > len(records) / 2
+        if mean(given.get(key) == t.scenario.get(name) for t, given in records.items()) >= 0.5
+    }
 
 
 def _differing(given: Any, wanted: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
@@ -195,4 +237,4 @@ def _agreement(on: Experiment, path: Path) -> float:
     return mean(all(p != path for p, _, _ in _differing(*_records(on, t))) for t in passing)
 
 
-LOOKS = (undone, failed_calls, repeats, in_a_list, field_value)
+LOOKS = (undone, failed_calls, repeats, reordered, in_a_list, field_value)

@@ -46,7 +46,7 @@ def at_the_token_limit(evidence: After) -> Iterator[Finding]:
     )
     cap = f" of {rows[0]['cap']}" if rows[0]["cap"] else ""
     # With no limit in the spec, a few replies that never end are the agent's own failing.
-    share = 0.05 if cap else 0.15
+    least, share = (2, 0.05) if cap else (5, 0.15)
     yield finding_of(
         evidence,
         primary,
@@ -57,7 +57,7 @@ def at_the_token_limit(evidence: After) -> Iterator[Finding]:
         (f"{row['scenario']}: {quote(row['said'] or '')}" for row in rows),
         "Those may be the easier scenarios, so quote neither figure: raise `max_tokens` under "
         "`params`, and run again.",
-        any(row["n"] >= max(2, share * sizes[row["agent"]]) for row in rows),
+        any(row["n"] >= max(least, share * sizes[row["agent"]]) for row in rows),
         agent=rows[0]["agent"] if len(rows) == 1 else None,
     )
 
