@@ -93,9 +93,7 @@ class Graded:
     @cached_property
     def question(self) -> str:
         """All that the agent was given of the scenario, or may have been."""
-        unsent = {*self.reading.fields, self.reading.spec.scenarios.id_field}
-        names = self.reading.flow.inputs or self.scenario.keys()
-        given = (value for name, value in self.scenario.items() if name in names - unsent)
+        given = map(self.scenario.get, self.reading.asked)
         return "\n".join(to_text(value) for value in given if value is not None)[:LONGEST]
 
     def means(self, given: Any, wanted: Any) -> str | None:

@@ -77,6 +77,15 @@ class Reading:
         return {path[1] for path in self.expected_paths}
 
     @cached_property
+    def asked(self) -> list[str]:
+        """The fields of a scenario that agents were given, or may have been."""
+        scenarios = self.spec.scenarios
+        unsent = {*self.fields, scenarios.id_field}
+        return [
+            name for name in scenarios.fields if name in given_fields(self.spec, self.flow) - unsent
+        ]
+
+    @cached_property
     def arguments(self) -> tuple[str | None, str | None]:
         """The names of the function's arguments that take the answer and the expected value."""
         if not (self.metric.use and self.metric.template):
@@ -150,6 +159,13 @@ class Reading:
     @property
     def source(self) -> str:
         return " ".join(part.source for t in self.metric.templates for part in t.snippets)
+
+
+def given_fields(spec: Spec, flow: Flow) -> frozenset[str]:
+    """Recorded agents may have been given any, but for their results, which may share the file."""
+    maps = (part for agent in spec.agents.values() for part in getattr(agent, "map", {}).values())
+    results = {path[1] for path in _paths(maps, {"reply"}) if path[1:]}
+    return flow.inputs or frozenset(spec.scenarios.fields) - results
 
 
 def readings_of(spec: Spec, flow: Flow) -> list[Reading]:

@@ -38,6 +38,7 @@ from evalspec.trace import ModelCall, Position, Span, Usage
 from evalspec.values import Row, count, digest, listed, shorten
 
 _AT_ONCE = 32
+_REVIEW_TOKENS = 2000
 
 
 async def cross_examine(store: Store, wanted: str | None, spec: Path | None) -> None:
@@ -140,7 +141,10 @@ def _reviewer(run: Row, name: str, api_base: str | None) -> Model:
 
 async def _ask(endpoint: Endpoint, one: Review, journal: Journal) -> list[Finding]:
     messages, options = one.request
-    options = endpoint.model.params | options
+    # A model of the spec has limits that suit its agents' replies, not a review.
+    params = {key: value for key, value in endpoint.model.params.items() if key != "stop"}
+    limits = params.keys() & {"max_tokens", "max_completion_tokens"}
+    options = params | {key: max(params[key] or 0, _REVIEW_TOKENS) for key in limits} | options
     reply = await endpoint.chat({"messages": [m.to_wire() for m in messages], **options})
     call = ModelCall(endpoint.id, messages, reply_of(vars(reply)), reply.finish_reason)
     call.options, call.thread = (
@@ -154,7 +158,8 @@ async def _ask(endpoint: Endpoint, one: Review, journal: Journal) -> list[Findin
     try:
         found, dropped = one.read(reply.content or "", model_id(endpoint.model))
     except ValueError as wrong:
-        say(f"{one.metric} was not reviewed: {wrong}. A stronger model may keep to the form.")
+        why = "the token limit cut the reply off" if reply.finish_reason == "length" else wrong
+        say(f"{one.metric} was not reviewed: {why}. A stronger model may keep to the form.")
         return []
     lost = f" {count(dropped, 'other')} lacked true quotes." if dropped else ""
     say(f"The review of {one.metric} gave {count(len(found), 'claim')} with evidence.{lost}")

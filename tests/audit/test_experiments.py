@@ -1,5 +1,7 @@
 """Findings from changing real outputs and scoring them again."""
 
+import json
+
 import pytest
 
 from tests.audit.conftest import LETTERS, SIZE, TOWNS, knows, letter, matching, town, warned
@@ -331,3 +333,15 @@ def test_a_slow_metric_is_not_run_again_and_the_report_says_so(recorded, project
     assert "could not experiment on correct (slow)" in " ".join(
         project.cli("report").stdout.split()
     )
+
+
+def test_results_that_share_the_scenarios_file_are_not_taken_for_the_question(project):
+    rows = (
+        {"id": n, "answer": name, "got": f"**{name}**" if n % 3 else "?"}
+        for n, name in enumerate(TOWNS)
+    )
+    project.write("rows.jsonl", "\n".join(map(json.dumps, rows)))
+    agents = {"solo": {"recorded": "rows.jsonl", "map": {"output": "{{ reply.got }}"}}}
+    project.spec(agents=agents, scenarios="rows.jsonl", metrics=EXACT)
+    (found,) = warned(project.run()["findings"])
+    assert (found["code"], found["effect"]["corrected"]) == ("format-miss", pytest.approx(2 / 3))

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.audit.conftest import TOWNS, knows, matching, town, warned
-from tests.provider import Raw
+from tests.provider import Raw, completion
 
 RUBRIC = {"prompts": {"grade": "{{ scenario.answer }}\n{{ output }}"}}
 JUDGED = {"correct": {"judge": {"prompt": "grade"}}}
@@ -144,3 +144,13 @@ def test_a_prose_reply_or_a_refusal_gives_no_finding_and_says_so(review):
     assert found == []
     assert "correct was not reviewed" in said
     assert "could not finish" in review(lambda _: Raw(401, {"error": {"message": "no"}}), 3)[1]
+
+
+def test_a_reviewer_from_the_spec_is_not_held_to_its_agents_limits(recorded, project, provider):
+    params = {"max_tokens": 5, "stop": ["\n"], "temperature": 0}
+    model = {"model": "openai/x", "api_base": provider.url, "params": params}
+    recorded(town, {"correct": matching("exact_match")}, models={"default": model})
+    provider.answer = lambda _: completion('{"claims": [', "length")
+    assert "the token limit cut the reply off" in audit(project, "--review", "default")[1]
+    (request,) = provider.requests
+    assert (request["max_tokens"], request["temperature"], request.get("stop")) == (2000, 0, None)

@@ -12,6 +12,7 @@ from evalspec.audit.data.scenarios import (
     unsent_fields,
 )
 from evalspec.audit.evidence import Before, shared
+from evalspec.audit.reading import given_fields
 from evalspec.audit.wording import quote
 from evalspec.plugins import Finding, finding
 from evalspec.spec.loader import spellings
@@ -26,11 +27,10 @@ def same_inputs(evidence: Before) -> list[list[str]]:
     unsent = {scenarios.id_field} - spellings(attached, "scenario")  # an id may name an image
     given = sorted(evidence.flow.inputs - unsent)
     if not evidence.flow.inputs:  # recorded agents were given whatever reads like a question
-        first, unsent = (
-            list(islice(rows.values(), 50)),
-            answer_fields(evidence) | {scenarios.id_field},
+        first = list(islice(rows.values(), 50))
+        given = sorted(
+            given_fields(evidence.spec, evidence.flow) - answer_fields(evidence) - unsent
         )
-        given = [name for name in scenarios.fields if name not in unsent]
         texts = [n for n in given if all(len(to_text(row.get(n)).split()) > 2 for row in first)]
         if not any(len({to_text(row.get(n)) for row in first}) > 2 for n in texts):
             return []

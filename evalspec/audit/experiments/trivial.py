@@ -151,16 +151,12 @@ def _nothing(on: Experiment) -> Finding | None:
     share = len(result.passed) / len(result.merits)
     if share == 1 and not on.rewards_matching and not _wants_action(on):
         return None  # a guard against something, which is for `rewards-nothing` to judge
-    guess = (
-        _chance(on)
-        if on.has_labels
-        and not any(map(is_blank, on.pool.values()))
-        and all(t.accepted for t in result.passed)
-        else 0
-    )
+    has_a_default = on.has_labels and not any(map(is_blank, on.pool.values()))
+    if share < 1 and has_a_default and result.passed and all(t.accepted for t in result.passed):
+        return None  # no answer counts as one of the labels, which is tried as the commonest
     beats_all = result.merit >= 0.6 and len(_matched(on, result)) == len(by_agent(on.sample))
-    above = (result.merit if beats_all else share) - guess
-    if above < (0.01 if result.passed and not guess else _WELL_ABOVE):
+    above = result.merit if beats_all else share
+    if above < (0.01 if result.passed else _WELL_ABOVE):
         return None
     weighty = above >= _WELL_ABOVE or (above >= 0.15 and bool(_matched(on, result)))
     if share == 1:
@@ -265,9 +261,7 @@ def _by_position(on: Experiment) -> Finding | None:
 
 
 def _inputs(trial: Graded) -> list[str]:
-    unsent = {*trial.reading.fields, trial.reading.spec.scenarios.id_field}
-    names = (trial.reading.flow.inputs or trial.scenario.keys()) - unsent
-    texts = [trial.scenario.get(name) for name in sorted(names)]
+    texts = map(trial.scenario.get, trial.reading.asked)
     return sorted((text for text in texts if isinstance(text, str) and text.strip()), key=len)
 
 

@@ -162,15 +162,15 @@ def _misses_spoilt(on: Experiment, results: Results) -> Finding | None:
         good = [v for v in results[change] if on.merit(v.trial.score) >= 0.7]
         kept = [variant for variant in good if variant.gain > -0.1]
         if len(kept) >= max(4, 0.7 * len(good)):
-            blind = not on.evidence.flow.metrics[on.name].read
+            advice = "Say in the rubric what must fail, or use a stronger judge."
+            if not on.reading.has_expected:
+                advice = "Show it the question and the expected value, and say what must fail."
             return _report(
                 on,
                 f"does not tell right from wrong: {len(kept)} of {len(good)} well-scored outputs "
                 f"keep their score when {change}.",
                 kept,
-                "Its prompt shows nothing of the scenario: give it the question and the answer."
-                if blind
-                else "Show it the expected value, and say in the rubric what must fail.",
+                advice,
                 weighty=change == ANOTHERS or on.reading.has_expected,
             )
     return None

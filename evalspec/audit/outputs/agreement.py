@@ -262,7 +262,7 @@ def _beyond_chance(
             share >= 0.33 and luck < 0.03
         )
     split = set.union(*failed.values()) - by_all
-    return share >= 0.15 and together < 0.001 and len(agreed) >= len(split)
+    return share >= 0.15 and together < 0.001 and len(agreed) >= 2 * len(split)
 
 
 def _are_near_misses(on: Experiment, failed: list[Graded]) -> bool:

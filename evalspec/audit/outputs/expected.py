@@ -39,7 +39,7 @@ def empty_against_the_outputs(evidence: After) -> Iterator[Finding]:
             continue
         empty = [trial for trial in on.whole if trial.expected in ([], {})]
         keys, agreed = list(dict.fromkeys(t.scenario_id for t in empty)), consensus(on, empty)
-        if len(agreed) >= max(4, len(keys) / 3):
+        if len(agreed) >= max(4, 0.4 * len(keys), 0.03 * len(on.evidence.views.scenarios)):
             yield finding_of(
                 evidence,
                 on.name,

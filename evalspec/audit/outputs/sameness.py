@@ -90,7 +90,7 @@ def ignores_a_field(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence)[:1]:
         if not on.reading.has_expected or on.has_labels:
             continue
-        inputs = evidence.flow.inputs or set(evidence.spec.scenarios.fields) - on.reading.fields
+        inputs = set(on.reading.asked)
         for agent, own in by_agent(on.sample).items():
             for name in sorted(inputs):
                 groups = [
@@ -100,11 +100,7 @@ def ignores_a_field(evidence: After) -> Iterator[Finding]:
                 if len({to_text(g[0].raw) for g in stuck}) < max(4, 0.8 * len(groups)):
                     continue
                 one, other, *_ = stuck[0]
-                rest = [
-                    n
-                    for n in sorted(inputs - {evidence.spec.scenarios.id_field})
-                    if one.scenario[n] != other.scenario[n]
-                ]
+                rest = [n for n in sorted(inputs) if one.scenario[n] != other.scenario[n]]
                 if rest:
                     yield finding_of(
                         evidence,

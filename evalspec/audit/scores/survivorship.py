@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from evalspec.audit.answers.forms import is_blank
 from evalspec.audit.chance import at_least_drawn
 from evalspec.audit.effects import LEFT_OUT, estimate
 from evalspec.audit.evidence import After, some
@@ -84,8 +85,10 @@ def escapes_a_score(evidence: After) -> Iterator[Finding]:
         if not rows or not _escapes(rows, on.primary):
             continue
         first, others = rows[0], [row for row in rows[1:] if row["blanks"] < rows[0]["blanks"]]
-        ids = ", ".join(f"'{trial}'" for trial in first["trials"][:3])
-        shown = evidence.views.where(f"t.trial_id in ({ids})")
+        ids = ", ".join(f"'{trial}'" for trial in first["trials"][:20])
+        shown = list(evidence.views.where(f"t.trial_id in ({ids})"))
+        if on.reading.has_expected and all(is_blank(on.reading.expected(v)) for _, v in shown):
+            continue  # nothing was expected either
         against = f", against {others[-1]['blanks']:,} of {others[-1]['agent']}'s" if others else ""
         shared = set.intersection(*(set(row["skipped"] or ()) for row in rows)) if others else set()
         spared = evidence.query(
