@@ -156,4 +156,5 @@ def _header(file: DataFile) -> tuple[str, ...]:
     lines = [] if file.compressed else read_text(file.path, encoding=file.encoding).split("\n")
     header = [line for line in lines if line.strip()][-1:]
     split = (row for mark in ",;\t|" for row in csv.reader(header, delimiter=mark))
-    return tuple(filter(None, map(str.strip, max(split, key=len, default=[]))))
+    names: list[str] = max(split, key=len, default=[])
+    return tuple(name.strip() for name in names if name.strip())
