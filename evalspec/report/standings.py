@@ -60,7 +60,7 @@ def standings(report: Report, metric: str) -> Standings:
         Standing(
             name=name,
             agent=agent,
-            rank=place and place.rank,
+            rank=place.rank if place else None,
             summary=agent.metrics.get(metric),
             comparison=results.comparison(name, metric),
             is_baseline=name in baselines,

@@ -174,7 +174,7 @@ def test_every_form_of_a_report_has_the_same_figures(project, view, make):
     with view(project) as site:
         report, terminal, pages = check(project, site)
     assert all(telling in text for text in (terminal, *pages))
-    assert report == printed | {"changes": []}
+    assert report == printed | {"changes": [], "edits": []}  # which only `rescore` gives
     with duckdb.connect("results/evalspec.duckdb") as db:  # as an older store has none
         assert db.execute("delete from result_cache").fetchall()[0][0] > 0
     assert json.loads(project.cli("report", "--format", "json").stdout) == report
