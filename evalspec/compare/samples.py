@@ -18,15 +18,16 @@ WHOLE = ("", "")
 UNOBSERVED = "if(status = 'not_applicable', (detail->>'unknown') is not null, false)"
 """A score that needed tool calls, messages or tokens which could not be seen."""
 
+# With so many groups, `if` is quicker than `filter`.
 _PER_SCENARIO = f"""
     select metric, $prefix || agent as agent, scenario_id,
-      avg(value) as x, avg(value) filter (status = 'ok') as finished, max(abs(value)) as scale,
+      avg(value) as x, avg(if(status = 'ok', value, null)) as finished, max(abs(value)) as scale,
       count(*)::int as trials, count(value)::int as scored,
-      count(*) filter (status = 'error')::int as errors,
-      count(*) filter (status = 'failed')::int as failed,
-      count(*) filter (status = 'not_applicable')::int as not_applicable,
-      count(*) filter (status = 'failed' and value is null)::int as skipped,
-      count(*) filter ({UNOBSERVED})::int as unobserved
+      count(if(status = 'error', 1, null))::int as errors,
+      count(if(status = 'failed', 1, null))::int as failed,
+      count(if(status = 'not_applicable', 1, null))::int as not_applicable,
+      count(if(status = 'failed' and value is null, 1, null))::int as skipped,
+      count(if({UNOBSERVED}, 1, null))::int as unobserved
     from score_history where scoring_id = $scoring group by all
 """
 # Where no finished trial could be scored, the failed ones alone would make the mean.
