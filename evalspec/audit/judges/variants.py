@@ -74,6 +74,8 @@ def variants_of(evidence: After) -> list[Variant]:
         trials = sorted(on.sample, key=lambda t: digest([t.scenario_id, t.agent]))
         trials = [trial for trial in trials if not is_blank(trial.view["output"])]
         for change, (make, most) in CHANGES.items():
+            if on.rule.reads_baseline and change in (EMPTY, DECLINING):
+                continue  # its scores are against another output, not on a scale of their own
             made = (Variant(on, t, change, view) for t in trials if (view := make(on, t)))
             found += [variant for variant, _ in zip(made, range(most), strict=False)]
     return found
