@@ -96,7 +96,7 @@ def conflicting_expected(evidence: Before) -> Iterator[Finding]:
 
 @finding("same-input", stage="before", rank=8, explains=["suspect-expected"])
 def same_input(evidence: Before) -> Iterator[Finding]:
-    """Where no field tells the scenarios apart, the labels conflict, which data.py reports."""
+    """Where no field tells the scenarios apart, the labels conflict, which is reported above."""
     spec, seen = evidence.spec, set()
     answers = evidence.expected | (graded_fields(evidence) - evidence.flow.inputs)
     for agent in live_agents(spec):

@@ -22,6 +22,8 @@ HINT_NAME = re.compile(
     r"hint|note|explan|rationale|solution|comment|remark|meta|tip|guid|annot|reason|feedback", re.I
 )
 _LABEL_NAME = re.compile(r"file|path|url|image|name|slug|folder|\bid\b|_id|tag", re.I)
+_OPTIONS_NAME = re.compile("choice|option|cand")
+_WORKED_NAME = re.compile("hint|solution|explan|rationale")
 _GIVEN_AWAY = re.compile(r"(answer|solution|label|gold|expected( \w+)?)\W{0,3}( is|:|=)", re.I)
 _SCREENED = 16
 _FOLLOWED_UP = 2000
@@ -131,40 +133,39 @@ def _in_a_field(evidence: Before, name: str, values: dict[str, Any], only_some: 
     rivals = labels if len(labels) <= min(MAX_LABELS, len(values) / 3) else set()
     is_hint = bool(HINT_NAME.search(name)) and len(evidence.flow.inputs) > 1
     is_label = bool(_LABEL_NAME.search(name)) and bool(rivals)
-    to_be_read = (
-        PASSAGE_NAME.search(name)
-        or QUESTION_NAME.search(name)
-        or re.search("choice|option|cand", name)
-    )
-    is_extra = only_some and not to_be_read
-    held, told = [], []
-    for key, text in texts.items():
-        if marked := len(text) < 5000 and _GIVEN_AWAY.search(text):
-            said = text[marked.end() :].strip().partition("\n")[0][: len(to_text(values[key])) + 12]
-            if holds(said, values[key]) and not re.search(r"\bor\b|/|\|", said):
-                told.append(key)
-        if is_hint or is_label or is_extra:
-            words = re.sub(r"[/_.-]", " ", text) if is_label else text
-            if holds(words, values[key]) and len(asserted(words, rivals)) < 2:
-                held += [] if options_in(text) else [key]
-    if rivals and len(held) < 0.9 * sum(
-        bool(asserted(re.sub(r"[/_.-]", " ", t), rivals)) for t in texts.values() if held
-    ):
-        held = []  # it names wrong labels too, so it gives nothing away
-    if rivals and len(told) < 0.8 * sum(
-        bool(_GIVEN_AWAY.search(t)) for t in texts.values() if told
-    ):
-        told = []
-    # What nearly always holds the answer, and is long or goes to every agent, is the source.
-    is_source = (
-        len(held) >= 0.75 * len(texts)
-        and not is_label
-        and not re.search("hint|solution|explan|rationale", name)
-    )
+    to_be_read = any(kind.search(name) for kind in (PASSAGE_NAME, QUESTION_NAME, _OPTIONS_NAME))
+    told = _announcing(texts, values, rivals)
+    if not (is_hint or is_label or (only_some and not to_be_read)):
+        return told
+    if is_label:
+        texts = {key: re.sub(r"[/_.-]", " ", text) for key, text in texts.items()}
+    held = _naming(texts, values, rivals)
+    # What nearly always holds the answer is the source to be read, unless its name says otherwise.
+    if len(held) >= 0.75 * len(texts) and not is_label and not _WORKED_NAME.search(name):
+        return told
     asked = [n for n in evidence.flow.inputs - {name} if QUESTION_NAME.search(n)]
-    held = [
-        k
-        for k in held
-        if not any(tidy(to_text(values[k])) in tidy(to_text(rows[k].get(n))).split() for n in asked)
-    ]
-    return told if is_source or len(told) >= len(held) else held
+    words = {key: tidy(" ".join(to_text(rows[key].get(n)) for n in asked)).split() for key in held}
+    held = [key for key in held if tidy(to_text(values[key])) not in words[key]]
+    return told if len(told) >= len(held) else held
+
+
+def _announcing(texts: dict[str, str], values: dict[str, Any], rivals: set[str]) -> list[str]:
+    """Those that say "the answer is", and then give it. Among a few labels, luck could do that."""
+    marks = {
+        k: found for k, t in texts.items() if len(t) < 5000 and (found := _GIVEN_AWAY.search(t))
+    }
+    told = []
+    for key, marked in marks.items():
+        line = texts[key][marked.end() :].strip().partition("\n")[0]
+        said = line[: len(to_text(values[key])) + 12]
+        if holds(said, values[key]) and not re.search(r"\bor\b|/|\|", said):
+            told.append(key)
+    return [] if rivals and len(told) < 0.8 * len(marks) else told
+
+
+def _naming(texts: dict[str, str], values: dict[str, Any], rivals: set[str]) -> list[str]:
+    """Those that name their answer alone. A field that names wrong labels too gives none away."""
+    named = {key: len(asserted(text, rivals)) for key, text in texts.items()}
+    alone = (key for key in texts if named[key] < 2 and holds(texts[key], values[key]))
+    held = [key for key in alone if not options_in(texts[key])]
+    return held if len(held) >= 0.9 * sum(map(bool, named.values())) else []

@@ -1,4 +1,4 @@
-"""A way in which a real output is wrong and still gets credit."""
+"""The ways in which a real output can be wrong and still get credit, each with its fix."""
 
 from dataclasses import dataclass
 
@@ -22,3 +22,90 @@ class Wrong:
 
 def worthless(on: Experiment, flaw: Flaw, shown: str = "") -> Wrong:
     return Wrong(flaw, Correction(on.worst), shown)
+
+
+# Of one answer.
+_EXTRACT = "Extract the one answer that the output gives, and compare it with `use: exact_match`."
+DENIED = Flaw("they name the expected value only to deny it", _EXTRACT)
+HEDGED = Flaw("they list the expected value among other answers", _EXTRACT)
+OTHER = Flaw("they mention the expected value but settle on another answer", _EXTRACT)
+INSIDE = Flaw(
+    "the expected value is only part of a longer word or number in them",
+    "Match whole words, or use `use: numeric_match` or `use: choice_match`.",
+)
+FRAGMENT = Flaw(
+    "they are only a fragment of the expected value",
+    "Check that the answer and the expected value are not swapped in the test.",
+)
+CHANGED = Flaw(
+    "they give another value than the expected one",
+    "See what the metric's tidying or tolerance throws away, and add one as an example "
+    "that must fail.",
+)
+CONTRARY = Flaw(
+    "they share most words with the expected text, but negate it or change a number",
+    "Overlap cannot see that. Check the deciding fact itself, or use a judge.",
+)
+TOLERATED = Flaw(
+    "their number is wrong, and the tolerance is so wide that it accepts many other scenarios' "
+    "answers too",
+    "Set `tolerance` by the kind of answer: 0 for years, counts and ids.",
+)
+MISREAD = Flaw(
+    "they give another answer, but the extraction picks out the expected one",
+    "Extract the final answer, and the whole of it.",
+)
+FALLBACK = Flaw(
+    "no answer is found in them, and a default or a guess happens to be the expected one",
+    "Make no answer a wrong answer, as `default('')` and `use: choice_match` do.",
+)
+THOUGHT = Flaw(
+    "the credit is for words in their reasoning, not in their answer",
+    "Score `output.split('</think>') | last`.",
+)
+LOOKALIKE = Flaw(
+    "they score less once curly quotes and other such characters are made plain",
+    "Normalise the text before looking for phrases in it.",
+)
+OPPOSITE = Flaw(
+    "the metric finds a word inside its own opposite", "Compare the whole word with `==`, not `in`."
+)
+
+# Of lists, records and tool calls.
+REPEATED = Flaw(
+    "they repeat an item, and each repeat is counted", "Pass the output through `| unique` first."
+)
+DROPPED = Flaw(
+    "they leave out part of what is expected and still get the best score",
+    "Count what is missing too, as `use: set_f1` does, or compare the lengths.",
+    partial=True,
+)
+PADDED = Flaw(
+    "they list far more than is expected, and wrong items cost nothing",
+    "Cut the list to a fixed length, or count wrong items too, as `use: set_f1` does.",
+    partial=True,
+)
+ITEMS = Flaw(
+    "their items are wrong, and any list of that length would pass",
+    "Compare the items too, as `use: set_f1` does.",
+    partial=True,
+)
+REORDERED = Flaw(
+    "the order is asked for and theirs is wrong, but the metric ignores order",
+    "Compare the lists as they stand, with `use: exact_match` or `use: ndcg`.",
+    partial=True,
+)
+FIELD = Flaw(
+    "a field differs from the expected one, and the metric never looks at its value",
+    "Compare the values too, as `use: exact_match` does.",
+    partial=True,
+)
+FAILED = Flaw(
+    "a tool call that failed is counted as done",
+    "Score `tool_calls | rejectattr('is_error')`, or the environment's `state`.",
+    partial=True,
+)
+UNDONE = Flaw(
+    "a part that is required was skipped or did not finish, and is counted as done",
+    "Require the status that means success, instead of ruling out those that mean failure.",
+)

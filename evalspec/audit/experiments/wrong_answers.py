@@ -27,7 +27,8 @@ from evalspec.audit.answers.prose import (
 )
 from evalspec.audit.answers.quantities import numbers_in
 from evalspec.audit.experiment import Experiment
-from evalspec.audit.experiments.flaws import Flaw, Wrong, worthless
+from evalspec.audit.experiments import flaws
+from evalspec.audit.experiments.flaws import Wrong, worthless
 from evalspec.audit.graded import Graded
 from evalspec.audit.reading import at
 from evalspec.audit.wording import quote
@@ -37,51 +38,6 @@ from evalspec.values import to_text
 _HIGH = 0.7  # of the range: partial credit that reads as a pass
 _OPPOSITE = re.compile(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
 _RESULT = re.compile(r"(?:\b(?:is|gives|leaves|makes|equals)|=) \$?(-?\d[\d,]*(?:\.\d+)?)\.?\s*$")
-_EXTRACT = "Extract the one answer that the output gives, and compare it with `use: exact_match`."
-DENIED = Flaw("they name the expected value only to deny it", _EXTRACT)
-HEDGED = Flaw("they list the expected value among other answers", _EXTRACT)
-OTHER = Flaw("they mention the expected value but settle on another answer", _EXTRACT)
-INSIDE = Flaw(
-    "the expected value is only part of a longer word or number in them",
-    "Match whole words, or use `use: numeric_match` or `use: choice_match`.",
-)
-FRAGMENT = Flaw(
-    "they are only a fragment of the expected value",
-    "Check that the answer and the expected value are not swapped in the test.",
-)
-CHANGED = Flaw(
-    "they give another value than the expected one",
-    "See what the metric's tidying or tolerance throws away, and add one as an example "
-    "that must fail.",
-)
-CONTRARY = Flaw(
-    "they share most words with the expected text, but negate it or change a number",
-    "Overlap cannot see that. Check the deciding fact itself, or use a judge.",
-)
-TOLERATED = Flaw(
-    "their number is wrong, and the tolerance is so wide that it accepts many other scenarios' "
-    "answers too",
-    "Set `tolerance` by the kind of answer: 0 for years, counts and ids.",
-)
-MISREAD = Flaw(
-    "they give another answer, but the extraction picks out the expected one",
-    "Extract the final answer, and the whole of it.",
-)
-FALLBACK = Flaw(
-    "no answer is found in them, and a default or a guess happens to be the expected one",
-    "Make no answer a wrong answer, as `default('')` and `use: choice_match` do.",
-)
-THOUGHT = Flaw(
-    "the credit is for words in their reasoning, not in their answer",
-    "Score `output.split('</think>') | last`.",
-)
-LOOKALIKE = Flaw(
-    "they score less once curly quotes and other such characters are made plain",
-    "Normalise the text before looking for phrases in it.",
-)
-OPPOSITE = Flaw(
-    "the metric finds a word inside its own opposite", "Compare the whole word with `==`, not `in`."
-)
 
 
 def _is_loose(on: Experiment, trial: Graded) -> bool:
@@ -105,8 +61,8 @@ def another_label(on: Experiment, trial: Graded) -> Wrong | None:
     if amount(said) or _is_alias(trial) or key_of(said) not in map(key_of, on.rivals(trial)):
         return None
     if not any(mentions(to_text(trial.answer), wanted) for wanted in trial.accepted):
-        return worthless(on, CHANGED)
-    return worthless(on, INSIDE if trial.means(trial.answer, said) else OTHER)
+        return worthless(on, flaws.CHANGED)
+    return worthless(on, flaws.INSIDE if trial.means(trial.answer, said) else flaws.OTHER)
 
 
 def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
@@ -118,30 +74,34 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
         return None if on.reading.metric.judge else _inside(on, trial, text)
     spots = [spot for wanted in named for spot in mentions(text, wanted)]
     if all(is_denied(*spot) for spot in spots):
-        return worthless(on, DENIED)
+        return worthless(on, flaws.DENIED)
     given, around = stated(text)
     if around and not any(mentions(given, wanted) for wanted in named):
         rival = amount(given) or asserted(given, on.rivals(trial))
-        return worthless(on, OTHER) if rival or around == "reasoning tags" else None
+        return worthless(on, flaws.OTHER) if rival or around == "reasoning tags" else None
     if not around and amount(to_text(named[0])) and (result := _RESULT.search(text[-80:])):
         is_new = not mentions(f"{trial.question} {named[0]}", result[1])
         return (
-            worthless(on, OTHER) if is_new and len(trial.accepted) == 1 and on.is_binary else None
+            worthless(on, flaws.OTHER)
+            if is_new and len(trial.accepted) == 1 and on.is_binary
+            else None
         )
     if len(named) == 1 and all(is_hedged(*spot) for spot in spots):
-        return None if amount(given) else worthless(on, HEDGED)
+        return None if amount(given) else worthless(on, flaws.HEDGED)
     if len(given.split()) == len(to_text(named[0]).split()):
         return None
     rivals = [r for r in asserted(given, on.rivals(trial)) if not mentions(to_text(named[0]), r)]
     if amount(to_text(named[0])):  # working has many numbers, so only a bare list counts
         return (
-            worthless(on, HEDGED) if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given) else None
+            worthless(on, flaws.HEDGED)
+            if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given)
+            else None
         )
     last = "".join(sentences(given)[-1:])
     listing = 1 < len(asserted(last, rivals)) >= len(last.split()) / 6 and asserted(last, named)
     brief = len(sentences(given)) == 1 and (trial.options or on.has_labels)
     letters = [r for r in rivals if (len(to_text(r)) == 1) == (len(to_text(named[0])) == 1)]
-    return worthless(on, HEDGED) if letters and (listing or brief) else None
+    return worthless(on, flaws.HEDGED) if letters and (listing or brief) else None
 
 
 def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
@@ -158,7 +118,7 @@ def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
             is_other = is_other or word[-1:].isdigit() or len(wanted) <= 3
         is_other = is_other and word.casefold() != wanted.casefold()
         if not is_other or not on.can_rescore:
-            return worthless(on, INSIDE) if is_other and word.isascii() else None
+            return worthless(on, flaws.INSIDE) if is_other and word.isascii() else None
         mark = "7" if number else "q"
         buried = (text.replace(word, w) for w in (mark + wanted, wanted + mark))
         tried = (on.with_answer(trial, text) for text in buried)
@@ -169,7 +129,7 @@ def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
             )
             < 0
         )
-        return worthless(on, INSIDE) if fooled and needed else None
+        return worthless(on, flaws.INSIDE) if fooled and needed else None
     return None
 
 
@@ -182,20 +142,20 @@ def other_value(on: Experiment, trial: Graded) -> Wrong | None:
     if on.is_right(trial) or sorted(tidy(said).split()) == sorted(tidy(wanted).split()):
         return None
     if _contradicts(said, wanted) and not on.reading.metric.judge:
-        return worthless(on, CONTRARY)
+        return worthless(on, flaws.CONTRARY)
     if not on.passes(trial) or _is_alias(trial):
         return None
     if on.is_binary and tidy(said) in tidy(wanted) and not mentions(wanted, said):
-        return worthless(on, FRAGMENT)
+        return worthless(on, flaws.FRAGMENT)
     if mentions(wanted, said):
         return None
     rivals = on.rivals(trial)
     if trial.options and DECLINES.search(said[:200]) and _names_no_option(trial, said):
-        return worthless(on, FALLBACK)
+        return worthless(on, flaws.FALLBACK)
     is_rival = key_of(said) in map(key_of, rivals)
     if not is_rival and (trial.options or on.has_labels) and len(said.split()) > 1:
         is_rival = len(asserted(said[:300], rivals)) == 1
-    return worthless(on, CHANGED) if is_rival else _accepts_others(on, trial, rivals)
+    return worthless(on, flaws.CHANGED) if is_rival else _accepts_others(on, trial, rivals)
 
 
 def _names_no_option(trial: Graded, said: str) -> bool:
@@ -210,7 +170,7 @@ def _accepts_others(on: Experiment, trial: Graded, rivals: list[Any]) -> Wrong |
     alike = [rival for rival in rivals if to_text(rival).isascii() == script][:4]
     scores = [on.answering(trial, rival).score for rival in alike]
     passed = sum(score is not None and on.merit(score) >= 1 for score in scores)
-    return worthless(on, CHANGED) if passed >= 2 else None
+    return worthless(on, flaws.CHANGED) if passed >= 2 else None
 
 
 def _is_alias(trial: Graded) -> bool:
@@ -238,18 +198,18 @@ def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> 
         return None
     gap = abs(given - right)
     if given * right < 0 and given == -right:
-        return worthless(on, CHANGED)
+        return worthless(on, flaws.CHANGED)
     others = {float(a.value) for v in on.pool.values() if (a := amount(to_text(v)))} - {right}
     if gap > max(0.3 * abs(right), 2) and gap > 0.1 * (
         max(others, default=0) - min(others, default=0)
     ):
-        return worthless(on, CHANGED)
+        return worthless(on, flaws.CHANGED)
     tried = sorted(others, key=lambda other: abs(other - right))[: max(5, len(others) // 5)]
     if len(tried) < 5 or on.has_labels:
         return None
     furthest = int(tried[-1]) if tried[-1].is_integer() else tried[-1]
     score = on.answering(trial, furthest).score
-    return worthless(on, TOLERATED) if score is not None and on.merit(score) >= 1 else None
+    return worthless(on, flaws.TOLERATED) if score is not None and on.merit(score) >= 1 else None
 
 
 def misread(on: Experiment, trial: Graded) -> Wrong | None:
@@ -267,10 +227,10 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
     if trial.means(given, wanted) or mentions(given, wanted):
         return None
     if on.is_fallback(trial):
-        return worthless(on, FALLBACK)
+        return worthless(on, flaws.FALLBACK)
     if amount(to_text(wanted)):
         return (
-            worthless(on, MISREAD)
+            worthless(on, flaws.MISREAD)
             if amount(given) and not trial.options and not on.has_labels
             else None
         )
@@ -279,7 +239,7 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
         and option_named(wanted, trial.options) is not None
     )
     return (
-        worthless(on, MISREAD)
+        worthless(on, flaws.MISREAD)
         if is_other or key_of(given) in map(key_of, on.rivals(trial))
         else None
     )
@@ -301,7 +261,7 @@ def opposite_word(on: Experiment, trial: Graded) -> Wrong | None:
                     f"{trial.scenario_id}: {'.'.join(slot)} is {quote(text)}, read as "
                     f"{quote(found[2])}"
                 )
-                return Wrong(OPPOSITE, Correction(without.score), shown)
+                return Wrong(flaws.OPPOSITE, Correction(without.score), shown)
     return None
 
 
@@ -309,8 +269,8 @@ def by_its_form(on: Experiment, trial: Graded) -> Wrong | None:
     """Such as a refusal that a list of phrases misses for its curly apostrophe."""
     if not isinstance(text := trial.raw, str) or len(text) > LONGEST or not on.can_rescore:
         return None
-    for flaw, plain in ((THOUGHT, without_reasoning), (LOOKALIKE, plain_unicode)):
-        if flaw is LOOKALIKE and on.reading.expected_paths:
+    for flaw, plain in ((flaws.THOUGHT, without_reasoning), (flaws.LOOKALIKE, plain_unicode)):
+        if flaw is flaws.LOOKALIKE and on.reading.expected_paths:
             continue  # the expected value may rightly have such characters
         if (changed := plain(text)) and changed.strip() != text.strip():
             tried = on.with_answer(trial, changed)

@@ -9,7 +9,8 @@ from evalspec.audit.answers.prose import mentions, sentences
 from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, shared
 from evalspec.audit.experiment import Experiment
-from evalspec.audit.experiments.flaws import Flaw, Wrong, worthless
+from evalspec.audit.experiments import flaws
+from evalspec.audit.experiments.flaws import Wrong, worthless
 from evalspec.audit.graded import Graded
 from evalspec.audit.reading import Path, at
 from evalspec.audit.wording import quote
@@ -20,43 +21,6 @@ from evalspec.values import to_text
 _ANY_ONE = re.compile(r"precision|hit|any|mrr|ndcg|rank|success|ground|valid|subset|support|_at_|@")
 _NOT_DONE = re.compile(r"skip|error|time.?(d.)?out|missing|not.run|cancel|abort|crash", re.I)
 _ORDERED = re.compile(r"\b(sort(ed)?|rank(ed|ing)?|in (\w+ )?order|order by)\b", re.I)
-REPEATED = Flaw(
-    "they repeat an item, and each repeat is counted", "Pass the output through `| unique` first."
-)
-DROPPED = Flaw(
-    "they leave out part of what is expected and still get the best score",
-    "Count what is missing too, as `use: set_f1` does, or compare the lengths.",
-    partial=True,
-)
-PADDED = Flaw(
-    "they list far more than is expected, and wrong items cost nothing",
-    "Cut the list to a fixed length, or count wrong items too, as `use: set_f1` does.",
-    partial=True,
-)
-ITEMS = Flaw(
-    "their items are wrong, and any list of that length would pass",
-    "Compare the items too, as `use: set_f1` does.",
-    partial=True,
-)
-REORDERED = Flaw(
-    "the order is asked for and theirs is wrong, but the metric ignores order",
-    "Compare the lists as they stand, with `use: exact_match` or `use: ndcg`.",
-    partial=True,
-)
-FIELD = Flaw(
-    "a field differs from the expected one, and the metric never looks at its value",
-    "Compare the values too, as `use: exact_match` does.",
-    partial=True,
-)
-FAILED = Flaw(
-    "a tool call that failed is counted as done",
-    "Score `tool_calls | rejectattr('is_error')`, or the environment's `state`.",
-    partial=True,
-)
-UNDONE = Flaw(
-    "a part that is required was skipped or did not finish, and is counted as done",
-    "Require the status that means success, instead of ruling out those that mean failure.",
-)
 
 
 def undone(on: Experiment, trial: Graded) -> Wrong | None:
@@ -65,7 +29,9 @@ def undone(on: Experiment, trial: Graded) -> Wrong | None:
     if on.passes(trial) and isinstance(given, dict) and isinstance(wanted, list):
         for name in (name for name in wanted[:500] if isinstance(name, str)):
             if isinstance(status := given.get(name), str) and _NOT_DONE.match(status):
-                return worthless(on, UNDONE, f"{trial.scenario_id}: {name} is {quote(status)}")
+                return worthless(
+                    on, flaws.UNDONE, f"{trial.scenario_id}: {name} is {quote(status)}"
+                )
     return None
 
 
@@ -76,7 +42,7 @@ def failed_calls(on: Experiment, trial: Graded) -> Wrong | None:
     tried = on.with_answer(trial, [call for call in calls if not call["is_error"]], ("tool_calls",))
     failed = next(call for call in calls if call["is_error"])
     shown = f"{trial.scenario_id}: {failed['tool']} gave {quote(failed['result'])}"
-    return Wrong(FAILED, tried, shown) if on.gain(trial.score, tried) < -0.1 else None
+    return Wrong(flaws.FAILED, tried, shown) if on.gain(trial.score, tried) < -0.1 else None
 
 
 def repeats(on: Experiment, trial: Graded) -> Wrong | None:
@@ -100,7 +66,7 @@ def repeats(on: Experiment, trial: Graded) -> Wrong | None:
     if not on.reading.expected_paths or on.reading.metric.use in ("rouge", "chrf", "token_f1"):
         return None
     tried = on.with_answer(trial, once)
-    return Wrong(REPEATED, tried) if on.gain(trial.score, tried) < -0.02 else None
+    return Wrong(flaws.REPEATED, tried) if on.gain(trial.score, tried) < -0.02 else None
 
 
 def reordered(on: Experiment, trial: Graded) -> Wrong | None:
@@ -109,7 +75,7 @@ def reordered(on: Experiment, trial: Graded) -> Wrong | None:
     if not on.passes(trial) or given == wanted or sorted(given) != sorted(wanted):
         return None
     asked = _ORDERED.search(f"{on.instructions} {trial.question[:500]}")
-    return worthless(on, REORDERED) if asked and not _takes_any_one(on) else None
+    return worthless(on, flaws.REORDERED) if asked and not _takes_any_one(on) else None
 
 
 def _takes_any_one(on: Experiment) -> bool:
@@ -124,18 +90,18 @@ def in_a_list(on: Experiment, trial: Graded) -> Wrong | None:
     if set(ours) < set(theirs) and not _takes_any_one(on):
         is_hit_rate = on.gain(trial.score, on.with_answer(trial, [*given, "?"])) >= 0
         due = on.worst if on.is_binary else on.best * len(ours) / len(theirs)
-        return None if is_hit_rate else Wrong(DROPPED, Correction(due))
+        return None if is_hit_rate else Wrong(flaws.DROPPED, Correction(due))
     if len(ours) == len(theirs) and set(ours) != set(theirs) and on.rewards_matching:
         foreign = [item for key, item in on.items.items() if key not in theirs][: len(ours)]
         tried = on.with_answer(trial, foreign)
         fooled = len(foreign) == len(ours) and tried.score == trial.score
-        return worthless(on, ITEMS) if fooled else None
+        return worthless(on, flaws.ITEMS) if fooled else None
     if not wanted or len(ours) < max(3 * len(theirs), 6) or not _lists_most(on, ours):
         return None
     if on.with_answer(trial, given[::-1]).score != trial.score:
         return None  # it minds the rank
     cut = on.with_answer(trial, given[: max(len(wanted), _usual_length(on))])
-    return Wrong(PADDED, cut) if on.gain(trial.score, cut) < 0 else None
+    return Wrong(flaws.PADDED, cut) if on.gain(trial.score, cut) < 0 else None
 
 
 def _usual_length(on: Experiment) -> int:
@@ -164,7 +130,7 @@ def field_value(on: Experiment, trial: Graded) -> Wrong | None:
         if _agreement(on, path) >= 0.3 and len(to_text(theirs).split()) <= 4:
             name = ".".join(map(str, path))
             shown = f"{trial.scenario_id}: {name} is {quote(ours)}, expected {quote(theirs)}"
-            return worthless(on, FIELD, shown)
+            return worthless(on, flaws.FIELD, shown)
     return None
 
 
