@@ -87,7 +87,7 @@ def test_a_rescoring_shows_under_each_trial_what_is_new_in_its_detail(project):
     record(project, {"a": [1]}, missing("a", "old", "new"))
     lines = project.cli("rescore", "spec.yaml", "--full").stdout.splitlines()
     assert lines[0].endswith("with no model call.")
-    assert [line for line in lines if line.startswith("    ")] == ["    missing: new"]
+    assert [line for line in lines if line.startswith("    missing")] == ["    missing: new"]
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def _command(limits: Limits, files: dict[str, int]) -> list[str]:
     for name, value in {"PATH": f"{_PATH}:/run/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}.items():
         argv += ["--setenv", name, value]
     held_to = (limits.timeout, memory, limits.processes, MAX_OUTPUT_BYTES)
-    return [*argv, python, "-I", "-S", "-c", _supervisor(), *map(str, held_to)]
+    return [*argv, python, "-I", "-S", "-c", _init_script(), *map(str, held_to)]
 
 
 def _without_root() -> list[str]:
@@ -130,5 +130,5 @@ def _python() -> tuple[str, list[str]]:
 
 
 @cache
-def _supervisor() -> str:
-    return Path(__file__).with_name("supervisor.py").read_text("utf-8")
+def _init_script() -> str:
+    return Path(__file__).with_name("init.py").read_text("utf-8")
