@@ -12,7 +12,7 @@ _FILTERS = (
     " | trim",
     " | trim('. ')",
     " | lower",
-    " | trim(' .,!*()[]$`')",
+    " | trim(' .,!*()[]$')",
     " | replace(',', '')",
     ".split('</think>') | last",
     ".strip().split('\\n') | first",
