@@ -16,6 +16,8 @@ BENCHMARKS = (
     "benchmarks/judges.py",
     "-m benchmarks.stopping",
     "benchmarks/audit.py",
+    "-m benchmarks.real_faults",
+    "-m benchmarks.audit_speed",
     "benchmarks/citations.py",
     "benchmarks/check_codebase_tasks.py",
 )

@@ -22,7 +22,7 @@ ROUTES = {"evalspec": "direct", "evalspec_litellm": "through litellm"}
 # against and the most that it may take as a multiple of the quickest of those.
 CONTESTS = [
     (20, 0, 64, {"evalspec": (PEERS, 1 / 1.5)}),
-    (2000, 0, 64, {"evalspec": (PEERS, 1 / 5), "evalspec_litellm": (["bare_litellm"], 1.25)}),
+    (2000, 0, 64, {"evalspec": (PEERS, 1 / 10), "evalspec_litellm": (["bare_litellm"], 1.25)}),
     (2000, 1, 256, {"evalspec": (["bare_http"], 1.25)}),
 ]
 QUIET = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
@@ -77,7 +77,7 @@ def main() -> None:
         took = {}
         for harness in ["bare_http", "bare_litellm", *PEERS, *ROUTES]:
             runs = [seconds(harness, trials, delay, at_once, peers)]
-            while len(runs) < options.times and (runs[0] < 12 or harness not in PEERS):
+            while len(runs) < options.times and runs[0] < 12:
                 runs.append(seconds(harness, trials, delay, at_once, peers))
             took[harness] = median(runs)
         print(f"{trials:,} trials, replies after {delay} s, {at_once} at once")
