@@ -109,7 +109,7 @@ def overrides(given: dict[str, Any]) -> "Overrides":
 
 def collect_rarely() -> None:
     """A run makes many short-lived objects and few cycles, so most collections find nothing."""
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(50_000, 10, 10)
     atexit.register(gc.freeze)
 
 

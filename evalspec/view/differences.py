@@ -75,6 +75,7 @@ def difference(visit: Visit) -> Shown:
         return "compare.html", _form(visit, old, new)
     if old.scoring_id == new.scoring_id:
         raise BadAddress(f"both are the same scoring of run {new.run_id}; choose two that differ")
+    visit.db.execute("set threads = 2")  # no page shows a sum's last bit, which may then vary
     key = (old.scoring_id, new.scoring_id)
     diff = visit.memory.recall(key, lambda: between(visit.db, old, new, 0))
     metrics = dict.fromkeys(change.metric for change in diff.changes)
