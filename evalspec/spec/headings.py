@@ -1,4 +1,4 @@
-"""A table's cells as rows of named fields: its title, its header and its row of totals."""
+"""A table's cells as rows of named fields: its title, its header, and rows that are no data."""
 
 import math
 import re
@@ -11,6 +11,7 @@ NAME_THE_COLUMNS = "If the file has no header, name its columns: {file: …, col
 
 _NAME = re.compile(r"[^\W\d][\w .()/#-]{0,63}")
 _TOTAL = re.compile(r"(?:((?:grand )?totals?)|sum|average):?", re.IGNORECASE)
+_UNIT = re.compile(r"\D{0,12}")
 _FIGURE = re.compile(r"[-+\d\s.,%$€£]*")
 
 Line = tuple[int, list[str]]
@@ -50,7 +51,11 @@ def named_rows(
             message = f"column {filled[0] + 1} holds data but has no name; name or remove it"
             raise SpecError.at(where, f"{message}. {NAME_THE_COLUMNS}")
         yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
-    if len(rows) > 1 and _ends_in_totals(rows, [i for i, name in enumerate(names) if name]):
+    named = [index for index, name in enumerate(names) if name]
+    if len(rows) > 2 and _starts_with_units(rows, named):
+        message = "this looks like a row of units; remove it, or move it down if it is data"
+        raise SpecError.at(Location(file, rows[0][0]), message)
+    if len(rows) > 1 and _ends_in_totals(rows, named):
         message = "this looks like a row of totals; remove it, or move it up if it is data"
         raise SpecError.at(Location(file, rows[-1][0]), message)
 
@@ -78,6 +83,17 @@ def _column_names(header: list[str], where: Location) -> list[str]:
     if times > 1:
         raise SpecError.at(where, f'two columns are named "{name}". {NAME_THE_COLUMNS}')
     return names
+
+
+def _starts_with_units(rows: list[Line], named: list[int]) -> bool:
+    """Only short marks above columns of figures, and nothing where every other row has a cell."""
+    first = {index: rows[0][1][index].strip() for index in named}
+    if not all(_UNIT.fullmatch(cell) for cell in first.values()):
+        return False
+    below = {index: [cells[index].strip() for _, cells in rows[1:]] for index in named}
+    marked = [cell for index in named if first[index] for cell in below[index]]
+    has_gap = any(not first[index] and all(below[index]) for index in named)
+    return has_gap and any(marked) and all(map(_FIGURE.fullmatch, marked))
 
 
 def _ends_in_totals(rows: list[Line], named: list[int]) -> bool:

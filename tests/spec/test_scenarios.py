@@ -102,6 +102,7 @@ REFUSED = [
     ("s.csv", "id,q,q\n1,a,b", 's.csv:1: two columns are named "q"'),
     ("s.csv", ",q\n0,a\n1,b", "s.csv:1: column 1 holds data but has no name"),
     ("s.csv", "id,q,n\n1,a,2\n2,b,3\nTotal,,5", "s.csv:4: this looks like a row of totals"),
+    ("s.csv", "q,mass\n,kg\na,2\nb,3.5", "s.csv:2: this looks like a row of units"),
     ("s.csv", "id,q\n1,a\n1,b", 's.csv:3: scenario 2: the id "1" is already taken'),
     ("s.csv", "id,q\n1,a\n,b", "s.csv:3: scenario 2: has no id"),
     ("s.csv", "id,q\n", "s.csv: there are no scenarios"),
