@@ -7,7 +7,7 @@ the usual one is agents/prompt.py.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
@@ -178,8 +178,7 @@ class Context:
             except (TrialFailed, TrialError) as fault:
                 return fault
 
-        pending = list(map(settle, branches, contexts))
-        results = [await pending[0]] if len(pending) == 1 else await asyncio.gather(*pending)
+        results = await gather(map(settle, branches, contexts))
         times = [context.clock.now for context in contexts]
         self.clock.now = None if None in times else max([self.now, *filter(None, times)])
         return results
@@ -235,6 +234,12 @@ class Context:
 
     def _out_of_time(self) -> OverLimit:
         return OverLimit(f"passed the time limit of {self.resources.spec.limits.trial_seconds:g} s")
+
+
+async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
+    """As asyncio's, but one piece of work is spared a task of its own."""
+    pending = list(work)
+    return [await pending[0]] if len(pending) == 1 else await asyncio.gather(*pending)
 
 
 async def run_trial(trial: Trial, resources: Resources, backend: Backend) -> Trace:

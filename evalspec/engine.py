@@ -18,13 +18,14 @@ from typing import TypeVar
 from evalspec.audit.auditor import audit_run
 from evalspec.audit.evidence import After
 from evalspec.compare.results import results_of
+from evalspec.context import gather
 from evalspec.report.model import Report, build_report
 from evalspec.runner.importing import Import, ImportSettings, read_logs, start_import, store_whole
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.rescoring import reopen_run, with_changes
 from evalspec.runner.run import Run, Settings
 from evalspec.runner.schedule import Schedule
-from evalspec.runner.scheduling import for_each, gather, scenarios_at_once, wait_for
+from evalspec.runner.scheduling import for_each, scenarios_at_once, wait_for
 from evalspec.runner.scoring import Scores
 from evalspec.runner.starting import start_run
 from evalspec.store.database import Store

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from evalspec.redaction import redact_message
 
 MAX_PROBLEMS_SHOWN = 100
+STOPPED = "Stopped. What had arrived is stored; `run --resume` goes on."
 
 
 class EvalspecError(Exception):

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from evalspec.cli import auditing, authoring, importing, judging, results, running, viewing
-from evalspec.errors import EvalspecError
+from evalspec.errors import STOPPED, EvalspecError
 from evalspec.spec.env_file import load_env_file
 from evalspec.values import clean, printable
 
@@ -28,7 +28,7 @@ class _Commands(click.Group):
             click.echo(printable(clean(str(error))), err=True)
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
-            click.echo("\nStopped. What had arrived is stored; `run --resume` goes on.", err=True)
+            click.echo(f"\n{STOPPED}", err=True)
             ctx.exit(3)
 
 

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from evalspec.cancellation import Cancellation
+from evalspec.errors import STOPPED
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.progress import say
 from evalspec.spec import declarations as d
@@ -71,12 +72,6 @@ async def for_each(items: Iterable[T], work: Callable[[T], Awaitable[None]], at_
                 group.create_task(worker())
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
-
-
-async def gather(work: Iterable[Awaitable[T]]) -> list[T]:
-    """As asyncio's, but one piece of work is spared a task of its own."""
-    pending = list(work)
-    return [await pending[0]] if len(pending) == 1 else await asyncio.gather(*pending)
 
 
 @contextmanager
@@ -158,7 +153,7 @@ def wait_or_exit(work: Coroutine[Any, Any, T]) -> T:
         second.wait()
         if not done.wait(_SECONDS_TO_CLEAN_UP):
             with suppress(OSError):
-                os.write(2, b"\nStopped. What had arrived is stored; `run --resume` goes on.\n")
+                os.write(2, f"\n{STOPPED}\n".encode())
             os._exit(3)
 
     threading.Thread(target=watch, daemon=True).start()
