@@ -26,14 +26,14 @@ def run(
     from evalspec import engine
     from evalspec.runner.prepare import prepare
     from evalspec.runner.run import Settings
-    from evalspec.runner.scheduling import wait_or_exit
+    from evalspec.runner.scheduling import wait_for
     from evalspec.store.database import Store
 
     store = Store(db)
     settings = Settings(options.overrides(given), fresh, resume, dask, tags=given["tag"])
     with options.users_code():
         prepared = prepare(spec, settings.overrides, store, "run")
-        report = wait_or_exit(engine.run_spec(prepared, store, settings))
+        report = wait_for(engine.run_spec(prepared, store, settings))
     options.finish(report, store, given)
 
 
@@ -46,11 +46,11 @@ def rescore(spec: Path, wanted: str | None, judge: bool, db: Path | None, **give
     """Score a stored run with today's metrics, and show what moved."""
     options.collect_rarely()
     from evalspec import engine
-    from evalspec.runner.scheduling import wait_or_exit
+    from evalspec.runner.scheduling import wait_for
     from evalspec.store.database import Store
 
     with options.users_code():
-        report = wait_or_exit(engine.rescore(spec, Store(db), wanted, judge, quiet=False))
+        report = wait_for(engine.rescore(spec, Store(db), wanted, judge, quiet=False))
     options.finish(report, Store(db), given)
 
 

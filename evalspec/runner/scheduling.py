@@ -1,7 +1,6 @@
 """Running many things side by side, and stopping them on a signal."""
 
 import asyncio
-import os
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
@@ -11,7 +10,6 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from evalspec.cancellation import Cancellation
-from evalspec.errors import STOPPED
 from evalspec.runner.prepare import Prepared
 from evalspec.runner.progress import say
 from evalspec.spec import declarations as d
@@ -21,11 +19,9 @@ T = TypeVar("T")
 INTERRUPTED = "it was interrupted"
 
 _TRIALS_HELD = 2000
-_SECONDS_TO_CLEAN_UP = 15
 
 _interruptible = ContextVar("interruptible", default=False)
 _relayed: ContextVar[list[Callable[[], object]]] = ContextVar("interrupt handlers")
-_second_signal: ContextVar[threading.Event] = ContextVar("second signal")
 
 
 def trials_at_once(spec: d.Spec) -> int:
@@ -79,15 +75,13 @@ def stopping_on_signal(cancellation: Cancellation) -> Iterator[None]:
     """The first Ctrl-C, SIGTERM or hang-up lets calls in flight finish; the next stops at once."""
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
-    signals, second = 0, _second_signal.get(threading.Event())
+    signals = 0
 
     def handle(number: int = signal.SIGINT, *_: object) -> None:
         nonlocal signals
         if signals and number == signal.SIGHUP:  # a closing terminal sends it twice
             return
         signals += 1
-        if signals == 2:
-            second.set()
         if signals == 1:
             cancellation.reason = (
                 cancellation.reason or INTERRUPTED
@@ -140,30 +134,6 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
         return _in_thread(work) if _has_loop() else asyncio.run(work)
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
-
-
-def wait_or_exit(work: Coroutine[Any, Any, T]) -> T:
-    """As `wait_for`, but it ends the process if cleaning up hangs after a second signal.
-
-    That loses no more than a kill does: the next command imports the journal.
-    """
-    second, done = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        second.wait()
-        if not done.wait(_SECONDS_TO_CLEAN_UP):
-            with suppress(OSError):
-                os.write(2, f"\n{STOPPED}\n".encode())
-            os._exit(3)
-
-    threading.Thread(target=watch, daemon=True).start()
-    token = _second_signal.set(second)
-    try:
-        return wait_for(work)
-    finally:
-        _second_signal.reset(token)
-        done.set()
-        second.set()
 
 
 def _has_loop() -> bool:

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tempfile
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from typing import IO, Any
 
 import httpx2
@@ -24,6 +24,7 @@ from evalspec.values import clean, parse_json, shorten, to_text
 
 _START_SECONDS = 60
 _PULSE_SECONDS = 10
+_STOP_SECONDS = 10  # more than the SDK gives a server
 _CALLERS_MISTAKES = (-32601, -32602)  # JSON-RPC: no such method, invalid parameters
 _RESOURCE_FIELDS = ("uri", "name", "title", "description", "mime_type")
 # What evalspec's own server needs to install a source's test dependencies.
@@ -42,6 +43,7 @@ class Server:
         self._client: asyncio.Future[Client] | None = None
         self._done = asyncio.Event()
         self._owners: list[asyncio.Task[None]] = []
+        self._tethers = ExitStack()
 
     async def definitions(self) -> list[ToolDefinition]:
         client = await asyncio.shield(self._connection())
@@ -140,15 +142,23 @@ class Server:
         env = expand_table(settings.get("env", {}))
         if argv[0] == "evalspec":
             env = {k: v for k, v in os.environ.items() if _INSTALL_SETTINGS.fullmatch(k)} | env
-        program, *args = stack.enter_context(tethered(locate(argv, self.tool.folder)))
+        tether = self._tethers.enter_context(stack.enter_context(ExitStack()))
+        program, *args = tether.enter_context(tethered(locate(argv, self.tool.folder)))
         server = StdioServerParameters(command=program, args=args, env=env, cwd=self.tool.folder)
         return stdio_client(server, errlog=log)  # type: ignore[arg-type]
 
     async def close(self) -> None:
+        """Cancelling this kills the server. It must not reach the SDK, which would leave off
+        stopping the server and wait for ever for the end of its output."""
         self._done.set()
         if self._client and not self._client.done():
             self._owners[-1].cancel()
-        await asyncio.gather(*self._owners, return_exceptions=True)
+        ended = asyncio.gather(*self._owners, return_exceptions=True)
+        try:
+            await asyncio.wait([ended], timeout=_STOP_SECONDS)
+        finally:
+            self._tethers.close()
+            await ended
 
 
 def _read(result: CallToolResult) -> ToolResult:

@@ -144,46 +144,10 @@ def test_no_command_or_server_outlives_an_impatient_user(project):
     interrupt(process)
     process.send_signal(signal.SIGINT)
     children = [path.stem for path in project.folder.glob("*.pid")]
-    until(lambda: sum(map(is_running, children)) <= 1)
-    process.send_signal(signal.SIGINT)  # while the server is being closed
+    until((project.folder / "closing").exists)  # the server was asked to end, and does not
+    process.send_signal(signal.SIGINT)
     assert ended(process)[0] == 3
     until(lambda: not any(map(is_running, children)))
-
-
-def test_a_second_ctrl_c_ends_a_run_that_cannot_be_cancelled(project):
-    stubborn = """
-        import asyncio, contextlib, pathlib, time, evalspec
-
-        def answer(seconds):
-            time.sleep(seconds)
-            return "done"
-
-        async def linger():
-            pathlib.Path("started").touch()
-            for _ in range(600):
-                with contextlib.suppress(asyncio.CancelledError):
-                    await asyncio.sleep(1)
-
-        @evalspec.metric(slow=True)
-        def lingering(text):
-            if text == "done":
-                asyncio.get_running_loop().create_task(linger())
-            return 1
-        """
-    project.write("own.py", stubborn)
-    project.spec(
-        plugins="own.py",
-        agents={"own": {"python": "own:answer", "request": {"seconds": "{{ scenario.wait }}"}}},
-        scenarios=[{"wait": 0}, {"wait": 600}],
-        metrics={"m": {"use": "lingering", "with": {"text": "{{ output }}"}}},
-    )
-    process = project.start("run", "spec.yaml")
-    until((project.folder / "started").exists)
-    interrupt(process)
-    process.send_signal(signal.SIGINT)
-    code, _, said = ended(process)
-    assert (code, "Stopped." in said) == (3, True)
-    assert one(project, "select count(*) from trials where status = 'ok'") == 1
 
 
 def test_an_interrupt_in_a_notebook_stops_the_spending(project, provider, capsys):

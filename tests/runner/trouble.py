@@ -21,6 +21,8 @@ DEAF_SERVER = """
         asked = json.loads(line)
         if asked["method"] == "tools/call":
             pathlib.Path(f"{os.getpid()}.pid").touch()
+            sys.stdin.read()
+            pathlib.Path("closing").touch()
             time.sleep(600)
         result = {
             "initialize": {
