@@ -12,7 +12,7 @@ from evalspec.spec.declarations import Block, Spec, Step
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, declared
 from evalspec.spec.scopes import extended, render, scopes_before_run
-from evalspec.spec.templates import Scope, Snippet, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Snippet, Template
 from evalspec.values import json_or_text, shorten, to_text, truth
 
 GREETING = "Hello. How can I help you?"  # since many providers need a user turn first
@@ -57,7 +57,7 @@ class Conversation(AgentKind, key="conversation"):
         for scenario_id, scope in scopes_before_run(spec, self.turns):
             try:
                 _script(self.turns.render(scope))
-            except TemplateFault:
+            except RenderError:
                 continue  # a field that is missing is reported with the other templates'
             except ValueError as fault:
                 message = f"agents.{self.name}: `turns` {fault} (in scenario {scenario_id})"

@@ -96,7 +96,7 @@ class _MockAgent:
             return await agent.run(context, input)
         if agent.output:
             output = mock.sampler.sample(agent.output.schema)
-            if not agent.output.faults(output):
+            if not agent.output.errors(output):
                 return output
         raise TrialError(f'what "{agent.name}" gives is not known before it runs')
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalspec.errors import TrialError, TrialFailed
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.values import clean, count, json_or_text, shorten, to_text
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -51,7 +51,7 @@ class StreamedReply:
     done: bool = False
     _pieces: list[str] = field(default_factory=list)
     _parser: EventParser = field(default_factory=EventParser)
-    _misfit: TemplateFault | None = None
+    _misfit: RenderError | None = None
 
     def feed(self, chunk: bytes) -> bool:
         """True once the service has said that it is done."""
@@ -69,7 +69,7 @@ class StreamedReply:
         self.events.append(event := event if isinstance(event, dict | list) else data)
         try:
             piece = self.text.render({**self.scope, "event": event, "event_type": kind})
-        except TemplateFault as fault:  # most streams mix events of several shapes
+        except RenderError as fault:  # most streams mix events of several shapes
             self._misfit = self._misfit or fault
             return
         self._pieces.append("" if piece is None else to_text(piece))

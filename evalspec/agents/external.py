@@ -17,7 +17,7 @@ from evalspec.spec.declarations import DEFAULT_CONCURRENCY
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, declared
 from evalspec.spec.scopes import render
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.tools.functions import UserException
 from evalspec.trace import Exchange, Status, ToolCall, Usage, tool_calls_in
 from evalspec.transcripts import read_transcript
@@ -72,7 +72,7 @@ class ExternalAgent(AgentKind):
             try:
                 if key in self.map:
                     found[key] = _checked(key, self.map[key].render(scope))
-            except (TemplateFault, ValueError) as fault:
+            except (RenderError, ValueError) as fault:
                 # Many services send their error field only when there is an error.
                 absent = isinstance(fault.__cause__, LookupError) and not self.is_recorded
                 if not (key in ("error", "status") and absent):

@@ -16,7 +16,7 @@ from evalspec.spec.documents import Node
 from evalspec.spec.names import Names, declared
 from evalspec.spec.references import choices, reachable, steps_of
 from evalspec.spec.scopes import blame, render
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.tools.definitions import ToolDefinition, provider_name
 from evalspec.trace import ModelCall, ToolCall
 from evalspec.values import shorten
@@ -113,7 +113,7 @@ class PromptAgent(AgentKind, key="prompt"):
         try:
             given = self.attach if attach else None
             return (*text, *attached_images(context.resources.spec, given, self.folder, scope))
-        except TemplateFault as fault:
+        except RenderError as fault:
             raise blame(fault.names, scope)(str(fault)) from None
 
 

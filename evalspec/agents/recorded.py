@@ -15,7 +15,7 @@ from evalspec.spec.loader import spellings
 from evalspec.spec.names import Names
 from evalspec.spec.rows import missing_header, read_rows
 from evalspec.spec.scenarios import scenario_id
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.store.database import Store
 from evalspec.trace import Exchange
 from evalspec.values import count, to_number
@@ -81,7 +81,7 @@ class RecordedAgent(ReplayedAgent, key="recorded"):
                 if repeat in outcomes[key]:
                     raise ValueError(f'scenario "{key}" already has a row for repeat {repeat}')
                 outcomes[key][repeat] = self.read(scope)
-            except (Misfit, TemplateFault, ValueError) as fault:
+            except (Misfit, RenderError, ValueError) as fault:
                 problem = Problem(Location(str(self.file), line), f"agents.{self.name}: {fault}")
                 raise SpecError([problem, *missing_header(self.file, blank, names)]) from None
         if not outcomes:

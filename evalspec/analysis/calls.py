@@ -7,7 +7,7 @@ from typing import Any
 from evalspec.spec import declarations as d
 from evalspec.spec.references import choices, reachable, steps_of
 from evalspec.spec.scopes import PRODUCED
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.trace import Trial
 from evalspec.values import to_text, truth
 
@@ -103,7 +103,7 @@ def _foresee(template: Template, scope: Scope) -> Any:
         return _UNKNOWN
     try:
         return template.render(scope)
-    except TemplateFault:
+    except RenderError:
         return _UNKNOWN
 
 

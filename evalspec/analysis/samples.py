@@ -106,7 +106,7 @@ class Sampler:
         """Whole values of the spec, such as an expected list, that this part accepts."""
         shared = {key: self.root[key] for key in ("$defs", "definitions") if key in self.root}
         checker = OutputSchema("", shared | schema | {"type": kind})
-        return [x for x in self.known if isinstance(x, dict | list) and not checker.faults(x)]
+        return [x for x in self.known if isinstance(x, dict | list) and not checker.errors(x)]
 
     def _object(self, schema: Schema, depth: int) -> dict[str, Any]:
         required, declared = schema.get("required", ()), schema.get("properties", {})

@@ -13,7 +13,7 @@ from evalspec.agents.dry_run import DryRun
 from evalspec.analysis.samples import leaves
 from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.spec.declarations import Spec
-from evalspec.spec.templates import Template, TemplateFault
+from evalspec.spec.templates import RenderError, Template
 from evalspec.tools.folders import Folders
 from evalspec.trace import Trace, Trial
 
@@ -102,7 +102,7 @@ class Probes:
             given = metric.template.parts if metric.use and metric.template else {}
             expected = Template(given["expected"], metric.where) if "expected" in given else None
             for template in filter(None, [expected, metric.reference]):
-                with suppress(TemplateFault):  # it reads the trial or a source too
+                with suppress(RenderError):  # it reads the trial or a source too
                     known = {"vars": self.spec.vars, "data": self.spec.data}
                     yield template.render(known | {"scenario": scenario})
 

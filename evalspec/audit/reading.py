@@ -11,7 +11,7 @@ from jinja2 import nodes
 from evalspec.analysis.flow import Flow
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Metric, Spec
-from evalspec.spec.templates import Scope, Snippet, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Snippet, Template
 
 Path = tuple[Any, ...]
 
@@ -181,7 +181,7 @@ def _only(names: list[str]) -> str | None:
 def _rendered(template: Template, view: Scope) -> Any:
     try:
         return template.render(view)
-    except TemplateFault:
+    except RenderError:
         return None
 
 

@@ -81,7 +81,7 @@ class Review:
         return kept, len(claims) - len(kept)
 
     def _holds(self, claim: Row) -> bool:
-        if OutputSchema("claim", _CLAIM).faults(claim) or not claim["evidence"]:
+        if OutputSchema("claim", _CLAIM).errors(claim) or not claim["evidence"]:
             return False
         fault = _words(claim["fault"])
         dictated = any(fault in _words(texts[-1]) for texts in self.trials.values())

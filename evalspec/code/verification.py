@@ -64,7 +64,7 @@ def _check(claim: Mapping[str, Any], outcomes: dict[str, set[str]]) -> dict[str,
     wanted = AGREEING_OUTCOME.get(str(claim.get("verdict")).strip().rstrip(".").lower())
     seen = outcomes.get(test, set())
     decisive = seen & {"passed", "failed"}
-    # The machine's fault must not become the agent's zero.
+    # A broken machine must not become the agent's zero.
     if "environment_failed" in seen and not decisive:
         raise ValueError(
             f"{test} could not run, because the source's test environment could not be built."

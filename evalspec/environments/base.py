@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from evalspec.errors import SpecError
 from evalspec.spec.documents import Node
 from evalspec.spec.environments import DeclaredEnvironment, mistake
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.tools.definitions import ToolDefinition, ToolResult
 from evalspec.values import Row
 
@@ -64,8 +64,8 @@ class Environment(ABC):
     def render(self, node: Node, scope: Scope) -> Any:
         try:
             return self.declared.part(node).render(scope)
-        except TemplateFault as fault:
-            raise mistake(node, str(fault).removeprefix(f"{node.where}: ")) from None
+        except RenderError as error:
+            raise mistake(node, str(error).removeprefix(f"{node.where}: ")) from None
 
     def fingerprint(self) -> list[str]:
         """Of its files, so that a run is not resumed on other data."""

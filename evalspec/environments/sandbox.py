@@ -122,8 +122,8 @@ class _Shell(Instance):
             _must(self._sandbox.run(argv), "`setup`")
 
     def call(self, tool: str, arguments: Row) -> ToolResult:
-        if faults := self._environment.schemas[tool].faults(arguments):
-            return ToolResult.error("; ".join(faults))
+        if errors := self._environment.schemas[tool].errors(arguments):
+            return ToolResult.error("; ".join(errors))
         if tool == "bash":
             return self._bash(arguments["command"])
         path, content = arguments["path"], arguments.get("content")

@@ -32,7 +32,7 @@ async def opened(environment: Environment, scope: Scope, check: Check) -> AsyncI
         await session.start()
         yield session
     except BaseException:
-        with suppress(TrialError):  # the first fault is the one to report
+        with suppress(TrialError):  # the first error is the one to report
             await session.close()
         raise
     await session.close()

@@ -43,7 +43,7 @@ class Page:
         try:
             return await handler(request)
         except (EvalspecError, OSError, UnicodeError) as error:
-            return self._html({"fault": str(error)}, 500)
+            return self._html({"error": str(error)}, 500)
 
     async def _show(self, _: web.Request) -> web.Response:
         session = self.session

@@ -26,9 +26,9 @@ def build_scorers(
         try:
             boolean = _is_boolean(columns[name]) if name in columns else flow.metrics[name].boolean
             scorer = scorers[name] = _scorer(spec, metric, registry, boolean)
-            faults = list(_faults(spec, scorer))
-            problems += [Problem(metric.where, f"metrics.{name}{fault}") for fault in faults]
-            if not faults and spec.scenarios.rows:
+            mistakes = list(_mistakes(spec, scorer))
+            problems += [Problem(metric.where, f"metrics.{name}{mistake}") for mistake in mistakes]
+            if not mistakes and spec.scenarios.rows:
                 problems += scorer.check_examples(spec, folders)
         except SpecError as error:
             problems += error.named_at(metric.where).problems
@@ -76,7 +76,7 @@ def _scorer(spec: Spec, metric: Metric, registry: Registry, boolean: bool) -> Sc
     return kind(metric, rule.for_booleans() if boolean else rule, function, schemas, environments)
 
 
-def _faults(spec: Spec, scorer: Scorer) -> Iterator[str]:
+def _mistakes(spec: Spec, scorer: Scorer) -> Iterator[str]:
     metric, rule = scorer.metric, scorer.rule
     yield from scorer.mistakes(spec)
     if rule.on_failure == "worst" and rule.worst is None:

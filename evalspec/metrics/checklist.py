@@ -7,7 +7,7 @@ from evalspec.metrics.answers import listed_in
 from evalspec.metrics.judge import Question, object_with, strict_object
 from evalspec.metrics.pointwise import PointwiseScorer
 from evalspec.spec.declarations import Metric, Spec
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.values import Row, shorten, to_text
 
 MOST_CRITERIA = 100
@@ -29,7 +29,7 @@ class ChecklistScorer(PointwiseScorer):
         if written is not None and not Template(written, self.metric.where).snippets:
             try:
                 _criteria(written)
-            except TemplateFault as wrong:
+            except RenderError as wrong:
                 yield f".judge.with: {wrong}"
 
     def question(self, scope: Scope) -> Question:
@@ -57,7 +57,7 @@ def _criteria(given: Any) -> list[str]:
     criteria = [to_text(one).strip() for one in listed_in(given) or () if one is not None]
     if not 1 <= len(found := [*filter(None, criteria)]) <= MOST_CRITERIA:
         shown = shorten(to_text(given), 40)
-        raise TemplateFault(
+        raise RenderError(
             f'`criteria` must be a list of 1 to {MOST_CRITERIA} texts, not "{shown}". '
             "For a cell that holds several, write .split(';')"
         )

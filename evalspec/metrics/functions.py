@@ -10,7 +10,7 @@ from evalspec.metrics.scorer import Scored, Scorer, error
 from evalspec.plugins import MetricFunction, describe_in_plugin
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.outputs import schema_mistakes
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.tools.folders import Folders
 from evalspec.values import shorten
 
@@ -33,7 +33,7 @@ class FunctionScorer(Scorer):
             if self.function:
                 given = self.function.function(**self._arguments(given))
             return self.read(given)
-        except TemplateFault as wrong:
+        except RenderError as wrong:
             return error(str(wrong))
         except (Exception, SystemExit) as raised:
             return error(shorten(describe_in_plugin(raised), 500))
@@ -47,7 +47,7 @@ class FunctionScorer(Scorer):
 
     def mistakes(self, spec: Spec) -> Iterator[str]:
         if self.function and self.metric.template:
-            yield from _argument_faults(self, self.function, self.metric.template.parts)
+            yield from _argument_mistakes(self, self.function, self.metric.template.parts)
 
     def check_examples(self, spec: Spec, folders: Folders) -> Iterator[Problem]:
         for example in self.metric.examples:
@@ -55,7 +55,7 @@ class FunctionScorer(Scorer):
             yield from self.mismatch(example, got, EXAMPLE_TOLERANCE)
 
 
-def _argument_faults(
+def _argument_mistakes(
     scorer: Scorer, function: MetricFunction, given: dict[str, object]
 ) -> Iterator[str]:
     if function.requires and (missing := function.requires(given)):

@@ -9,14 +9,14 @@ from statistics import fmean
 from evalspec.errors import TrialError
 from evalspec.metrics.labels import AGREEING
 from evalspec.metrics.paid import PaidScorer
-from evalspec.metrics.scorer import Scored, ScorerContext, error, fault
+from evalspec.metrics.scorer import Scored, ScorerContext, error, scorer_error
 from evalspec.providers.chat import FAILURES, FLAGGED, OVERFLOW
 from evalspec.providers.wire import schema_format
 from evalspec.spec.attachments import attached_images
 from evalspec.spec.declarations import Judge, Metric, Spec
 from evalspec.spec.jinja import fence
 from evalspec.spec.outputs import OutputSchema
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.trace import Message, ModelCall, Position, Text, Trial
 from evalspec.values import Row, json_or_text
 
@@ -73,14 +73,14 @@ class JudgeScorer(PaidScorer):
     async def assess(self, view: Scope, trial: Trial, context: ScorerContext) -> Scored:
         try:
             question = self.question(self.scope(view))
-        except TemplateFault as wrong:
+        except RenderError as wrong:
             return error(str(wrong))
         return await self.ask(question, view, trial, self.metric.name, context)
 
     def scope(self, view: Scope) -> Scope:
         scope = self.judge.scope(view)
         if self.judge.rubric and scope.get("expected", True) in (None, "", []):
-            raise TemplateFault("the expected value is missing; use `when` to skip such scenarios")
+            raise RenderError("the expected value is missing; use `when` to skip such scenarios")
         return scope
 
     def prompt(self, scope: Scope) -> str:
@@ -115,7 +115,7 @@ class JudgeScorer(PaidScorer):
         """The mean of the usable samples, if they are more than half."""
         try:
             messages = self.messages(question, view, context.spec)
-        except TemplateFault as wrong:
+        except RenderError as wrong:
             return error(str(wrong))
         options = self.judge.params | {"response_format": schema_format("verdict", question.asked)}
         threads: dict[int, str] = {}
@@ -135,8 +135,8 @@ class JudgeScorer(PaidScorer):
         if unanswered and not context.may_call:
             return self.unpaid(len(unanswered), context)
         if unanswered or 2 * len(scores) <= len(samples):
-            faults = unanswered or [given for given in samples if "error" in given]
-            return fault(faults[0]["error"], samples=samples)
+            errors = unanswered or [given for given in samples if "error" in given]
+            return scorer_error(errors[0]["error"], samples=samples)
         detail = {"spread": max(scores) - min(scores), "samples": samples}
         if self.judge.labels:  # so that `evalspec label` can show what the judge was asked
             detail["thread"] = threads[1]

@@ -61,8 +61,8 @@ def read_labels(
         try:
             label = _label(row, line, bounds)
             labels.append(_checked(label, spec) if spec else label)
-        except ValueError as fault:
-            problems.append(Problem(Location(str(file), line), f"a label: {fault}"))
+        except ValueError as error:
+            problems.append(Problem(Location(str(file), line), f"a label: {error}"))
     if problems:
         raise SpecError(problems[:_MOST_PROBLEMS])
     return labels

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from evalspec.errors import Problem
-from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, fault
+from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, scorer_error
 from evalspec.spec.declarations import Metric
 from evalspec.trace import Message, ModelCall, Position, Trial
 from evalspec.values import Row
@@ -39,7 +39,9 @@ class PaidScorer(Scorer):
         context.unpaid[self.metric.name] += calls
         why = context.excuses.get(self.metric.name, f"this {what} is not stored")
         whom = "judge" if self.metric.judge else "model"
-        return fault(f"{why}, and only `evalspec rescore --judge` may call the {whom}", unpaid=True)
+        return scorer_error(
+            f"{why}, and only `evalspec rescore --judge` may call the {whom}", unpaid=True
+        )
 
     async def check_paid_examples(self, context: ScorerContext) -> list[Problem]:
         """A model is never exact, so it need only come close to each example."""

@@ -12,7 +12,7 @@ from evalspec.metrics.scorer import Scored, ScorerContext, error, excluded
 from evalspec.metrics.views import views_of
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.jinja import fence
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.trace import Trace, Trial
 from evalspec.values import Row
 
@@ -31,7 +31,7 @@ class _Side:
     view: Scope
     settled: Scored | None  # what it scores whatever its matches
     matches: list[Row] = field(default_factory=list)
-    faults: list[Scored] = field(default_factory=list)
+    errors: list[Scored] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:
@@ -95,20 +95,20 @@ class PairwiseScorer(JudgeScorer):
                 first.matches.append(self._row(first, second, value))
             return
         verdicts = await asyncio.gather(*(self._verdict(*order, context) for order in orders))
-        faults = [verdict for verdict in verdicts if verdict.value is None]
+        errors = [verdict for verdict in verdicts if verdict.value is None]
         winners = [None if v.value is None else _winner(v.value) for v in verdicts]
         agreed = set(winners) == {"A", "B"}
         for (first, second), verdict, winner in zip(orders, verdicts, winners, strict=True):
-            points = None if faults else _POINTS[winner if agreed and winner else "tie"]
+            points = None if errors else _POINTS[winner if agreed and winner else "tie"]
             said = {"winner": winner, "reasoning": _reasoning(verdict, winner)}
             first.matches.append(self._row(first, second, points) | said)
-            first.faults += faults
+            first.errors += errors
 
     async def _verdict(self, first: _Side, second: _Side, context: ScorerContext) -> Scored:
         try:
             a, b = self.scope(first.view), self.scope(second.view)
             prompt = self.judge.prompt.render(a)
-        except TemplateFault as wrong:
+        except RenderError as wrong:
             return error(str(wrong))
         for letter, scope in (("A", a), ("B", b)):
             prompt += f"\n\nAnswer {letter}:\n{fence(scope.get('actual', scope['output']))}"
@@ -128,8 +128,8 @@ class PairwiseScorer(JudgeScorer):
         if side.settled and not side.plays:
             return side.settled
         is_reference = self.judge.pairwise == "baseline" and side.trial.agent == baseline
-        if side.faults and not is_reference:
-            return replace(side.faults[0], fault=True)
+        if side.errors and not is_reference:
+            return replace(side.errors[0], by_scorer=True)
         if not side.matches:
             return excluded("there is no finished trial to set against this one")
         shown = ("opponent", "value", "winner", "reasoning")

@@ -1,6 +1,6 @@
 """The one interface of metrics: from the traces of one scenario to a score for each.
 
-Functions, judges and SQL are kinds of `Scorer`, a file each. A fault is never a score.
+Functions, judges and SQL are kinds of `Scorer`, a file each. An error is never a score.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from evalspec.redaction import redact_message
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Example, Metric, Spec
 from evalspec.spec.loader import spellings
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.store.schema import Connection
 from evalspec.tools.folders import Folders
 from evalspec.trace import OBSERVABLE, Trace, Trial
@@ -47,7 +47,7 @@ class Scored:
     value: float | None = None
     detail: Any = None
     boolean: bool = False
-    fault: bool = False  # an error of the judge or the query, whatever the trial holds
+    by_scorer: bool = False  # an error of the judge or the query, whatever the trial holds
 
     @property
     def excluded(self) -> bool:
@@ -59,8 +59,8 @@ def error(message: str, **detail: Any) -> Scored:
     return Scored("error", None, clean({"error": redact_message(message), **detail}))
 
 
-def fault(message: str, **detail: Any) -> Scored:
-    return replace(error(message, **detail), fault=True)
+def scorer_error(message: str, **detail: Any) -> Scored:
+    return replace(error(message, **detail), by_scorer=True)
 
 
 def excluded(why: str) -> Scored:
@@ -119,7 +119,7 @@ class Scorer:
         if settled := self.settle(view, trace.trial.label, trace.status):
             return settled
         scored = await self.assess(view, trace.trial, context)
-        if scored.value is None and not scored.fault:
+        if scored.value is None and not scored.by_scorer:
             lacking = (name for name in self._spending if view["trial"][name] is None)
             scored = next(map(unknown, lacking), scored)
         return conclude(scored, trace.status)
@@ -206,7 +206,7 @@ class Scorer:
             try:
                 if not truth(metric.when.render(view)):
                     return excluded("`when` is false")
-            except TemplateFault as wrong:
+            except RenderError as wrong:
                 return conclude(error(str(wrong)), status)
         if measured:
             return None
@@ -261,6 +261,6 @@ def failure(rule: Rule) -> Scored:
 
 def conclude(measured: Scored, trial_status: str) -> Scored:
     """A failed trial keeps its status, whatever its partial trace yields or lacks."""
-    if trial_status != "failed" or measured.fault:
+    if trial_status != "failed" or measured.by_scorer:
         return measured
     return Scored("failed", measured.value, measured.detail, measured.boolean)

@@ -9,13 +9,13 @@ from evalspec.errors import TrialError, suggest
 from evalspec.metrics.answers import answer_text, expected_texts
 from evalspec.metrics.functions import FunctionScorer
 from evalspec.metrics.paid import PaidScorer, made_up
-from evalspec.metrics.scorer import Scored, ScorerContext, error, fault
+from evalspec.metrics.scorer import Scored, ScorerContext, error, scorer_error
 from evalspec.plugins import Score, extra, metric
 from evalspec.providers.catalogue import route_kind
 from evalspec.providers.chat import EMBED
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.judges import EMBEDDING_MODEL
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.trace import Message, Position, Trace, Trial
 from evalspec.values import json_or_text, shorten
 
@@ -77,7 +77,7 @@ class SimilarityScorer(PaidScorer):
         try:
             given = self.metric.template.render(view)
             wanted = expected_texts(given["expected"], given.get("any_of", False))
-        except (TemplateFault, ValueError) as wrong:
+        except (RenderError, ValueError) as wrong:
             return error(str(wrong))
         if not (actual := answer_text(given["actual"])):
             return self.read(Score(0.0, {"cosine": None}))
@@ -87,10 +87,10 @@ class SimilarityScorer(PaidScorer):
             shared[text] = asyncio.ensure_future(embedding)
         own = self._embed(actual, trial, context)
         found = await asyncio.gather(own, *(shared[text] for text in wanted))
-        if faults := [one for one in found if isinstance(one, Scored)]:
-            return faults[0]
+        if errors := [one for one in found if isinstance(one, Scored)]:
+            return errors[0]
         if len({len(vector) for vector in found}) > 1:
-            return fault("the model gave embeddings of different lengths")
+            return scorer_error("the model gave embeddings of different lengths")
         return self.read(similarity(found[0], found[1:]))
 
     async def _embed(self, text: str, trial: Trial, context: ScorerContext) -> Vector | Scored:
@@ -98,7 +98,11 @@ class SimilarityScorer(PaidScorer):
         try:
             call = await self.call([Message.of("user", text)], {EMBED: True}, at, trial, context)
         except TrialError as wrong:
-            return fault(str(wrong)) if context.may_call else self.unpaid(1, context, "embedding")
+            return (
+                scorer_error(str(wrong))
+                if context.may_call
+                else self.unpaid(1, context, "embedding")
+            )
         if not isinstance(vector := json_or_text(call.reply.text), list):  # such as for a long text
-            return fault(f"the model gave no embedding: {shorten(call.reply.text, 300)}")
+            return scorer_error(f"the model gave no embedding: {shorten(call.reply.text, 300)}")
         return vector

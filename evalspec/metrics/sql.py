@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, fault
+from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, scorer_error
 from evalspec.plugins import Score
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.templates import Scope
@@ -59,10 +59,12 @@ class SqlScorer(Scorer):
 
     async def assess(self, view: Scope, trial: Trial, context: ScorerContext) -> Scored:
         if isinstance(self.answer, str):
-            return fault(self.answer)
+            return scorer_error(self.answer)
         rows = self.answer.get(trial.id, [(self.metric.default, None)])
         if len(rows) > 1:
-            return fault(f"the query gives {len(rows)} rows for this trial; group by trial_id")
+            return scorer_error(
+                f"the query gives {len(rows)} rows for this trial; group by trial_id"
+            )
         return self.read(Score(*rows[0]))
 
 

@@ -68,10 +68,10 @@ def regex_match(actual: Any, pattern: str | list[str], any_of: bool = False) -> 
 def matches_schema(actual: Any, schema: dict[str, Any]) -> Score:
     """Whether the value, or the JSON in the text, fits a JSON Schema: a mapping, or its name."""
     if not isinstance(actual, str):
-        faults = OutputSchema("", schema).faults(actual)
-        return Score(not faults, {"faults": "; ".join(faults)} if faults else None)
+        errors = OutputSchema("", schema).errors(actual)
+        return Score(not errors, {"faults": "; ".join(errors)} if errors else None)
     try:
         OutputSchema("", schema).read(actual)
-    except ValueError as fault:
-        return Score(False, {"faults": str(fault)})
+    except ValueError as error:
+        return Score(False, {"faults": str(error)})
     return Score(True)

@@ -90,9 +90,9 @@ def qualifiers(report: Report) -> Iterator[str]:
 
 
 def retries(report: Report) -> str:
-    faults = (f"{row['times']:,}× {row['fault']} ({row['model']})" for row in report.retries)
+    causes = (f"{row['times']:,}× {row['fault']} ({row['model']})" for row in report.retries)
     times = count(sum(row["times"] for row in report.retries), "time")
-    return f"Model calls were sent again {times}: {listed(faults)}."
+    return f"Model calls were sent again {times}: {listed(causes)}."
 
 
 def two_means(report: Report) -> Iterator[str]:

@@ -13,7 +13,7 @@ from evalspec.errors import Problem, SpecError
 from evalspec.spec.declarations import Spec
 from evalspec.spec.paths import find_under
 from evalspec.spec.scopes import PRODUCED, scopes_before_run
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.trace import Image
 from evalspec.values import shorten
 
@@ -31,14 +31,14 @@ _FORMATS = {
 def attached_images(
     spec: Spec, attach: Template | None, folder: Path, scope: Scope
 ) -> tuple[Image, ...]:
-    """Raises a TemplateFault that names the file and what is wrong with it."""
+    """Raises a RenderError that names the file and what is wrong with it."""
     if attach is None:
         return ()
     try:
         found = [_checked(name, (*spec.folders, folder)) for name in _names(attach.render(scope))]
         return tuple(it if isinstance(it, Image) else _read(it, _stamp(it)) for it in found)
     except (ValueError, OSError) as error:
-        raise TemplateFault(f"{attach.where}: `attach`: {error}", attach.names) from None
+        raise RenderError(f"{attach.where}: `attach`: {error}", attach.names) from None
 
 
 def check_attachments(spec: Spec, attach: Template | None, folder: Path) -> None:
@@ -59,9 +59,9 @@ def _problems(spec: Spec, template: Template, folder: Path) -> Iterator[Problem]
                 if not isinstance(name, str) or name not in sound:
                     _checked(name, (*spec.folders, folder))
                     sound.add(name)
-        except (TemplateFault, ValueError, OSError) as error:
+        except (RenderError, ValueError, OSError) as error:
             if template.names & PRODUCED or (
-                isinstance(error, TemplateFault) and template.names - scope.keys()
+                isinstance(error, RenderError) and template.names - scope.keys()
             ):
                 return
             reason = str(error).removeprefix(f"{template.where}: ")

@@ -16,7 +16,7 @@ from evalspec.spec.documents import Node, read_text, read_yaml
 from evalspec.spec.includes import Merged
 from evalspec.spec.models import default_name, model_mistakes, overridden, param_mistakes
 from evalspec.spec.outputs import OutputSchema, located_mistakes
-from evalspec.spec.templates import Snippet, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Snippet, Template
 from evalspec.values import to_text
 
 _UNKNOWN = "{{ range }}"  # stands in for a broken template: nothing follows from its shape
@@ -155,8 +155,8 @@ class Names:
         for scope in self.cells if sound else ():
             try:
                 self.model(to_text(choice.render(scope)), node)
-            except TemplateFault as fault:
-                reason = str(fault).removeprefix(f"{choice.where}: ")
+            except RenderError as error:
+                reason = str(error).removeprefix(f"{choice.where}: ")
                 self.complain(node, f"{node.name} sees `matrix` and `vars`: {reason}")
         return choice
 
@@ -196,8 +196,8 @@ def _schema(name: str, node: Node) -> OutputSchema:
     if not isinstance(schema.value, dict):
         raise SpecError.at(schema.where, f"{node.name} must be a mapping")
     problems = [
-        Problem(reduce(Node.__getitem__, place, schema).where, f"{node.name} {fault}")
-        for place, fault in located_mistakes(schema.value)
+        Problem(reduce(Node.__getitem__, place, schema).where, f"{node.name} {mistake}")
+        for place, mistake in located_mistakes(schema.value)
     ]
     if problems:
         raise SpecError(problems)

@@ -54,7 +54,7 @@ class OutputSchema:
         # An empty registry, so that no `$ref` is ever fetched.
         return Draft202012Validator(self.schema, registry=Registry())
 
-    def faults(self, value: Any) -> list[str]:
+    def errors(self, value: Any) -> list[str]:
         try:
             errors = list(islice(self._validator.iter_errors(value), 5))
         except RecursionError:
@@ -65,10 +65,10 @@ class OutputSchema:
         """The JSON in a reply, fenced or among sentences; a ValueError says what to fix."""
         first: list[str] = []
         for candidate in _candidates(reply):
-            if not (faults := self.faults(candidate)):
+            if not (errors := self.errors(candidate)):
                 return candidate
-            first = first or faults
-        if not self.faults(reply.strip()):  # a schema for text, answered without quotes
+            first = first or errors
+        if not self.errors(reply.strip()):  # a schema for text, answered without quotes
             return reply.strip()
         raise ValueError("; ".join(first) or "the reply is not JSON")
 

@@ -89,7 +89,7 @@ $defs:
       concurrency: {type: integer, minimum: 1, maximum: 10000, default: 8, description: The most calls in flight.}
       rpm: {type: number, exclusiveMinimum: 0, description: "The most requests a minute, evenly spaced, retries included."}
       timeout: {$ref: "#/$defs/seconds", default: 300, description: Seconds for one request.}
-      retries: {type: integer, minimum: 0, maximum: 100, default: 10, description: Further tries after a passing fault.}
+      retries: {type: integer, minimum: 0, maximum: 100, default: 10, description: Further tries after a passing error.}
       backoff: {type: number, minimum: 0, default: 0.25, description: "Seconds before the first retry; doubles up to 32 times that, or 128 times after a 429."}
       transport: {enum: [litellm, http], description: "`litellm` sends `openai/…` with an `api_base` through litellm."}
       structured_output: {type: boolean, default: true, description: "`false` puts output schemas in the prompt, for servers that refuse `response_format`."}
@@ -213,7 +213,7 @@ $defs:
         additionalProperties: false
         required: [attempts]
         properties: {attempts: {$ref: "#/$defs/count"}, problems: {type: [string, array]}}
-      role: {enum: [agent, environment], description: "`environment` marks a simulated user or world, whose tokens, time and faults are not the agent's."}
+      role: {enum: [agent, environment], description: "`environment` marks a simulated user or world, whose tokens, time and errors are not the agent's."}
   http:
     description: "`${VAR}` is expanded, and URLs may be templates."
     type: object
@@ -223,7 +223,7 @@ $defs:
       url: {type: string, description: Where the request is posted.}
       headers: {$ref: "#/$defs/table", description: Sent with every request; values may be templates.}
       timeout: {$ref: "#/$defs/seconds", description: "The same as the agent's `timeout`; it covers polling too."}
-      retries: {type: integer, minimum: 0, maximum: 100, default: 0, description: How often a POST may be sent again after a passing fault.}
+      retries: {type: integer, minimum: 0, maximum: 100, default: 0, description: How often a POST may be sent again after a passing error.}
       stream:
         description: "`{text}`: the reply comes as server-sent events, and is the `text` of each, joined. That is a template over `event` and `event_type`. `map` also sees `events`."
         type: object

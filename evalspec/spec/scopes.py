@@ -1,4 +1,4 @@
-"""What an agent's templates see, and whose fault it is when one cannot be rendered."""
+"""What an agent's templates see, and who is to blame when one cannot be rendered."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,7 +6,7 @@ from typing import Any
 
 from evalspec.errors import TrialError, TrialFailed
 from evalspec.spec.declarations import Spec
-from evalspec.spec.templates import Scope, Template, TemplateFault
+from evalspec.spec.templates import RenderError, Scope, Template
 
 PRODUCED = frozenset(
     [
@@ -46,5 +46,5 @@ def extended(scope: Scope, given: bool, **values: Any) -> Scope:
 def render(template: Template, scope: Scope) -> Any:
     try:
         return template.render(scope)
-    except TemplateFault as fault:
-        raise blame(fault.names, scope)(str(fault)) from None
+    except RenderError as error:
+        raise blame(error.names, scope)(str(error)) from None

@@ -23,7 +23,7 @@ Scope = Mapping[str, Any]
 FindInclude = Callable[[str, Location], tuple[str, Location]]
 
 
-class TemplateFault(Exception):
+class RenderError(Exception):
     """A template that could not be rendered from this data."""
 
     def __init__(self, message: str, names: frozenset[str] = frozenset()) -> None:
@@ -127,9 +127,9 @@ class Snippet:
                     raise ValueError(f"the text passes the limit of {MAX_RENDERED:,} characters")
             return plain(context.vars["value_"]) if typed else "".join(parts)
         except (LookupError, ValueError, jinja2.TemplateError) as error:
-            raise TemplateFault(f"{self.where}: {error}", self.names) from error
+            raise RenderError(f"{self.where}: {error}", self.names) from error
         except Exception as error:
-            raise TemplateFault(f"{self.where}: {describe(error)}", self.names) from error
+            raise RenderError(f"{self.where}: {describe(error)}", self.names) from error
 
 
 class _Includer(NodeTransformer):

@@ -6,7 +6,7 @@ from typing import Any
 
 from evalspec.errors import EvalspecError, SpecError
 from evalspec.spec.declarations import Source, Spec
-from evalspec.spec.templates import TemplateFault
+from evalspec.spec.templates import RenderError
 from evalspec.spec.variables import without_secrets
 from evalspec.values import clean, to_json, to_text
 
@@ -29,7 +29,7 @@ class Folders:
             origin = {key: to_text(value) for key, value in rendered.items()}
             if (key := (source.name, to_json(origin))) not in self._fetched:
                 self._fetched[key] = (origin, fetch(origin, source.folder))
-        except (EvalspecError, TemplateFault) as error:
+        except (EvalspecError, RenderError) as error:
             raise SpecError.at(source.where, clean(f"sources.{source.name}: {error}")) from None
         return self._fetched[key][1]
 

@@ -57,10 +57,10 @@ class Viewer:
         try:
             return await handler(request)
         except web.HTTPNotFound:
-            return self._fault(404, "there is no such page")
+            return self._error_page(404, "there is no such page")
         except EvalspecError as error:
             status = {BadAddress: 400, StoreError: 503}.get(type(error), 404)
-            return self._fault(status, str(error))
+            return self._error_page(status, str(error))
 
     def _handler(self, page: Callable[..., Shown]) -> Handler:
         def respond(request: web.Request) -> web.Response:
@@ -74,8 +74,8 @@ class Viewer:
 
         return handle
 
-    def _fault(self, status: int, message: str) -> web.Response:
-        return self._html("fault.html", {"status": status, "message": message}, status)
+    def _error_page(self, status: int, message: str) -> web.Response:
+        return self._html("error.html", {"status": status, "message": message}, status)
 
     def _html(self, template: str, shown: dict[str, Any], status: int = 200) -> web.Response:
         text = self.templates.get_template(template).render(shown)

@@ -23,5 +23,5 @@ SCHEMAS = [
 def test_samples_fit_their_schema_and_vary(schema):
     rngs = [(random.Random(seed), seed % 3 - 1) for seed in range(12)]
     values = [Sampler(rng, ["word", 7, 13], lean).sample(schema) for rng, lean in rngs]
-    assert [value for value in values if OutputSchema("", schema).faults(value)] == []
+    assert [value for value in values if OutputSchema("", schema).errors(value)] == []
     assert len(set(map(repr, values))) > 1

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from evalspec.errors import Location
-from evalspec.spec.templates import Snippet, TemplateFault
+from evalspec.spec.templates import RenderError, Snippet
 
 ORDER = [3, 5, 2, 0, 4, 1]
 SPEC = """
@@ -80,5 +80,5 @@ def test_every_order_is_about_as_likely():
 
 @pytest.mark.parametrize("source", ["[1] | sample(2)", "[1] | sample(-1)", "'ab' | shuffle"])
 def test_what_cannot_be_drawn_is_an_error(source):
-    with pytest.raises(TemplateFault, match=r"`s\w+` (cannot take|expected a list)"):
+    with pytest.raises(RenderError, match=r"`s\w+` (cannot take|expected a list)"):
         render("{{ " + source + " }}")

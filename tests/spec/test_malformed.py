@@ -15,7 +15,7 @@ from evalspec.spec.declarations import Overrides
 from evalspec.spec.documents import Node, parse_yaml
 from evalspec.spec.loader import load
 from evalspec.spec.scenarios import load_scenarios
-from evalspec.spec.templates import Snippet, TemplateFault
+from evalspec.spec.templates import RenderError, Snippet
 
 EXAMPLES = int(os.environ.get("EVALSPEC_FUZZ_EXAMPLES", 50))
 
@@ -135,7 +135,7 @@ def test_any_template(folder, parts):
         made = Snippet(source, Node(None, "s").where, as_text=True, fenced=frozenset("x"))
         made.check(lambda _, by: ("", by))
         assert "Undefined" not in made.render({"x": {"a": 1}})
-    except (SpecError, TemplateFault) as refusal:
+    except (SpecError, RenderError) as refusal:
         assert str(refusal).startswith("s:1: ")
 
 

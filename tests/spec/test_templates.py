@@ -5,7 +5,7 @@ import pytest
 
 from evalspec.errors import Location, SpecError
 from evalspec.spec import filters
-from evalspec.spec.templates import Snippet, TemplateFault
+from evalspec.spec.templates import RenderError, Snippet
 
 SCOPE = {
     "x": {"items": [1, 2], "none": None, "flag": True, "text": "<é's>", "b": 1, "a": 2},
@@ -114,13 +114,13 @@ def test_data_is_printed_as_json_never_as_python(source, text):
     ],
 )
 def test_nothing_missing_or_unbounded_passes_for_a_value(expression, reason):
-    with pytest.raises(TemplateFault, match=rf"^s\.yaml:3: .*{re.escape(reason)}"):
+    with pytest.raises(RenderError, match=rf"^s\.yaml:3: .*{re.escape(reason)}"):
         snippet(f"{{{{ {expression} }}}}").render(SCOPE)
     assert SCOPE["x"]["items"] == [1, 2]
 
 
 def test_rendered_text_is_limited():
-    with pytest.raises(TemplateFault, match="50,000,000 characters"):
+    with pytest.raises(RenderError, match="50,000,000 characters"):
         snippet("{% for _ in range(99999) %}{{ 'a' * 999999 }}{% endfor %}").render({})
 
 

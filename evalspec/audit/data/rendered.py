@@ -11,7 +11,7 @@ from evalspec.audit.evidence import Before, shared
 from evalspec.metrics.judge import JudgeScorer
 from evalspec.metrics.scorer import view_of
 from evalspec.spec.declarations import Cell, Metric
-from evalspec.spec.templates import TemplateFault
+from evalspec.spec.templates import RenderError
 from evalspec.trace import Trial
 from evalspec.values import Row, to_text
 
@@ -45,7 +45,7 @@ class Recipient:
     async def prompt_for(self, scenario: Row) -> str:
         """Every message, in turn; empty where none can be known before the run."""
         spec = self.evidence.spec
-        with suppress(TemplateFault):
+        with suppress(RenderError):
             if self.judge and self.judge.judge:
                 reply: Any = _Anything()
                 seen = {"output": reply, "steps": reply, "baseline": reply}

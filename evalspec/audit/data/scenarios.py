@@ -9,7 +9,7 @@ from evalspec.audit.reading import Reading, at, readings_of
 from evalspec.metrics.scorer import view_of
 from evalspec.spec import declarations as d
 from evalspec.spec.references import reachable
-from evalspec.spec.templates import TemplateFault
+from evalspec.spec.templates import RenderError
 from evalspec.values import Row, truth
 
 MAX_ROWS = 20_000
@@ -43,7 +43,7 @@ def expected_of(evidence: Before, number: int) -> dict[str, Any]:
 def _applies(reading: Reading, view: Any) -> bool:
     try:
         return not reading.metric.when or truth(reading.metric.when.render(view))
-    except TemplateFault:
+    except RenderError:
         return False
 
 

@@ -8,7 +8,7 @@ from evalspec.audit.spending import is_quality
 from evalspec.metrics.scorer import Scored, Scorer, view_of
 from evalspec.plugins import Finding, finding
 from evalspec.spec.builders import GRADED
-from evalspec.spec.templates import TemplateFault
+from evalspec.spec.templates import RenderError
 from evalspec.values import count, listed
 
 _PROBES = 120
@@ -128,7 +128,7 @@ def _score_reference(evidence: Before, scorer: Scorer, key: str) -> Scored:
     view = view_of(evidence.spec, scenario, evidence.probes.sources(scorer, scenario))
     try:
         return scorer.probe({**view, "output": scorer.metric.reference.render(view)})
-    except TemplateFault as fault:
+    except RenderError as fault:
         return Scored("error", None, {"error": str(fault)})
 
 

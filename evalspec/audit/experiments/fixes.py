@@ -4,7 +4,7 @@ from evalspec.audit.answers.forms import amount
 from evalspec.audit.chance import mean
 from evalspec.audit.experiment import Experiment
 from evalspec.audit.graded import Graded
-from evalspec.spec.templates import Snippet, TemplateFault
+from evalspec.spec.templates import RenderError, Snippet
 from evalspec.values import to_json, to_text
 
 _TRIED = 10
@@ -81,5 +81,5 @@ def _filtered(on: Experiment, tried: list[Graded]) -> str | None:
 def _recovers(on: Experiment, trial: Graded, change: Snippet) -> bool:
     try:
         return on.gain(trial.score, on.with_answer(trial, change.render({"x": trial.raw}))) > 0
-    except TemplateFault:
+    except RenderError:
         return False

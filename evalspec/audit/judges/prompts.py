@@ -15,7 +15,7 @@ from evalspec.audit.reading import ANSWER_NAME, Path, at, put
 from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
 from evalspec.metrics.judge import JudgeScorer
 from evalspec.plugins import Correction, Finding, finding
-from evalspec.spec.templates import Scope, TemplateFault
+from evalspec.spec.templates import RenderError, Scope
 from evalspec.values import listed, to_text
 
 judge_biased = finding(
@@ -170,7 +170,7 @@ def _prompt(on: Experiment, view: Scope) -> str | None:
     assert isinstance(on.scorer, JudgeScorer)
     try:
         return on.scorer.prompt(on.scorer.scope(view))
-    except TemplateFault:
+    except RenderError:
         return None
 
 

@@ -83,8 +83,8 @@ class SqlTool:
 
         defaults = {name: p["default"] for name, p in self.parameters.items() if "default" in p}
         given = {k: v for k, v in arguments.items() if v is not None or k not in defaults}
-        if faults := self._schema.faults(given):
-            return ToolResult.error("; ".join(re.sub(r"^\$(\.|: )", "", f) for f in faults))
+        if errors := self._schema.errors(given):
+            return ToolResult.error("; ".join(re.sub(r"^\$(\.|: )", "", f) for f in errors))
         try:
             rows = self._execute(db, defaults | given, keep=True)
         except (duckdb.Error, ValueError, OverflowError) as error:
