@@ -1,6 +1,6 @@
 """The turns of a conversation, and their shape on the wire, which is OpenAI's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from evalspec.values import Row, json_or_text, shorten, to_text
@@ -137,8 +137,8 @@ def read_messages(given: Any) -> list[Message]:
 def without_bookkeeping(messages: list[Message]) -> list[Message]:
     """Less fields such as a log's timestamps, which a provider may refuse.
 
-    Where tools were called, the model's turns and the results stay whole: providers want their own
-    fields back.
+    Where tools answered, the model's turns and the results stay whole: providers want their own
+    fields back. Without the results they would refuse the calls, and a turn with no content.
     """
-    kept = ("assistant", "tool") if any(message.tool_calls for message in messages) else ()
-    return [m if m.role in kept else replace(m, provider_state={}) for m in messages]
+    kept = ("assistant", "tool") if any(message.role == "tool" for message in messages) else ()
+    return [m if m.role in kept else Message(m.role, m.parts or (Text("null"),)) for m in messages]

@@ -141,7 +141,7 @@ class _Chat:
         agent = self.agent
         reply = await self.use_tools() if agent.tools else await self.answer()
         for repairs_left in range(agent.repairs, -1, -1):
-            said = Text(reply.text if reply.text.strip() else "(nothing)")
+            said = Text(reply.text or "(nothing)")
             self.messages.append(replace(reply, parts=(said,), tool_calls=()))
             if agent.output is None:
                 return reply.text

@@ -270,7 +270,7 @@ $defs:
     dependentRequired: {agent: [description]}
     properties:
       mcp:
-        description: "`{command, env}` for stdio, or `{url, headers}` for streamable HTTP. `${VAR}` is expanded."
+        description: "`{command, env}` for stdio, or `{url, headers}` for streamable HTTP. `${VAR}` is expanded. `show` lists what the model sees besides text: `instructions`, `resource_links`, `structured_content`."
         type: object
         additionalProperties: false
         oneOf: [{required: [command]}, {required: [url]}]
@@ -280,6 +280,7 @@ $defs:
           env: {$ref: "#/$defs/table"}
           url: {type: string}
           headers: {$ref: "#/$defs/table"}
+          show: {type: array, items: {enum: [instructions, resource_links, structured_content]}}
       python: {$ref: "#/$defs/function", description: "`module:function`. Its signature and docstring describe it to the model."}
       agent: {type: string, description: "An agent, called with `input.task`."}
       description: {type: string, description: What the model is told of an agent or Python tool.}

@@ -40,6 +40,7 @@ class Server:
 
     def __init__(self, tool: Tool) -> None:
         self.tool = tool
+        self._shown: list[str] = (tool.mcp or {}).get("show", [])
         self._client: asyncio.Future[Client] | None = None
         self._done = asyncio.Event()
         self._owners: list[asyncio.Task[None]] = []
@@ -57,7 +58,7 @@ class Server:
                         break
         except Exception as error:
             raise self._fault(f"did not list its tools: {describe(error)}") from None
-        advice = clean(client.instructions or "").strip()
+        advice = clean(client.instructions or "").strip() if "instructions" in self._shown else ""
         return [
             ToolDefinition(t.name, t.description or "", t.input_schema, self.tool, advice)
             for t in found
@@ -79,7 +80,7 @@ class Server:
             if not await self._responds(client):
                 self._drop(connection)
             raise self._fault(f"broke down during {name}: {describe(error)}") from None
-        return _read(result)
+        return _read(result, self._shown)
 
     async def _responds(self, client: Client) -> bool:
         """One bad call must not end the others in flight, nor a stuck server all later ones."""
@@ -161,14 +162,14 @@ class Server:
             await ended
 
 
-def _read(result: CallToolResult) -> ToolResult:
-    texts = [_text(part) for part in result.content]
+def _read(result: CallToolResult, shown: list[str]) -> ToolResult:
+    texts = [_text(part, "resource_links" in shown) for part in result.content]
     text, value = "\n".join(texts), result.structured_content
     if isinstance(value, dict) and list(value) == ["result"]:  # how MCP wraps what is no object
         value = value["result"]
     try:
         value = clean(text if value is None else value)
-        if text and not _says_it_all(clean(texts), value):
+        if text and "structured_content" in shown and not _says_it_all(clean(texts), value):
             text += f"\n{to_text(value)}"
     except ValueError as error:
         return ToolResult.error(str(error))
@@ -188,12 +189,12 @@ def _spells(text: str, value: Any) -> bool:
     return False
 
 
-def _text(part: Any) -> str:
-    """The text of a block or of the resource in it. The rest is described, for want of text."""
+def _text(part: Any, describe_links: bool) -> str:
+    """The text of a block or of the resource in it. The rest is named, or described."""
     inner = getattr(part, "resource", part)
     if hasattr(inner, "text"):
         return str(inner.text)
-    if not hasattr(inner, "uri"):
+    if not (describe_links and hasattr(inner, "uri")):
         return f"[{part.type}]"
     known = {name: getattr(inner, name, None) for name in _RESOURCE_FIELDS}
     return f"[{part.type}] {to_text({name: str(said) for name, said in known.items() if said})}"

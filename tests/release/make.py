@@ -33,7 +33,8 @@ def answer(request):
     if "tools" in request and request["messages"][-1]["role"] != "tool":
         return calling(("add", {"a": a, "b": b}), ("colleague", {"task": f"Check {a} + {b}"}))
     if request.schema:
-        return {"sum": a + b} if len(question) > 1 or a > 1 else "Three, I think."
+        unfit = {1: "Three, I think.", 2: "\n\n"} if len(question) == 1 else {}
+        return unfit.get(a, {"sum": a + b})
     return str(a + b + (a == 30))
 
 

@@ -1,7 +1,8 @@
 """What a release stored opens whole, reports the same, and is not paid for again.
 
 Each archive here was written by a release, through `make.py`. It holds a store with every agent
-kind, a tool loop, retries, a judge and a rescoring, and one run that still waits in its journal.
+kind, tool loops, an MCP server, repairs, retries, a judge and a rescoring, and one run that still
+waits in its journal.
 """
 
 import json
@@ -53,7 +54,8 @@ def test_running_its_spec_again_pays_for_no_call(project, released, spec):
         now = project.run(spec=spec)
         assert now["calls"] == now["reused_calls"] == then["calls"]
     tools = project.sql(
-        f"select reused from tool_calls where run_id = '{now['run_id']}' and tool = 'add'"
+        f"select reused from tool_calls where run_id = '{now['run_id']}' and tool = 'add' "
+        "and trial_id not in (select trial_id from trials where agent = 'served_loop')"
     )
     assert all(row["reused"] for row in tools)
 

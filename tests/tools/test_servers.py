@@ -154,10 +154,9 @@ def test_a_server_that_cannot_serve_stops_the_run_before_it_spends(
     assert message in result.stderr
 
 
-def test_links_structured_content_and_instructions_reach_the_model(project, provider):
-    write_spec(
-        project, {"shop": {"mcp": {"command": SDK}}}, {"a": [[("search", {}), ("sizes", {})]]}
-    )
+def test_links_structured_content_and_instructions_reach_the_model_if_shown(project, provider):
+    mcp = {"command": SDK, "show": ["instructions", "resource_links", "structured_content"]}
+    write_spec(project, {"shop": {"mcp": mcp}}, {"a": [[("search", {}), ("sizes", {})]]})
     project.run()
     found, sizes = told(trials(project)["a"])
     assert found.splitlines() == [

@@ -17,6 +17,7 @@ schemas:
   sum: {type: object, properties: {sum: {type: integer}}, required: [sum], additionalProperties: false}
 tools:
   add: {python: "own.py:add", reuse: true}
+  abacus: {mcp: {command: [python3, server.py]}}
   colleague: {agent: delegate, description: Checks a sum.}
 agents:
   plain: {prompt: ask, system: brief, messages: [{role: user, content: "1 + 1?"}, {role: assistant, content: "2"}]}
@@ -24,6 +25,13 @@ agents:
   structured: {prompt: ask, output: sum}
   delegate: {prompt: delegated}
   tool_loop: {prompt: ask, tools: [add, colleague]}
+  served_loop: {prompt: ask, tools: [abacus, colleague], output: sum, model: routed}
+  from_a_log:
+    prompt: ask
+    messages:
+      - {role: user, content: "1 + 1?", timestamp: 17}
+      - {role: assistant, content: null, tool_calls: [{id: c, function: {name: add, arguments: "{}"}}]}
+      - {role: assistant, content: {sum: 2}, name: clerk}
   second_try: {prompt: again}
   workflow:
     steps:
@@ -50,6 +58,6 @@ metrics:
   added: {use: tool_called, with: {tool_calls: "{{ tool_calls }}", tool: add}, agents: [tool_loop, workflow]}
   calls: {sql: "select trial_id, count(*) as value from calls group by all", better: lower}
 compare:
-  agents: [plain, through_litellm, tool_loop, workflow, function, program, service, logged, earlier]
+  agents: [plain, through_litellm, tool_loop, served_loop, from_a_log, workflow, function, program, service, logged, earlier]
   slices: [size]
 gates: [{metric: right, agent: tool_loop, min: 0.5}]
