@@ -21,7 +21,7 @@ from evalspec.spec.templates import RenderError, Scope, Template
 from evalspec.tools.functions import UserException
 from evalspec.trace import Exchange, Status, ToolCall, Usage, tool_calls_in
 from evalspec.transcripts import read_transcript
-from evalspec.values import Row, clean, shorten, to_number, to_text, truth
+from evalspec.values import Row, clean, first, shorten, to_number, to_text, truth
 
 AGENT_SECONDS = 600.0
 _ANSWER = ("error", "status", "output", "steps")
@@ -245,24 +245,19 @@ def _checked(key: str, value: Any) -> Any:
 
 def _tool_call(given: Any) -> ToolCall:
     """From a name, from a call as metrics see it, or from one as the usual SDKs write it."""
-    call = {"tool": given} if isinstance(given, str) else given
-    if isinstance(call, dict) and isinstance(call.get("function"), dict):
+    call = given if isinstance(given, dict) else {"tool": given}
+    if isinstance(call.get("function"), dict):
         call = call | call["function"]
-
-    def first(*keys: str) -> Any:
-        return next((call[key] for key in keys if call.get(key) is not None), None)
-
-    if not isinstance(call, dict) or not isinstance(
-        name := first("tool", "name", "tool_name"), str
-    ):
+    if not isinstance(name := first(call, "tool", "name", "tool_name"), str):
         raise ValueError(
             f"each call needs a `tool` or `name`, unlike {shorten(to_text(given), 80)}"
         )
-    arguments, called = first("arguments", "args", "input") or {}, first("tool_call_id", "id")
+    arguments = first(call, "arguments", "args", "input") or {}
+    called = first(call, "tool_call_id", "id")
     return ToolCall(
         name,
         ToolRequest("", name, arguments).parsed if isinstance(arguments, str) else arguments,
-        first("result", "output"),
-        is_error=truth(first("is_error", "error")),
+        first(call, "result", "output"),
+        is_error=truth(first(call, "is_error", "error")),
         tool_call_id=None if called is None else str(called),
     )

@@ -1,7 +1,6 @@
 """A Python function as an agent: the request is its keyword arguments."""
 
 import inspect
-from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ from evalspec.spec.declarations import Spec
 from evalspec.spec.documents import Node
 from evalspec.spec.names import Names
 from evalspec.spec.templates import Scope
-from evalspec.tools.functions import call_function, find_function
+from evalspec.tools.functions import UserException, call_function, find_function
 from evalspec.trace import Exchange
 from evalspec.values import clean
 
@@ -44,22 +43,10 @@ class PythonAgent(LiveAgent, key="python"):
         """Whatever it raises is its own doing, but for TrialError, by which it says otherwise."""
         if not isinstance(request, dict):
             raise TrialError("the `request` of a Python agent must give a mapping")
-
-        async def awaited(pending: Awaitable[Any]) -> Any:
-            try:
-                return await pending
-            except TrialError as error:
-                return error
-
-        def call(**arguments: Any) -> Any:
-            try:
-                result = context.resources.shared[self.name](**arguments)
-            except TrialError as error:
-                return error
-            return awaited(result) if inspect.isawaitable(result) else result
-
-        if isinstance(reply := await call_function(call, request), TrialError):
-            raise reply
+        try:
+            reply = await call_function(context.resources.shared[self.name], request)
+        except UserException as raised:
+            raise raised.__cause__ if isinstance(raised.__cause__, TrialError) else raised from None
         try:
             return clean(reply)
         except Exception as error:  # turning an object into data runs the user's code

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from functools import cache, reduce
 from pathlib import Path
@@ -12,9 +12,11 @@ from typing import Any
 from evalspec.errors import EvalspecError, describe, suggest
 from evalspec.plugins import import_user_module
 
+_Outcome = tuple[Any, BaseException | None]  # asyncio logs what is raised once nobody waits for it
+
 
 class UserException(Exception):
-    """What the user's function raised, in words."""
+    """What the user's function raised, in words. The exception itself is its cause."""
 
 
 def find_function(reference: str, folder: Path) -> Callable[..., Any]:
@@ -41,31 +43,33 @@ def _user_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
+def _on_user_loop(pending: Awaitable[Any]) -> Future[_Outcome]:
+    async def awaited() -> _Outcome:
+        try:
+            return await pending, None
+        except BaseException as error:  # an exit would end the loop, which others share
+            return None, error
+
+    return asyncio.run_coroutine_threadsafe(awaited(), _user_loop())
+
+
 async def call_function(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """Each call gets a daemon thread, as one that never returns can only be left behind."""
-    outcome: Future[Any] = Future()
+    outcome: Future[_Outcome] = Future()
 
     def work() -> None:
         if outcome.set_running_or_notify_cancel():
             try:
-                outcome.set_result(function(**arguments))
+                outcome.set_result((function(**arguments), None))
             except BaseException as error:
-                outcome.set_exception(UserException(describe(error)))
-
-    async def awaited(pending: Any) -> Any:
-        try:
-            return await pending
-        except BaseException as error:  # even an exit or a cancellation ends only this call
-            # Returned, since asyncio logs what is raised once nobody waits for it.
-            return UserException(describe(error))
+                outcome.set_result((None, error))
 
     threading.Thread(target=work, daemon=True).start()
-    result = await asyncio.wrap_future(outcome)
+    result, error = await asyncio.wrap_future(outcome)
     if inspect.isawaitable(result):
-        running = asyncio.run_coroutine_threadsafe(awaited(result), _user_loop())
-        result = await asyncio.wrap_future(running)
-    if isinstance(result, UserException):
-        raise result
+        result, error = await asyncio.wrap_future(_on_user_loop(result))
+    if error is not None:
+        raise UserException(describe(error)) from error
     if isinstance(result, Iterator | AsyncIterator):
         raise UserException(
             f"it returned a stream ({type(result).__name__}). Return the whole reply instead, "
@@ -76,16 +80,7 @@ async def call_function(function: Callable[..., Any], arguments: dict[str, Any])
 
 def wait_for(result: Any) -> Any:
     """What a function returned or, if that is awaitable, its value. This blocks."""
-
-    async def awaited() -> tuple[Any, BaseException | None]:
-        try:
-            return await result, None
-        except BaseException as error:  # an exit would end the loop, which others share
-            return None, error
-
-    if not inspect.isawaitable(result):
-        return result
-    value, error = asyncio.run_coroutine_threadsafe(awaited(), _user_loop()).result()
-    if error:
+    value, error = _on_user_loop(result).result() if inspect.isawaitable(result) else (result, None)
+    if error is not None:
         raise error
     return value
