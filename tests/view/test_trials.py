@@ -107,7 +107,7 @@ def test_an_imported_conversation_has_each_of_its_tool_calls_once(project, log):
         assert all(call["key"] for call in calls)
 
 
-def test_a_simulated_user_is_marked_and_has_the_last_word(project, provider):
+def test_a_simulated_user_is_marked_and_has_the_last_word(project, provider, view):
     def answer(request):
         if request["messages"][0]["content"] == "Serve":
             return "Here you are."
@@ -126,7 +126,7 @@ def test_a_simulated_user_is_marked_and_has_the_last_word(project, provider):
         scenarios: [{id: x}]
         """
     )
-    project.run()
+    run = project.run()["run_id"]
     assert [(t["speaker"], t["content"], t["notes"]) for t in shown(project)["conversation"]] == [
         ("system", "Serve", []),
         ("user", "Tea, please.", ["simulated"]),
@@ -135,6 +135,8 @@ def test_a_simulated_user_is_marked_and_has_the_last_word(project, provider):
     ]
     as_a_step = spoken(shown(project, 2)["conversation"])
     assert as_a_step == [("user", "Tea, please."), ("waiter", "Here you are."), ("user", "BYE")]
+    with view(project) as site:
+        assert "model calls 1 " in site.get(f"/trials/{run}-1").text  # as tokens are the agent's
 
 
 def test_each_table_shows_the_rows_that_were_changed_added_and_removed(project, view):
