@@ -131,4 +131,5 @@ def finish(report: "Report", store: "Store", given: dict[str, Any]) -> None:
             path.write_text(text + "\n", encoding="utf-8", errors="replace")
         except OSError as error:
             raise EvalspecError(f"cannot write {path}: {error.strerror}") from None
+        click.echo(f"Wrote {path}.", err=True)
     sys.exit(report.exit_code(given["strict"]))

@@ -42,7 +42,7 @@ def test_a_wide_spec_keeps_its_best_agent_and_counts_what_is_left_out(project):
     assert "40 trials of a0, a1, a10 and 37 more failed: gave up" in said
     whole = project.cli("report", "--full", "--save", "all.txt").stdout
     assert all(f"\n{name} " in whole for name in scores)
-    project.cli("report", "--save", "all.txt")
+    assert project.cli("report", "--save", "all.txt").stderr == "Wrote all.txt.\n"
     assert (project.folder / "all.txt").read_text() == whole
 
 
