@@ -28,7 +28,8 @@ def tool_called(tool_calls: Calls, tool: str, arguments: dict[str, Any] | None =
     """Whether the tool was called without error, and with at least these arguments."""
     wanted = (arguments or {}).items()
     worked = (call for call in _calls(tool_calls, _name(tool)) if not call.get("is_error"))
-    return any(wanted <= (call.get("arguments") or {}).items() for call in worked)
+    given = (call.get("arguments") for call in worked)  # text, if they were no JSON object
+    return any(wanted <= (each if isinstance(each, dict) else {}).items() for each in given)
 
 
 @metric(range=(0, 1))

@@ -224,6 +224,12 @@ def test_only_a_call_that_worked_counts_as_called():
     assert not tool_use.tool_called(CALLS, "test")
 
 
+def test_a_call_whose_arguments_are_text_is_a_call_with_none_of_those_wanted():
+    calls = [{"tool": "find", "arguments": "Paris"}]
+    assert tool_use.tool_called(calls, "find")
+    assert not tool_use.tool_called(calls, "find", {"name": "Paris"})
+
+
 @pytest.mark.parametrize(
     ("expected", "value"),
     [
