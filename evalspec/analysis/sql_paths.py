@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from evalspec.analysis.samples import leaves
 from evalspec.errors import Location
 from evalspec.spec.templates import Snippet, Template
 
@@ -25,33 +26,26 @@ _TAKE_A_PATH = (*_GIVE_TEXT, "json_extract", "json_extract_path", "json_value", 
 _PART = re.compile(r'\.(?:"([^"]*)"|([^.\[]+))|\[[^\]]*\]')
 
 
-def json_reads(sql: str, where: Location) -> Template:
-    """DuckDB reads a missing key as NULL, so a misspelt one would pass silently."""
+def parse_sql(sql: str) -> Node:
+    """DuckDB's syntax tree of a query, which is not run."""
     import duckdb
 
     with duckdb.connect() as db:
         ((tree,),) = db.execute("select json_serialize_sql(?)", [sql]).fetchall()
+    return dict(json.loads(tree))
+
+
+def json_reads(sql: str, where: Location) -> Template:
+    """DuckDB reads a missing key as NULL, so a misspelt one would pass silently."""
     try:
-        parsed = json.loads(tree)
-        ctes = (cte for node in _nodes(parsed) for cte in node.get("cte_map", {}).get("map", ()))
+        parsed = parse_sql(sql)
+        nodes = (node for node in leaves(parsed) if isinstance(node, dict))
+        ctes = (cte for node in nodes for cte in node.get("cte_map", {}).get("map", ()))
         paths = list(_reads(parsed, {}, {cte["key"].lower() for cte in ctes}))
     except RecursionError:  # DuckDB takes deeper queries than Python can walk
         paths = []
     reads = (f"{root}{''.join(f'[{key!r}]' for key in keys)}" for root, *keys in paths)
     return Template([Snippet(f"{{{{ {read} | default(none) }}}}", where) for read in reads], where)
-
-
-def _children(node: Any) -> list[Any]:
-    if isinstance(node, dict):
-        return list(node.values())
-    return node if isinstance(node, list) else []
-
-
-def _nodes(node: Any) -> Iterator[Node]:
-    if isinstance(node, dict):
-        yield node
-    for child in _children(node):
-        yield from _nodes(child)
 
 
 def _tables(source: Node) -> Tables:
@@ -70,7 +64,8 @@ def _reads(node: Any, tables: Tables, own: set[str]) -> Iterator[Path]:
             if len(path) > 1:
                 yield path
             return
-    for child in _children(node):
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
         yield from _reads(child, tables, own)
 
 

@@ -1,6 +1,6 @@
 """A judge's scores beside the labels on the same trials, and the estimates that these correct."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +9,7 @@ from statistics import fmean
 from evalspec.compare import samples
 from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
+from evalspec.stats.groups import grouped
 from evalspec.stats.intervals import MAX_LOST_SHARE, Interval, Verdict, verdict
 from evalspec.stats.prediction_powered import (
     MIN_LABELLED,
@@ -73,16 +74,11 @@ class Calibration:
 
     @cached_property
     def by_agent(self) -> dict[str, list[JudgedTrial]]:
-        grouped = defaultdict(list)
-        for trial in self.trials:
-            grouped[trial.agent].append(trial)
-        return dict(grouped)
+        return grouped((trial.agent, trial) for trial in self.trials)
 
     def split(self, part_of: dict[str, str]) -> dict[str, "Calibration"]:
         """One for each part, given the part that each scenario is in."""
-        parts = defaultdict(list)
-        for trial in self.trials:
-            parts[part_of[trial.scenario_id]].append(trial)
+        parts = grouped((part_of[trial.scenario_id], trial) for trial in self.trials)
         return {part: replace(self, trials=trials) for part, trials in parts.items()}
 
     def labelled(self, *agents: str) -> list[JudgedTrial]:
@@ -131,10 +127,8 @@ class Calibration:
 
     def _units(self, trials: list[JudgedTrial]) -> Iterator[tuple[str, Unit]]:
         """Weighted as the mean is: repeats within a scenario, then scenarios within a cluster."""
-        repeats, grouped = Counter(trial.scenario_id for trial in trials), defaultdict(list)
-        for trial in trials:
-            grouped[trial.unit].append(trial)
-        for key, group in grouped.items():
+        repeats = Counter(trial.scenario_id for trial in trials)
+        for key, group in grouped((trial.unit, trial) for trial in trials).items():
             scenarios = len({trial.scenario_id for trial in group})
             weighted = [(t, 1 / scenarios / repeats[t.scenario_id]) for t in group]
             known = [trial for trial in group if trial.trial_id in self.labels]

@@ -168,12 +168,6 @@ def _direction(before: float | None, after: float | None, better: str) -> str | 
     return "worse" if (after > before) == (better == "lower") else "better"
 
 
-def _keys(moves: Moves) -> Iterator[tuple[str, str, str]]:
-    """Each metric with each agent, and that agent's old name."""
-    for metric in moves.old.rules | moves.new.rules:
-        yield from ((metric, agent, was) for agent, was in moves.agents.items())
-
-
 def _overall(moves: Moves) -> Means:
     """As each side's own report gives them."""
     old, new = (read_results(moves.db, s, sliced=False).agents for s in (moves.old, moves.new))
@@ -181,21 +175,24 @@ def _overall(moves: Moves) -> Means:
     def mean(agent: AgentResult, metric: str) -> float | None:
         return agent.metrics[metric].mean if metric in agent.metrics else None
 
-    return {(m, now): (mean(old[was], m), mean(new[now], m)) for m, now, was in _keys(moves)}
+    return {
+        (metric, now): (mean(old[was], metric), mean(new[now], metric))
+        for metric in moves.old.rules | moves.new.rules
+        for now, was in moves.agents.items()
+    }
 
 
 def _without_errors(moves: Moves) -> Means:
     """Of two scorings of one run."""
-    means = {}
-    for scoring, side in ((moves.old, "before"), (moves.new, "after")):
+
+    def means(scoring: Scoring, side: str) -> dict[Key, float]:
         samples.gather(moves.db, _unsliced(scoring))
         moves.leave_out_errors(side, [*moves.agents])
-        for row in samples.of_agents(moves.db):
-            means[side, row["metric"], row["agent"]] = row["counted"] and row["counted"].mean
-    return {
-        (metric, now): (means.get(("before", metric, now)), means.get(("after", metric, now)))
-        for metric, now, _ in _keys(moves)
-    }
+        rows = (row for row in samples.of_agents(moves.db) if row["counted"])
+        return {(row["metric"], row["agent"]): row["counted"].mean for row in rows}
+
+    before, after = means(moves.old, "before"), means(moves.new, "after")
+    return {key: (before.get(key), after.get(key)) for key in before | after}
 
 
 def _compared(moves: Moves, with_errors: bool) -> dict[Key, Comparison]:

@@ -27,13 +27,13 @@ class GateResult:
 def check_gates(scoring: Scoring, results: Results) -> Iterator[GateResult]:
     for gate in scoring.gates:
         check = _check_corrected if gate.corrected else _check
-        for agent in agents_of(gate, scoring):
+        for agent in _agents_of(gate, scoring):
             for condition, limit in gate.conditions.items():
                 passed, reason = check(scoring, results, gate.metric, agent, condition, limit)
                 yield GateResult(gate.metric, agent, condition, limit, passed, reason)
 
 
-def agents_of(gate: Gate, scoring: Scoring) -> list[str]:
+def _agents_of(gate: Gate, scoring: Scoring) -> list[str]:
     if gate.agent is not None:
         named = [a for a in scoring.baselines if gate.agent in (a, agent_of(a))]
         return named or [gate.agent]
@@ -88,14 +88,14 @@ def _check_corrected(
     return passed, f"corrected by labels, {reason.replace('add scenarios', 'add labels')}"
 
 
-def loss(low: float | None, high: float | None, rule: Rule) -> tuple[float, float]:
+def _loss(low: float | None, high: float | None, rule: Rule) -> tuple[float, float]:
     """The least and the greatest loss that this interval of a difference allows."""
     assert low is not None and high is not None
     return (low, high) if rule.better == "lower" else (-high, -low)
 
 
 def _no_regression(found: Comparison, rule: Rule) -> tuple[bool, str]:
-    least, most = loss(found.low, found.high, rule)
+    least, most = _loss(found.low, found.high, rule)
     if found.verdict == "invalid":
         return False, "there is no verdict"
     if found.verdict == "worse":
@@ -106,12 +106,12 @@ def _no_regression(found: Comparison, rule: Rule) -> tuple[bool, str]:
 
 
 def _not_worse(found: Comparison, rule: Rule, limit: float) -> tuple[bool, str]:
-    least, most = loss(found.low, found.high, rule)
+    least, most = _loss(found.low, found.high, rule)
     if most <= limit:
         return True, "any loss is ruled out" if most <= 0 else f"the loss is {most:,.3g} at most"
     if least > 0:
         return False, f"it is worse than {found.baseline}, by {least:,.3g} to {most:,.3g}"
-    seen, _ = loss(found.diff, found.diff, rule)
+    seen, _ = _loss(found.diff, found.diff, rule)
     advice = f"the loss seen is {seen:,.3g}" if seen >= limit and seen > 0 else "add scenarios"
     return False, f"{count(found.n, 'pair')} cannot rule out a loss of {most:,.3g}; {advice}"
 

@@ -64,12 +64,12 @@ _COUNTS = f"""
       {", ".join(f"count(*) filter ({test}) as {kind}" for kind, test in KINDS.items())}
     from moves group by all
 """
-_PLACED = """
-    select metric, agent, scenario_id, repeat, before, after, direction from moves where {test}
-    qualify row_number() over (partition by metric, agent order by {order}) <= $limit
-    order by {order}
-"""
 _LARGEST = "abs(change) desc nulls last, scenario_id, repeat"
+_OF_EACH = f"""
+    select metric, agent, scenario_id, repeat, before, after, direction from moves where {{test}}
+    qualify row_number() over (partition by metric, agent order by {_LARGEST}) <= $limit
+    order by {_LARGEST}
+"""
 _PAGE = f"""
     select metric, agent, scenario_id, repeat, before, after, direction from moves
     where {{test}} and list_contains($metrics, metric) and list_contains($agents, agent)
@@ -122,7 +122,7 @@ class Moves:
 
     def largest(self, test: str, limit: int) -> list[Row]:
         """After `find`, so many for each metric and agent."""
-        return self._fetch(_PLACED.format(test=test, order=_LARGEST), limit=limit)
+        return self._fetch(_OF_EACH.format(test=test), limit=limit)
 
     def page(self, kind: str, limit: int, offset: int) -> list[Row]:
         self._make("temp table if not exists")

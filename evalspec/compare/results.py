@@ -80,13 +80,12 @@ def results_of(db: Connection, scoring: Scoring) -> Results:
         name: replace(spent.get(name, AgentResult()), metrics=whole.agents.get(name, {}))
         for name in scoring.baselines
     }
-    best, ranked = frontier(agents, scoring), leaderboard(db, agents, scoring)
     return Results(
         agents,
         whole.comparisons,
         list(slices.values()),
-        best,
-        ranked,
+        frontier(agents, scoring),
+        leaderboard(db, agents, scoring),
         rankings_of(db, scoring),
         labelled,
     )

@@ -82,7 +82,8 @@ def _sums(*columns: str) -> str:
     return ", ".join(f"coalesce(sum({column}), 0)::bigint as {column}" for column in columns)
 
 
-def _pointer(field: str) -> str:
+def pointer_to(field: str) -> str:
+    """The JSON pointer to a scenario's field."""
     return "/" + field.replace("~", "~0").replace("/", "~1")
 
 
@@ -103,9 +104,9 @@ def group(db: Connection, scoring: Scoring) -> None:
     fields, cluster = ["", *dict.fromkeys(scoring.compare.slices)], scoring.compare.cluster
     parameters = {
         "fields": fields,
-        "pointers": [*map(_pointer, fields)],
+        "pointers": [*map(pointer_to, fields)],
         "needs_data": bool(cluster or scoring.compare.slices),  # it may hold long documents
-        "cluster": cluster and _pointer(cluster),
+        "cluster": cluster and pointer_to(cluster),
         "run": scoring.run_id,
         "scoring": scoring.scoring_id,
     }
@@ -195,15 +196,12 @@ def mostly_unobserved(unobserved: int, observed: int) -> bool:
     return unobserved > MAX_LOST_SHARE * (unobserved + max(observed, 0))
 
 
-def _denoised(mean: float, scale: float) -> float:
-    """Gains and losses that cancel leave a rounding error, which is no difference."""
-    return 0.0 if abs(mean) < 1e-13 * scale else mean
-
-
 def _samples(db: Connection, sql: str, **parameters: Any) -> list[Row]:
     rows = fetch(db, sql, **parameters)
     for row in rows:
         for key in ("counted", "finished"):
-            n, mean, *rest = row[key]
-            row[key] = Sample(int(n), _denoised(mean, rest[-1]), *rest) if n else None
+            n, mean, variance, least, most, scale = row[key]
+            if n and abs(mean) < 1e-13 * scale:
+                mean = 0.0  # gains and losses that cancel leave a rounding error
+            row[key] = Sample(int(n), mean, variance, least, most, scale) if n else None
     return rows

@@ -1,13 +1,12 @@
 """Whether a metric's definition shows that it is never negative. Scores alone cannot show that."""
 
-import json
 import re
 from functools import cache
 from typing import Any
 
-import duckdb
 from jinja2 import Environment, TemplateSyntaxError, nodes
 
+from evalspec.analysis.sql_paths import parse_sql
 from evalspec.metrics.rules import Rule
 from evalspec.stats.intervals import Sample
 
@@ -78,9 +77,7 @@ def _is_amount(node: nodes.Node | None) -> bool:
 def _query_gives_amount(sql: str) -> bool:
     if not sql:
         return False
-    with duckdb.connect() as db:  # the query is parsed, not run
-        ((tree,),) = db.execute("select json_serialize_sql($sql::varchar)", {"sql": sql}).fetchall()
-    statements = json.loads(tree).get("statements", [])
+    statements = parse_sql(sql).get("statements", [])
     columns = [column for each in statements for column in each["node"].get("select_list", [])]
     return any(c.get("alias", "").lower() == "value" and _is_sql_amount(c) for c in columns)
 

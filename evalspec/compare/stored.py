@@ -1,6 +1,6 @@
 """A scoring's results as a row of the store, so that reading a large run need not work them out."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -29,13 +29,8 @@ def _made_by() -> str:
 
 def results_row(results: Results) -> Row:
     means = sum(len(own) for part in results.slices for own in part.agents.values())
-    whole = {
-        "agents": {name: asdict(agent) for name, agent in results.agents.items()},
-        "comparisons": [*map(asdict, results.comparisons)],
-        "frontier": results.frontier and asdict(results.frontier),
-        "leaderboard": [*map(asdict, results.leaderboard)],
-        "rankings": [*map(asdict, results.rankings)],
-    }
+    whole = asdict(replace(results, slices=[], calibrations={}))
+    del whole["slices"], whole["calibrations"]
     return {
         "made_by": _made_by(),
         "whole": whole,

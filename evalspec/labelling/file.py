@@ -6,6 +6,7 @@ import io
 import os
 import shutil
 from collections.abc import Iterable
+from pathlib import Path
 
 from evalspec.errors import EvalspecError
 from evalspec.metrics.labels import FORMULA_SIGNS, OWN_FIELDS
@@ -41,10 +42,7 @@ class LabelFile:
         line = self._as_cells(row) if self._delimiters else to_json(row) + "\n"
         written = line.encode(self._encoding)
         held = self._read()
-        with self.path.open("ab") as file:
-            file.write((b"" if held[-1:] in b"\r\n" else b"\n") + written)
-            file.flush()
-            os.fsync(file.fileno())
+        _write(self.path, "ab", (b"" if held[-1:] in b"\r\n" else b"\n") + written)
         return written
 
     def remove(self, written: bytes) -> None:
@@ -59,9 +57,8 @@ class LabelFile:
         ending = "\r\n" if b"\r\n" in held else "\n"
 
         def lines(rows: Iterable[list[str]]) -> str:
-            csv.writer(text := io.StringIO(), delimiter=delimiter, lineterminator=ending).writerows(
-                rows
-            )
+            text = io.StringIO()
+            csv.writer(text, delimiter=delimiter, lineterminator=ending).writerows(rows)
             return text.getvalue()
 
         if missing := [field for field in OWN_FIELDS if loosely(field) not in map(loosely, header)]:
@@ -92,13 +89,17 @@ class LabelFile:
         """Whole or not at all."""
         target = self.path.resolve()
         draft = target.with_name(f".{target.name}.{os.getpid()}")
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        _write(draft, "wb", content)
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _write(path: Path, mode: str, content: bytes) -> None:
+    with path.open(mode) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _as_text(value: object) -> str:

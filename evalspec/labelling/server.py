@@ -1,7 +1,5 @@
 """Serves the labelling page on 127.0.0.1. Only a form from that page can write a label."""
 
-import base64
-import hashlib
 import secrets
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ from evalspec.labelling.session import Session
 from evalspec.loopback import Handler, is_addressed_here
 from evalspec.messages import Image, Message
 from evalspec.metrics.judge import FENCED
-from evalspec.report.html import TEMPLATES, environment
+from evalspec.report.html import TEMPLATES, environment, headers
 from evalspec.report.sections.corrections import confusion_table, estimates_table, shortfall
 
 _FOLDER = Path(__file__).with_name("templates")
@@ -80,15 +78,8 @@ class Page:
         return web.Response(status=status, text=text, content_type="text/html")
 
     async def _protect(self, _: web.Request, response: web.StreamResponse) -> None:
-        response.headers["Content-Security-Policy"] = (
-            f"default-src 'none'; style-src {_hashed(self.style)}; img-src data:; "
-            f"script-src {_hashed(self.script)}; base-uri 'none'; form-action 'self'; "
-            "frame-ancestors 'none'"
-        )
-        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers.update(headers(self.style, self.script))
         response.headers["Referrer-Policy"] = "same-origin"  # with none, a form's Origin is "null"
-        response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
-        response.headers["Cache-Control"] = "no-store"
 
 
 def _asked(request: list[dict[str, Any]] | None) -> dict[str, Any]:
@@ -96,7 +87,3 @@ def _asked(request: list[dict[str, Any]] | None) -> dict[str, Any]:
     message = Message.from_wire(request[-1]) if request else Message("user")
     pieces = [piece for n, piece in enumerate(FENCED.split(message.text)) if n % 3 != 1]
     return {"pieces": pieces, "images": [p.url for p in message.parts if isinstance(p, Image)]}
-
-
-def _hashed(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

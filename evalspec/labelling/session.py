@@ -10,6 +10,7 @@ from evalspec.errors import EvalspecError, suggest
 from evalspec.labelling.file import LabelFile
 from evalspec.metrics.labels import Label, fingerprint, read_labels
 from evalspec.metrics.rules import Rule
+from evalspec.stats.groups import grouped
 from evalspec.store.database import Store
 from evalspec.store.queries import fetch, find_run, stream
 from evalspec.values import Row, digest, listed
@@ -56,12 +57,11 @@ class Session:
 
     def _read(self, trials: list[JudgedTrial], labels: list[Label]) -> None:
         """From the file, which may have gained labels since the run was scored."""
-        by_place, scores = defaultdict(list), defaultdict(list)
+        by_place = grouped(((label.scenario_id, label.repeat), label) for label in labels)
+        scores = defaultdict(list)
         self._lapsed: set[str] = set()
-        for label in labels:
-            by_place[label.scenario_id, label.repeat].append(label)
         for trial in trials:
-            for label in by_place[trial.scenario_id, trial.repeat]:
+            for label in by_place.get((trial.scenario_id, trial.repeat), ()):
                 match label.status(trial.agent, self._hashes[trial.trial_id]):
                     case "trial":
                         scores[trial.trial_id].append(label.score)

@@ -1,6 +1,5 @@
 """A comparison of two runs or scorings in words and tables, for any format to lay out."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -11,6 +10,7 @@ from evalspec.report import figures as f
 from evalspec.report.headline import MAX_HEADLINES, difference_figures
 from evalspec.report.section import Table
 from evalspec.report.word_diff import word_diff
+from evalspec.stats.groups import grouped
 from evalspec.values import Row, count, listed, shorten, tidy, to_text
 
 DETAIL = "evidence"
@@ -45,10 +45,7 @@ def is_brief(edit: Edit) -> bool:
 
 def errors(all_changes: list[Change]) -> Iterator[str]:
     """A sentence for each cause, since an interrupted run has the same one on every metric."""
-    alike = defaultdict(list)
-    for change in all_changes:
-        if change.errors:
-            alike[change.first_error].append(change)
+    alike = grouped((change.first_error, change) for change in all_changes if change.errors)
     for reason, changes in alike.items():
         metrics = dict.fromkeys(change.metric for change in changes)
         before, after = (_trials(changes, f"errors_{side}") for side in ("before", "after"))
@@ -61,10 +58,8 @@ def errors(all_changes: list[Change]) -> Iterator[str]:
 
 def _trials(changes: list[Change], field: str) -> int:
     """Of all agents, on the metric that lost most of each."""
-    most: dict[str, int] = defaultdict(int)
-    for change in changes:
-        most[change.agent] = max(most[change.agent], getattr(change, field))
-    return sum(most.values())
+    by_agent = grouped((change.agent, getattr(change, field)) for change in changes)
+    return sum(map(max, by_agent.values()))
 
 
 def _overall(changes: list[Change]) -> str:
@@ -156,8 +151,7 @@ def _before_and_after(changes: list[Change]) -> Table:
     for change in changes:
         means, found = (f.number(change.before), f.number(change.after)), change.comparison
         lost = f"{change.errors_before:,} → {change.errors_after:,}" if change.errors else ""
-        gap = f.with_interval(found.diff, found.low, found.high, True) if found else ""
-        verdict = found.verdict if found else ""
+        gap, verdict = f.difference(found), found.verdict if found else ""
         rows.append([change.metric, change.agent, *means, _moved(change), lost, gap, verdict])
     header = ["metric", "agent", "before", "after", "moved", "errors", "difference [95%]"]
     return Table([*header, "verdict"], rows, frozenset([2, 3]))

@@ -4,16 +4,14 @@ Positions are percentages, so a picture fills any width while its text keeps its
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from evalspec.compare.comparisons import Comparison
-from evalspec.compare.results import Slice
-from evalspec.compare.scoring import Scoring
 from evalspec.metrics.rules import Rule
 from evalspec.report.model import Report
+from evalspec.stats.groups import grouped
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row
@@ -105,13 +103,13 @@ class Spread:
         return max(int(row["scenarios"]) for rows in self.bins.values() for row in rows)
 
 
-def in_order(scoring: Scoring) -> list[Rule]:
-    return sorted(scoring.rules.values(), key=lambda rule: rule.name != scoring.compare.primary)
+def _in_order(report: Report) -> list[Rule]:
+    return sorted(report.rules.values(), key=lambda rule: rule.name != report.primary)
 
 
-def forests(report: Report, scoring: Scoring) -> list[Forest]:
+def forests(report: Report) -> list[Forest]:
     found = []
-    for rule in in_order(scoring):
+    for rule in _in_order(report):
         if rows := [c for c in report.results.comparisons if c.metric == rule.name]:
             ends = [rule.margin, *(end for c in rows for end in (c.low, c.diff, c.high))]
             found.append(Forest(rule, Axis.around_zero(ends), rows))
@@ -125,28 +123,19 @@ def metric_axis(
     return Axis.over([*(rule.range or ()), *ends, *also], steps)
 
 
-def spreads(db: Connection, report: Report, scoring: Scoring) -> list[Spread]:
+def spreads(db: Connection, report: Report, scoring_id: str) -> list[Spread]:
     agents = report.results.agents.values()
     axes = {
-        name: metric_axis(scoring.rules[name], (a.metrics.get(name) for a in agents), row["ends"])
-        for row in fetch(db, _EXTENTS, scoring=scoring.scoring_id)
-        for name in [row["metric"]]
+        name: metric_axis(report.rules[name], (a.metrics.get(name) for a in agents), ends)
+        for name, ends in db.execute(_EXTENTS, {"scoring": scoring_id}).fetchall()
     }
     if not axes:
         return []
-    bins: dict[str, dict[str, list[Row]]] = {name: defaultdict(list) for name in axes}
     lows = [axis.low for axis in axes.values()]
     widths = [(axis.high - axis.low) / axis.bins for axis in axes.values()]
-    for row in fetch(
-        db, _BINS, scoring=scoring.scoring_id, metrics=[*axes], lows=lows, widths=widths
-    ):
-        bins[row["metric"]][row["agent"]].append(row)
+    bins = fetch(db, _BINS, scoring=scoring_id, metrics=[*axes], lows=lows, widths=widths)
     return [
-        Spread(r, axes[r.name], dict(bins[r.name])) for r in in_order(scoring) if r.name in axes
+        Spread(rule, axes[name], grouped((b["agent"], b) for b in bins if b["metric"] == name))
+        for rule in _in_order(report)
+        if (name := rule.name) in axes
     ]
-
-
-def slice_axis(slices: list[Slice], rule: Rule) -> Axis:
-    return metric_axis(
-        rule, (own.get(rule.name) for part in slices for own in part.agents.values())
-    )

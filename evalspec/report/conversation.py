@@ -224,6 +224,5 @@ class _Chat:
 
 def _content(text: str) -> Any:
     """A reply that is a JSON object is shown by its fields."""
-    return (
-        data if text[:1] == "{" and isinstance(data := json_or_text(text), dict) else text or None
-    )
+    data = json_or_text(text) if text.startswith("{") else None
+    return data if isinstance(data, dict) else text or None

@@ -1,5 +1,6 @@
 """What stands behind a trial's scores: their details, the matches and the judges' calls."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,20 +94,18 @@ def matches_of(db: Connection, scoring: Scoring, trial_id: str) -> list[Match]:
             row["opponent"],
             row["opponent_trial_id"],
             _OUTCOMES[row["value"]],
-            [
-                _verdict(row, order, letter)
-                for order, letter in (("first", "A"), ("second", "B"))
-                if row[f"shown_{order}"] or row[f"why_{order}"]
-            ],
+            list(_orders(row)),
         )
         for row in fetch(db, _MATCHES, scoring=scoring.scoring_id, trial=trial_id)
     ]
 
 
-def _verdict(row: Row, order: str, letter: str) -> Point:
-    winner = row[f"shown_{order}"]
-    said = {letter: "won", "tie": "tie", None: "no verdict"}.get(winner, "lost")
-    return Point(f"{said} as {letter}", _GOOD.get(said), "", row[f"why_{order}"] or "")
+def _orders(row: Row) -> Iterator[Point]:
+    for order, letter in (("first", "A"), ("second", "B")):
+        winner, why = row[f"shown_{order}"], row[f"why_{order}"]
+        if winner or why:
+            said = {letter: "won", "tie": "tie", None: "no verdict"}.get(winner, "lost")
+            yield Point(f"{said} as {letter}", _GOOD.get(said), "", why or "")
 
 
 def judge_calls(db: Connection, scoring: Scoring, calls: list[Row], scores: list[Row]) -> list[Row]:

@@ -2,6 +2,9 @@
 
 import math
 
+from evalspec.compare.calibration import CorrectedDifference
+from evalspec.compare.comparisons import Difference
+
 UNKNOWN = "unknown"
 
 
@@ -22,6 +25,10 @@ def with_interval(
 ) -> str:
     around = "" if low is None else f" [{number(low)}, {number(high)}]"
     return number(value, signed) + around
+
+
+def difference(found: Difference | CorrectedDifference | None) -> str:
+    return with_interval(found.diff, found.low, found.high, signed=True) if found else ""
 
 
 def p_value(p: float | None) -> str:

@@ -1,12 +1,12 @@
 """The audit's findings in a few words. `evalspec audit` has the rest."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 
 from evalspec.audit.coverage import not_examined
 from evalspec.plugins import Finding
 from evalspec.report.model import Report
+from evalspec.stats.groups import grouped
 
 ALIKE_SHOWN = 3
 _SENTENCE_END = re.compile(r"(?<=[^.]\.) (?=[A-Z`])")
@@ -30,9 +30,7 @@ def beyond_gist(finding: Finding) -> str:
 
 def by_code(findings: Iterable[Finding], alike: int = ALIKE_SHOWN) -> dict[str, str]:
     """A paragraph for each severity and code, which names at most `alike` findings."""
-    groups = defaultdict(list)
-    for finding in findings:
-        groups[f"{finding.severity} {finding.code}"].append(gist(finding))
+    groups = grouped((f"{finding.severity} {finding.code}", gist(finding)) for finding in findings)
     return {
         title: " ".join(said[:alike]) + f" And {len(said) - alike} more." * (len(said) > alike)
         for title, said in groups.items()

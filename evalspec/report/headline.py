@@ -1,13 +1,12 @@
 """The answer on the primary metric, in a sentence or three."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from evalspec.compare.comparisons import Comparison
-from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
 from evalspec.report.model import Report
 from evalspec.spec.declarations import agent_of
+from evalspec.stats.groups import grouped
 from evalspec.stats.intervals import Verdict
 from evalspec.values import count, listed
 
@@ -27,14 +26,12 @@ def verdicts(report: Report) -> list[str]:
     """A sentence for each comparison on the primary metric, or else a ranking or each mean."""
     if report.scoring is None:
         return [_progress(report)]
-    primary = report.scoring.compare.primary
-    if primary is None:
+    if not report.primary:
         return ["The spec has no metrics. Add some, then `evalspec rescore` it."]
-    decisive = decisive_comparisons(report)
-    if len(decisive) > MAX_HEADLINES:
-        return [_tally(report, decisive), *_leader(report, primary)]
-    said = [_verdict(report, found) for found in decisive]
-    return said or list(_leader(report, primary)) or list(_means(report, primary))
+    if len(report.decisive) > MAX_HEADLINES:
+        return [_tally(report), *_leader(report)]
+    said = [_verdict(report, found) for found in report.decisive]
+    return said or list(_leader(report)) or list(_means(report))
 
 
 def _progress(report: Report) -> str:
@@ -56,21 +53,23 @@ def verdict_of(report: Report, found: Comparison) -> str:
     return "partial" if cut_short else found.verdict
 
 
-def decisive_comparisons(report: Report) -> list[Comparison]:
-    return [found for found in report.results.comparisons if not found.exploratory]
-
-
 def warned(codes: list[str]) -> str:
     return f" (warning: {', '.join(codes)})" if codes else ""
 
 
-def rule_of(report: Report, found: Comparison) -> Rule:
-    assert report.scoring is not None
-    return report.scoring.rules[found.metric]
+def ranks_first(report: Report, tied: list[str], of: int, doubted: list[str]) -> str:
+    doubts = warned(report.doubts(report.primary, *doubted))
+    verb = "rank" if tied[1:] else "ranks"
+    return f"{listed(tied)} {verb} first of {of} on {report.primary}{doubts}"
 
 
-def unit(report: Report) -> str:
-    return "cluster" if report.scoring and report.scoring.compare.cluster else "scenario"
+def lead_over(close: list[str]) -> str:
+    return f"The lead over {listed(close)} is not settled." if close else "The lead is clear."
+
+
+def win_and_lose(report: Report) -> tuple[str, str]:
+    neutral = report.rules[report.primary].better == "neither"
+    return ("is higher on", "is lower on") if neutral else ("wins", "loses")
 
 
 def verdict_words(report: Report, found: Comparison) -> str:
@@ -87,45 +86,38 @@ def difference_figures(found: Comparison) -> str:
     )
 
 
-def _tally(report: Report, decisive: list[Comparison]) -> str:
+def _tally(report: Report) -> str:
     """Many comparisons in one sentence, the best agents first. The tables have their figures."""
     ranks = {place.agent: place.rank for place in report.results.leaderboard}
-    groups = defaultdict(list)
-    decisive = sorted(decisive, key=lambda found: ranks.get(found.agent, len(ranks) + 1))
-    for found in decisive:
-        groups[found.verdict].append(found.agent)
+    decisive = sorted(report.decisive, key=lambda found: ranks.get(found.agent, len(ranks) + 1))
+    groups = grouped((found.verdict, found.agent) for found in decisive)
     baselines = listed(list(dict.fromkeys(agent_of(c.baseline) for c in decisive)))
     sides = (side for found in decisive for side in (found.agent, found.baseline))
-    doubts = warned(report.doubts(decisive[0].metric, *sides))
+    doubts = warned(report.doubts(report.primary, *sides))
     parts = (f"{word} for {listed(groups[word], 6)}" for word in _VERDICTS if word in groups)
-    said = f"Against {baselines} on {decisive[0].metric}{doubts}: {'; '.join(parts)}."
+    said = f"Against {baselines} on {report.primary}{doubts}: {'; '.join(parts)}."
     leaning = [found for found in decisive if _leans(report, found)]
     return " ".join([said, *(_record(report, found) for found in leaning[:2])])
 
 
-def _leader(report: Report, metric: str) -> Iterator[str]:
+def _leader(report: Report) -> Iterator[str]:
     if not (places := report.results.leaderboard):
         return
     first, *rest = places
     tied = [place.agent for place in places if place.rank == 1]
     close = [p.agent for p in rest if p.rank > 1 and p.against_first != "worse"]
-    doubts = warned(report.doubts(metric, *tied))
-    summary = report.results.agents[first.agent].metrics[metric]
-    said = (
-        f"{listed(tied)} {'rank' if tied[1:] else 'ranks'} first of {len(places)} on "
-        f"{metric}{doubts}: {f.number(first.mean)} over {count(summary.n, unit(report))}"
-    )
+    size = count(report.results.agents[first.agent].metrics[report.primary].n, report.unit)
+    said = f"{ranks_first(report, tied, len(places), tied)}: {f.number(first.mean)} over {size}"
     if (second := next((place for place in rest if place.rank > 1), None)) is None:
         yield f"{said}."
         return
     said += f", against {f.number(second.mean)} for {second.agent}"
     said += relative_price(report, first.agent, second.agent) if len(tied) == 1 else ""
-    lead = f"over {listed(close)} is not settled" if close else "is clear"
-    yield f"{said}. The lead {lead}."
+    yield f"{said}. {lead_over(close)}"
 
 
 def _verdict(report: Report, found: Comparison) -> str:
-    rule = rule_of(report, found)
+    rule = report.rules[found.metric]
     doubts = warned(report.doubts(found.metric, found.agent, found.baseline))
     opening = verdict_words(report, found)
     if found.verdict == "invalid":
@@ -139,7 +131,7 @@ def _verdict(report: Report, found: Comparison) -> str:
         opening += f", within ±{rule.margin:g}"
     if rule.better == "lower":
         opening += ", where lower is better"
-    within = f" in {count(found.n, 'cluster')}" if unit(report) == "cluster" else ""
+    within = f" in {count(found.n, 'cluster')}" if report.unit == "cluster" else ""
     over = f"over {count(found.pairs, 'scenario')}{within}"
     price = relative_price(report, found.agent, found.baseline)
     return f"{opening}: {difference_figures(found)} {over}{price}."
@@ -150,24 +142,22 @@ def _why_invalid(report: Report, found: Comparison) -> str:
         return f"what it reads could not be observed on {count(found.unobserved, 'scenario')}"
     if found.lost:
         return f"errors took {found.lost:,} of {count(found.lost + found.pairs, 'pair')}"
-    return f"an interval needs two {unit(report)}s that both have a score on"
+    return f"an interval needs two {report.unit}s that both have a score on"
 
 
 def _leans(report: Report, found: Comparison) -> bool:
     """Whether wins and losses say more than the interval does, and the mean agrees with them."""
     if found.verdict != "inconclusive" or found.sign_p is None or found.sign_p >= 0.05:
         return False
-    gain = (found.diff or 0) * (-1 if rule_of(report, found).better == "lower" else 1)
+    gain = (found.diff or 0) * (-1 if report.rules[found.metric].better == "lower" else 1)
     return gain * (found.sign_wins - found.sign_losses) > 0
 
 
 def _record(report: Report, found: Comparison) -> str:
-    neutral = rule_of(report, found).better == "neither"
-    verbs = ("is higher on", "is lower on") if neutral else ("wins", "loses")
-    sides = zip((found.sign_wins, found.sign_losses), verbs, strict=True)
+    sides = zip((found.sign_wins, found.sign_losses), win_and_lose(report), strict=True)
     (most, verb), (fewest, other) = sorted(sides, reverse=True)
     return (
-        f"{found.agent} {verb} {count(most, unit(report))} and {other} "
+        f"{found.agent} {verb} {count(most, report.unit)} and {other} "
         f"{f.whole(fewest) if fewest else 'none'} ({f.p_value(found.sign_p)})."
     )
 
@@ -175,10 +165,8 @@ def _record(report: Report, found: Comparison) -> str:
 def relative_price(report: Report, agent: str, other: str) -> str:
     """In money where both have a price, since fewer tokens of a dearer model may cost more."""
     ours, theirs = report.results.agents[agent], report.results.agents[other]
-    ratios, costs = (
-        report.results.ratios(agent, other),
-        (ours.cost_per_trial, theirs.cost_per_trial),
-    )
+    ratios = report.results.ratios(agent, other)
+    costs = ours.cost_per_trial, theirs.cost_per_trial
     if None not in costs and any(costs):
         rough = "about " if ours.unpriced or theirs.unpriced else ""
         if ratio := ratios["cost_ratio"]:
@@ -189,7 +177,8 @@ def relative_price(report: Report, agent: str, other: str) -> str:
     return f", at {rough}{f.multiple(ratio)} the tokens" if ratio else ""
 
 
-def _means(report: Report, metric: str) -> Iterator[str]:
+def _means(report: Report) -> Iterator[str]:
+    metric = report.primary
     for name, agent in report.results.agents.items():
         summary, doubts = agent.metrics.get(metric), warned(report.doubts(metric, name))
         if summary and summary.mean is None:
@@ -198,5 +187,5 @@ def _means(report: Report, metric: str) -> Iterator[str]:
             sure = f" (95% interval {f.number(summary.low)} to {f.number(summary.high)})"
             yield (
                 f"{name} scores {f.number(summary.mean)} on {metric}{doubts}"
-                f"{'' if summary.low is None else sure} over {count(summary.n, unit(report))}."
+                f"{'' if summary.low is None else sure} over {count(summary.n, report.unit)}."
             )

@@ -69,12 +69,26 @@ def _style() -> str:
     return "".join(path.read_text("ascii") for path in sorted(TEMPLATES.glob("*.css")))
 
 
-def policy() -> str:
-    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
-    return (
-        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; "
-        "base-uri 'none'; form-action 'self'"
-    )
+def _admitted(kind: str, text: str) -> str:
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    return f"{kind}-src 'sha256-{digest}'"
+
+
+def _policy(style: str) -> str:
+    own = _admitted("style", style)
+    return f"default-src 'none'; {own}; img-src data:; base-uri 'none'; form-action 'self'"
+
+
+def headers(style: str = "", script: str = "") -> dict[str, str]:
+    """For every response of a server, whose pages may have a style and a script of their own."""
+    scripts = f"; {_admitted('script', script)}" if script else ""
+    return {
+        "Content-Security-Policy": f"{_policy(style or _style())}{scripts}; frame-ancestors 'none'",
+        "X-Content-Type-Options": "nosniff",
+        "Referrer-Policy": "no-referrer",
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Cache-Control": "no-store",
+    }
 
 
 def environment(*folders: Path) -> Environment:
@@ -87,9 +101,9 @@ def environment(*folders: Path) -> Environment:
         lstrip_blocks=True,
     )
     templates.globals |= {each.__name__: each for each in (verdict_of, total_cost, total_tokens)}
-    templates.globals |= {"style": Markup(_style()), "policy": policy(), "address": address}
+    templates.globals |= {"address": address, "axis_over": charts.Axis.over}
+    templates.globals |= {"style": Markup(_style()), "policy": _policy(_style())}
     templates.globals |= {"f": figures, "sentences": sentences, "audit": findings, "count": count}
-    templates.globals["axis_over"] = charts.Axis.over
     templates.tests["matching"] = lambda text, pattern: bool(re.search(pattern, text))
     templates.filters |= {
         "gist": gist,

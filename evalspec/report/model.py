@@ -12,6 +12,7 @@ from evalspec.compare.results import Results
 from evalspec.compare.scoring import Scoring, scorings_of
 from evalspec.compare.stored import read_results
 from evalspec.compare.summaries import totals
+from evalspec.metrics.rules import Rule
 from evalspec.plugins import Finding, modules_of
 from evalspec.report.costs import Cost, costs_of
 from evalspec.report.section import Section
@@ -80,6 +81,28 @@ class Report:
     sections: list[Section] = field(default_factory=list)  # from the files of sections/
 
     @property
+    def rules(self) -> dict[str, Rule]:
+        return self.scoring.rules if self.scoring else {}
+
+    @property
+    def primary(self) -> str:
+        """Empty if the run is not scored, or has no metrics."""
+        return (self.scoring.compare.primary or "") if self.scoring else ""
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        return self.scoring.pairs if self.scoring else []
+
+    @property
+    def decisive(self) -> list[Comparison]:
+        """The comparisons on the primary metric."""
+        return [found for found in self.results.comparisons if not found.exploratory]
+
+    @property
+    def unit(self) -> str:
+        return "cluster" if self.scoring and self.scoring.compare.cluster else "scenario"
+
+    @property
     def changes(self) -> list[Change]:
         return self.diff.changes if self.diff else []
 
@@ -132,18 +155,18 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""
-        rules = self.scoring.rules if self.scoring else {}
         return {
             "run_id": self.run_id,
             "name": self.name,
             "status": self.status,
             "reason": self.run["reason"],
             "scoring_id": self.scoring and self.scoring.scoring_id,
-            "primary": self.scoring and self.scoring.compare.primary,
+            "primary": self.primary or None,
             "agents": {name: asdict(agent) for name, agent in self.results.agents.items()},
             "comparisons": [self._comparison(found) for found in self.results.comparisons],
             "metrics": {
-                name: {key: getattr(rule, key) for key in _RULE} for name, rule in rules.items()
+                name: {key: getattr(rule, key) for key in _RULE}
+                for name, rule in self.rules.items()
             },
             "slices": [asdict(part) for part in self.results.slices],
             "frontier": self.results.frontier and asdict(self.results.frontier),

@@ -6,7 +6,6 @@ from typing import Any
 from evalspec.metrics.rules import Rule
 from evalspec.report import charts
 from evalspec.report.changes import change_tables
-from evalspec.report.findings import all_clear
 from evalspec.report.model import Report
 from evalspec.report.selection import Listing, Selection
 from evalspec.report.standings import Standings, standings
@@ -24,22 +23,22 @@ def overview(db: Connection, report: Report) -> dict[str, Any]:
     shown: dict[str, Any] = {
         "report": report,
         "agents": list(report.results.agents),
-        "all_clear": all_clear(report),
         "changes": list(change_tables(report.diff, MOVED_SHOWN)),
     }
-    if (scoring := report.scoring) is None or (primary := scoring.compare.primary) is None:
+    if not report.scoring or not report.primary:
         return shown | {"primary": None}
-    slices, rule = report.results.slices[:SLICES_SHOWN], scoring.rules[primary]
-    board = standings(report, primary)
+    slices, rule = report.results.slices[:SLICES_SHOWN], report.rules[report.primary]
+    board = standings(report)
+    by_slice = (own for part in slices for own in part.agents.values())
     return shown | {
         "primary": rule,
         "standings": board,
         "score_axis": charts.metric_axis(rule, (row.summary for row in board.rows), steps=2),
         "charts": tradeoffs(board),
-        "forests": charts.forests(report, scoring),
-        "spreads": charts.spreads(db, report, scoring),
+        "forests": charts.forests(report),
+        "spreads": charts.spreads(db, report, report.scoring.scoring_id),
         "slices": slices,
-        "slice_axis": charts.slice_axis(slices, rule),
+        "slice_axis": charts.metric_axis(rule, (own.get(rule.name) for own in by_slice)),
         "disagreements": _disagreements(db, report, rule, board),
         "further": further_tables(report),
     }
@@ -47,7 +46,7 @@ def overview(db: Connection, report: Report) -> dict[str, Any]:
 
 def _disagreements(db: Connection, report: Report, rule: Rule, board: Standings) -> list[Row]:
     """Each has its agents `ranked`, with the leaderboard's order among equal means."""
-    listing = Listing(db, report.run_id, report.scoring, Selection(metric=rule.name))
+    listing = Listing(db, report, Selection(metric=rule.name))
     rows = [row for row in listing.scenarios(DISAGREEMENTS_SHOWN).rows if row["gap"]]
     for row in rows:
         cells = (row["agents"].get(standing.name) for standing in board.rows)

@@ -48,9 +48,8 @@ class Preview:
     @property
     def cost_usd(self) -> float | None:
         """Of all model calls; unknown if that of any is."""
-        costs = [a.cost_usd for a in self.agents if a.calls.most] + [
-            j.cost_usd for j in self.judges
-        ]
+        costs = [agent.cost_usd for agent in self.agents if agent.calls.most]
+        costs += [judge.cost_usd for judge in self.judges]
         return sum(filter(None, costs)) if costs and None not in costs else None
 
     @property
@@ -63,27 +62,14 @@ class Preview:
 
     def to_dict(self) -> dict[str, Any]:
         agents = {agent.agent: asdict(agent) | _bounds(agent.calls) for agent in self.agents}
-        return (
-            asdict(self)
-            | {"trials": self.trials, "agents": agents, "cost_usd": self.cost_usd}
-            | _bounds(self.calls)
-        )
+        totals = {"trials": self.trials, "agents": agents, "cost_usd": self.cost_usd}
+        return asdict(self) | totals | _bounds(self.calls)
 
     def to_text(self) -> str:
         judged = f", and up to {self.judge_calls:,} of judges" if self.judge_calls else ""
-        rows = [
-            [a.agent, f"{a.trials:,}", str(a.calls), f.whole(a.tokens), f.money(a.cost_usd)]
-            for a in self.agents
-        ]
+        rows = [[a.agent, f"{a.trials:,}", str(a.calls), *_rough(a)] for a in self.agents]
         rows += [
-            [
-                f"judge of {j.metric}",
-                "",
-                f"up to {j.calls:,}",
-                f.whole(j.tokens),
-                f.money(j.cost_usd),
-            ]
-            for j in self.judges
+            [f"judge of {j.metric}", "", f"up to {j.calls:,}", *_rough(j)] for j in self.judges
         ]
         costing = "" if self.cost_usd is None else f" They cost roughly {f.money(self.cost_usd)}."
         header = ["agent", "trials", "calls", "rough tokens", "rough cost"]
@@ -100,6 +86,10 @@ class Preview:
             *(block for agent in self.agents for block in _prompts(agent)),
         ]
         return "\n\n".join(blocks + ([render_findings(self.findings, "")] if self.findings else []))
+
+
+def _rough(part: AgentPreview | JudgePreview) -> tuple[str, str]:
+    return f.whole(part.tokens), f.money(part.cost_usd)
 
 
 def _bounds(calls: Calls) -> dict[str, Any]:

@@ -7,12 +7,14 @@ from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row, to_text
 
-_SCENARIOS = """
+SCENARIOS = """
     select scenario_id, coalesce(changed.data, scenarios.data) as data from scenarios
     left join (from scenario_changes where scoring_id = $scoring) as changed
       using (run_id, scenario_id)
-    where run_id = $run and scenario_id in (select unnest($ids::varchar[]))
+    where run_id = $run
 """
+"""Unlike the view `scored_scenarios`, it also has those of a run that is not scored yet."""
+
 _FIELDS = """
     select inputs, expected_fields from scoring_log join runs using (run_id)
     where scoring_id = $scoring
@@ -23,7 +25,8 @@ def scenario_data(
     db: Connection, run_id: str, scoring: Scoring | None, ids: list[str]
 ) -> dict[str, Row]:
     """By id."""
-    rows = fetch(db, _SCENARIOS, run=run_id, scoring=scoring and scoring.scoring_id, ids=ids)
+    query = f"{SCENARIOS} and scenario_id in (select unnest($ids::varchar[]))"
+    rows = fetch(db, query, run=run_id, scoring=scoring and scoring.scoring_id, ids=ids)
     return {row["scenario_id"]: row["data"] for row in rows}
 
 

@@ -1,15 +1,17 @@
 """One table of scores and cost: a column for each of two agents, or a row for each of many."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from evalspec.compare.comparisons import Comparison
-from evalspec.compare.leaderboard import in_dollars, spent_per_trial
+from evalspec.compare.leaderboard import spent_per_trial
 from evalspec.compare.summaries import AgentResult
 from evalspec.report import figures as f
 from evalspec.report.costs import Cost
 from evalspec.report.headline import verdict_of
 from evalspec.report.model import Report
 from evalspec.report.section import Table
+from evalspec.report.standings import standings
 from evalspec.values import count
 
 
@@ -22,11 +24,8 @@ def scorecard(report: Report, most: int, columns: int = 4) -> Table:
 
 def _metrics(report: Report) -> list[str]:
     """The primary first, then those with a verdict, so that none of these is cut before others."""
-    if report.scoring is None:
-        return []
-    primary = report.scoring.compare.primary
     clear = {c.metric for c in report.results.comparisons if c.verdict in ("better", "worse")}
-    return sorted(report.scoring.rules, key=lambda name: (name != primary, name not in clear))
+    return sorted(report.rules, key=lambda name: (name != report.primary, name not in clear))
 
 
 def _by_metric(report: Report, most: int) -> Table:
@@ -39,7 +38,7 @@ def _by_metric(report: Report, most: int) -> Table:
         if compared and len(rows) == 1:
             rows.append(["exploratory:", *[""] * (len(agents) + 2)])
         means = [_mean(agent, metric, interval=len(agents) == 1) for agent in agents.values()]
-        rows.append([metric, *means, _difference(found), _verdict(report, metric, found, *agents)])
+        rows.append([metric, *means, f.difference(found), _verdict(report, metric, found, *agents)])
     if more:
         rows.append([count(more, "more metric"), *[""] * (len(agents) + 2)])
     header = ["metric", *agents, "difference [95%]", "verdict" if compared else ""]
@@ -48,8 +47,7 @@ def _by_metric(report: Report, most: int) -> Table:
 
 def _spending(report: Report) -> Iterator[list[str]]:
     agents = report.results.agents.values()
-    pairs = report.scoring.pairs if report.scoring else []
-    ratios = report.results.ratios(*pairs[0]) if pairs else {}
+    ratios = report.results.ratios(*report.pairs[0]) if report.pairs else {}
     rows = (
         ("failed trials", [f.whole(a.failed) for a in agents], None, any(a.failed for a in agents)),
         ("errors", [f.whole(a.errors) for a in agents], None, any(a.errors for a in agents)),
@@ -63,32 +61,28 @@ def _spending(report: Report) -> Iterator[list[str]]:
 
 
 def _by_agent(report: Report, most: int, columns: int) -> Table:
-    results, (primary, *others) = report.results, _metrics(report) or [""]
-    others = others[:columns]
-    names = list(dict.fromkeys([*(place.agent for place in results.leaderboard), *results.agents]))
-    shown, more = _cut(names, most)
-    priced = in_dollars(results.agents)
+    board, compared = standings(report), bool(report.results.comparisons)
+    primary, others = report.primary, _metrics(report)[1 : columns + 1]
+    shown, more = _cut(board.rows, most)
     rows = []
-    for name in shown:
-        agent, found = results.agents[name], results.comparison(name, primary)
-        is_baseline = any(c.baseline == name for c in results.comparisons)
-        verdict = "baseline" if is_baseline else _verdict(report, primary, found, name)
-        mean = _mean(agent, primary, interval=not results.comparisons)
+    for row in shown:
+        agent, found = row.agent, row.comparison
+        verdict = "baseline" if row.is_baseline else _verdict(report, primary, found, row.name)
+        mean = _mean(agent, primary, interval=not compared)
         lost = [f.whole(n) if n else "" for n in (agent.failed, agent.errors)]
-        spent = per_trial(agent, priced)
         rest = (_mean(agent, metric, interval=False) for metric in others)
-        rows.append([name, mean, _difference(found), verdict, *rest, *lost, spent])
-    header = ["agent", primary, "difference [95%]", "verdict" if results.comparisons else ""]
-    header += [*others, "failed", "errors", "cost/trial" if priced else "tokens/trial"]
+        rows.append([row.name, mean, f.difference(found), verdict, *rest, *lost, row.spent_text])
+    header = ["agent", primary, "difference [95%]", "verdict" if compared else ""]
+    header += [*others, "failed", "errors", "cost/trial" if board.in_dollars else "tokens/trial"]
     if more:
         rows.append([count(more, "more agent"), *[""] * (len(header) - 1)])
     return Table(header, rows, frozenset([1, *range(4, len(header))]))
 
 
-def _cut(names: list[str], most: int) -> tuple[list[str], int]:
+def _cut(rows: list[Any], most: int) -> tuple[list[Any], int]:
     """Those that fit, and how many do not. The row that counts the rest takes one place."""
-    shown = names if len(names) <= most else names[: most - 1]
-    return shown, len(names) - len(shown)
+    shown = rows if len(rows) <= most else rows[: most - 1]
+    return shown, len(rows) - len(shown)
 
 
 def _mean(agent: AgentResult, metric: str, interval: bool) -> str:
@@ -97,10 +91,6 @@ def _mean(agent: AgentResult, metric: str, interval: bool) -> str:
     mean = f.with_interval(summary.mean, summary.low if interval else None, summary.high)
     partly = 0 < summary.scored < summary.trials
     return f"{mean} ({summary.scored:,} of {summary.trials:,})" if partly else mean
-
-
-def _difference(found: Comparison | None) -> str:
-    return f.with_interval(found.diff, found.low, found.high, True) if found else ""
 
 
 def _verdict(report: Report, metric: str, found: Comparison | None, *agents: str) -> str:
@@ -118,11 +108,3 @@ def total_tokens(agent: AgentResult) -> str:
 def total_cost(agent: AgentResult) -> str:
     unreported = agent.cost_usd == 0 and spent_per_trial(agent, priced=True) is None
     return str(Cost(agent.cost_usd, agent.unpriced or (agent.unmetered if unreported else 0)))
-
-
-def per_trial(agent: AgentResult, priced: bool) -> str:
-    """In dollars, or else in tokens."""
-    if (spent := spent_per_trial(agent, priced)) is None:
-        return f.UNKNOWN
-    rough = "about " if (agent.unpriced if priced else agent.unmetered) else ""
-    return rough + (f.money(spent) if priced else f.whole(spent))

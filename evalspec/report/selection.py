@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from evalspec.compare.scoring import Scoring
+from evalspec.compare.samples import pointer_to
 from evalspec.report.excerpts import add_excerpts
+from evalspec.report.model import Report
+from evalspec.report.scenario_data import SCENARIOS
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row, to_json
@@ -28,13 +30,8 @@ TRIAL_ORDERS = {
 }
 OUTCOMES = {"wins": ">", "ties": "=", "losses": "<"}
 
-_TABLES = """
-    with cases as not materialized (
-      select scenario_id, coalesce(changed.data, scenarios.data) as data from scenarios
-      left join (from scenario_changes where scoring_id = $scoring) as changed
-        using (run_id, scenario_id)
-      where run_id = $run
-    ), scored as not materialized (
+_TABLES = f"""
+    with cases as not materialized ({SCENARIOS}), scored as not materialized (
       select trials.*, lpad(trial_id, 24, ' ') as place, value, score from trials left join (
         select trial_id, value, status as score from score_history
         where scoring_id = $scoring and metric = $metric
@@ -133,28 +130,23 @@ class Page:
 
 
 class Listing:
-    """`scoring` is None until the run is scored."""
-
-    def __init__(
-        self, db: Connection, run_id: str, scoring: Scoring | None, chosen: Selection
-    ) -> None:
-        self.db = db
-        self.scoring = scoring
-        self.chosen = chosen
+    def __init__(self, db: Connection, report: Report, chosen: Selection) -> None:
+        self.db, self.chosen, scoring = db, chosen, report.scoring
+        self.rule = report.rules.get(chosen.metric or "")
         field, value = chosen.slice or ("", "")
         baseline = scoring.baselines.get(chosen.agent or "") if scoring else None
         self.baseline = baseline if baseline != chosen.agent else None
-        pairs = scoring.pairs if scoring else []
-        self.pairs = [pair for pair in pairs if chosen.agent in (None, *pair)]
+        pairs = [pair for pair in report.pairs if chosen.agent in (None, *pair)]
+        self.inputs = report.run["inputs"] or ()
         self.given = asdict(chosen) | {
-            "run": run_id,
+            "run": report.run_id,
             "scoring": scoring and scoring.scoring_id,
             "baseline": self.baseline,
-            "pointer": "/" + field.replace("~", "~0").replace("/", "~1"),
+            "pointer": pointer_to(field),
             "slice": value,
             "escaped": to_json(chosen.text or "")[1:-1],
-            "rivals": [agent for agent, _ in self.pairs],
-            "baselines": [baseline for _, baseline in self.pairs],
+            "rivals": [agent for agent, _ in pairs],
+            "baselines": [baseline for _, baseline in pairs],
         }
 
     def trials(self) -> Page:
@@ -183,9 +175,8 @@ class Listing:
 
     def scenarios(self, size: int = PAGE_SIZE) -> Page:
         """Each row has the scenario's `data`, and by agent its mean, trials and one quoted."""
-        page = self._page(
-            self._scenarios(), SCENARIO_ORDERS[self.chosen.sort or "disagreement"], size
-        )
+        order = SCENARIO_ORDERS[self.chosen.sort or "disagreement"]
+        page = self._page(self._scenarios(), order, size)
         rows = {row["scenario_id"]: row | {"agents": {}} for row in page.rows}
         among = "scenario_id in (select unnest($ids))"
         for case in self._fetch(f"from cases where {among}", ids=[*rows] or [None]):
@@ -202,17 +193,15 @@ class Listing:
         """
         for cell in self._fetch(cells, ids=[*rows] or [None]):
             rows[cell["scenario_id"]]["agents"][cell["agent"]] = cell
-        (run,) = self._fetch("select inputs from runs where run_id = $run")
-        rule = self.scoring.rules.get(self.chosen.metric or "") if self.scoring else None
-        add_excerpts([*rows.values()], run["inputs"] or (), rule)
+        add_excerpts([*rows.values()], self.inputs, self.rule)
         return Page([*rows.values()], page.total, page.number, size)
 
     def _scenarios(self) -> str:
         lead = "round(max(x) filter (agent = $agent) - max(x) filter (agent = $baseline), 12)"
         gap = f"abs({lead})" if self.baseline else "round(max(x) - min(x), 12)"
         having = [f"bool_or({' and '.join(['true', *self._holding(_AGENT_FILTERS)])})"]
-        if self.chosen.outcome and self.scoring and self.chosen.metric:
-            sign = -1 if self.scoring.rules[self.chosen.metric].better == "lower" else 1
+        if self.chosen.outcome and self.rule:
+            sign = -1 if self.rule.better == "lower" else 1
             ahead = f"{sign} * if(baseline = $agent, -1, 1) * round(ours.x - theirs.x, 12)"
             test = f"{ahead} {OUTCOMES[self.chosen.outcome]} 0"
             having.append(f"scenario_id in ({_WITH_OUTCOME.format(test=test)})")

@@ -1,22 +1,15 @@
 """The report's prose: the answer first, then what qualifies it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult
 from evalspec.compare.leaderboard import Frontier
-from evalspec.metrics.rules import Rule
 from evalspec.report import figures as f
 from evalspec.report.costs import Cost
-from evalspec.report.headline import (
-    MAX_HEADLINES,
-    decisive_comparisons,
-    rule_of,
-    unit,
-    verdicts,
-)
+from evalspec.report.headline import MAX_HEADLINES, verdicts, win_and_lose
 from evalspec.report.model import Report
+from evalspec.stats.groups import grouped
 from evalspec.values import Row, count, listed, shorten
 
 
@@ -36,11 +29,11 @@ def alerts(report: Report) -> Iterator[str]:
         lost = [count(n, noun) for n, noun in ((trials, "trial"), (scores, "score")) if n]
         why = f": errors keep {' and '.join(lost)} out of these figures" if lost else ""
         yield f"The run is {report.status}{why}."
-    for found in decisive_comparisons(report):
+    for found in report.decisive:
         if found.verdict in (found.finished.verdict, "invalid"):
             continue
         if found.finished.verdict == "invalid":
-            both = count(found.finished.n, unit(report))
+            both = count(found.finished.n, report.unit)
             yield f"Failures decide this: {found.agent} and {found.baseline} both finished {both}."
         else:
             yield f"Failures decide this. {_both_ways(report, found)}"
@@ -55,9 +48,8 @@ def _both_ways(report: Report, found: Comparison) -> str:
     without = found.finished
     return (
         f"With the {failures} left out, {found.metric} would read {theirs} for {found.baseline} "
-        f"against {ours} for {found.agent}, and the {count(without.n, unit(report))} that both "
-        f"finished would give the verdict {without.verdict}, "
-        f"{f.with_interval(without.diff, without.low, without.high, True)}. "
+        f"against {ours} for {found.agent}, and the {count(without.n, report.unit)} that both "
+        f"finished would give the verdict {without.verdict}, {f.difference(without)}. "
         f"With them counted, it is {found.verdict}."
     )
 
@@ -72,19 +64,19 @@ def qualifiers(report: Report) -> Iterator[str]:
         return
     yield from two_means(report)
     if any(agent.failed for agent in report.results.agents.values()):
-        yield _failure_rules(list(report.scoring.rules.values()))
-    valid = [found for found in decisive_comparisons(report) if found.verdict != "invalid"]
+        yield _failure_rules(report)
+    valid = [found for found in report.decisive if found.verdict != "invalid"]
     if len(valid) > 1:
         yield (
             f"Each interval is 95% on its own, so among {len(valid)} comparisons a false "
             "verdict is likelier than 1 in 20."
         )
-    if len(decisive_comparisons(report)) <= MAX_HEADLINES:
+    if len(report.decisive) <= MAX_HEADLINES:
         for found in valid:
             yield from _details(report, found)
-    yield from _about_metrics(report, report.scoring.rules)
+    yield from _about_metrics(report)
     if (valid or report.results.leaderboard) and (frontier := report.results.frontier):
-        yield _frontier(frontier, report.scoring.compare.primary)
+        yield _frontier(frontier, report.primary)
     for section in report.sections:
         yield from section.notes
 
@@ -99,7 +91,7 @@ def two_means(report: Report) -> Iterator[str]:
     """Why an agent's mean in a comparison is not its mean in the tables."""
     apart = [
         (found, name, paired, own)
-        for found in decisive_comparisons(report)
+        for found in report.decisive
         for name, paired in ((found.agent, found.mean), (found.baseline, found.baseline_mean))
         for own in [report.results.agents[name].metrics[found.metric]]
         if paired is not None and f.number(paired) != f.number(own.mean)
@@ -108,12 +100,12 @@ def two_means(report: Report) -> Iterator[str]:
         yield (
             f"{name} has {f.number(paired)} on the {count(found.pairs, 'scenario')} where "
             f"{found.baseline if name == found.agent else found.agent} has a score too, which the "
-            f"comparison uses, and {f.number(own.mean)} on all {count(own.n, unit(report))} of its "
+            f"comparison uses, and {f.number(own.mean)} on all {count(own.n, report.unit)} of its "
             f"own.{' Other comparisons leave scenarios out too.' if len(apart) > 2 else ''}"
         )
 
 
-def _frontier(frontier: Frontier, metric: str | None) -> str:
+def _frontier(frontier: Frontier, metric: str) -> str:
     cost = "cost" if frontier.cost == "cost_per_trial" else "tokens"
     said = f"On the frontier of mean {metric} against {cost}: {listed(frontier.agents, 9)}."
     if frontier.estimated:
@@ -134,10 +126,7 @@ def causes(report: Report) -> Iterator[str]:
 
 def _losses(reasons: list[Row]) -> Iterator[str]:
     """With one sentence for a reason that agents share."""
-    alike = defaultdict(list)
-    for row in reasons:
-        alike[row["status"], row["reason"]].append(row)
-    for rows in alike.values():
+    for rows in grouped(((row["status"], row["reason"]), row) for row in reasons).values():
         totals = {key: sum(row[key] for row in rows) for key in ("trials", "alike")}
         yield _loss(rows[0] | totals | {"agent": listed(row["agent"] for row in rows)})
 
@@ -159,15 +148,14 @@ def _unscored(row: Row) -> str:
     )
 
 
-def _failure_rules(rules: list[Rule]) -> str:
+def _failure_rules(report: Report) -> str:
     wording = {
         "worst": "gets the worst score",
         "skip": "is left out",
         "score": "is scored as it is",
     }
-    groups = defaultdict(list)
-    for rule in rules:
-        groups[wording.get(str(rule.on_failure), f"gets {rule.on_failure}")].append(rule.name)
+    given = ((name, str(rule.on_failure)) for name, rule in report.rules.items())
+    groups = grouped((wording.get(how, f"gets {how}"), name) for name, how in given)
     parts = (f"{how} on {listed(names, 9)}" for how, names in groups.items())
     return f"A failed trial {'; it '.join(parts) or 'has no metric to count in'}."
 
@@ -182,20 +170,19 @@ def _details(report: Report, found: Comparison) -> Iterator[str]:
     if ratios["cost_ratio"] is not None:  # which the headline gives, in place of the tokens
         others.insert(0, (ratios["token_ratio"], "tokens"))
     spent = " and ".join(f"{f.multiple(ratio)} the {name}" for ratio, name in others if ratio)
-    neutral = rule_of(report, found).better == "neither"
-    up, down = ("is higher on", "is lower on") if neutral else ("wins", "loses")
+    up, down = win_and_lose(report)
     yield (
         f"{found.agent} {up} {count(found.wins, 'scenario')}, ties {found.ties:,} and {down} "
         f"{found.losses:,}{', at ' + spent if spent else ''}."
     )
 
 
-def _about_metrics(report: Report, rules: dict[str, Rule]) -> Iterator[str]:
+def _about_metrics(report: Report) -> Iterator[str]:
     compared = {found.metric for found in report.results.comparisons}
-    if compared and (alone := [name for name in rules if name not in compared]):
+    if compared and (alone := [name for name in report.rules if name not in compared]):
         verb = "describes" if len(alone) == 1 else "describe"
         yield f"{listed(alone, 9)} {verb} one side only: no comparison, and so no win."
-    for name, rule in rules.items():
+    for name, rule in report.rules.items():
         if (found := rule.agreement) and found["n"]:
             yield (
                 f"The judge of {name} agrees with {found['agreeing']:.0%} of "
@@ -255,7 +242,7 @@ def what_next(report: Report) -> str:
     whole = f"`evalspec report {report.run_id} --full`"
     if report.warnings:
         return f"Next: `evalspec audit {report.run_id}` for the fixes, or {whole}."
-    needed = [c.scenarios_needed for c in decisive_comparisons(report) if c.scenarios_needed]
+    needed = [c.scenarios_needed for c in report.decisive if c.scenarios_needed]
     advice = f"About {min(needed):,} scenarios would settle it. " if len(needed) == 1 else ""
     return f"{advice}Next: `evalspec view`, or {whole}."
 

@@ -1,4 +1,4 @@
-"""Each agent's score beside its cost, best first: the rows of a page's leaderboard."""
+"""Each agent's score beside its cost, best first: the rows of a leaderboard, in any format."""
 
 import math
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from typing import Any
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.leaderboard import in_dollars, spent_per_trial
 from evalspec.compare.summaries import AgentResult, Summary
+from evalspec.report import figures as f
 from evalspec.report.model import Report
-from evalspec.report.scorecard import per_trial
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,15 @@ def _or_last(value: float | None) -> float:
     return math.inf if value is None else value
 
 
-def standings(report: Report, metric: str) -> Standings:
+def _per_trial(agent: AgentResult, priced: bool) -> str:
+    """In dollars, or else in tokens."""
+    if (spent := spent_per_trial(agent, priced)) is None:
+        return f.UNKNOWN
+    rough = "about " if (agent.unpriced if priced else agent.unmetered) else ""
+    return rough + (f.money(spent) if priced else f.whole(spent))
+
+
+def standings(report: Report) -> Standings:
     results, priced = report.results, in_dollars(report.results.agents)
     places = {place.agent: place for place in results.leaderboard}
     baselines = {found.baseline for found in results.comparisons}
@@ -61,12 +69,12 @@ def standings(report: Report, metric: str) -> Standings:
             name=name,
             agent=agent,
             rank=place.rank if place else None,
-            summary=agent.metrics.get(metric),
-            comparison=results.comparison(name, metric),
+            summary=agent.metrics.get(report.primary),
+            comparison=results.comparison(name, report.primary),
             is_baseline=name in baselines,
             keeps_up=place is not None and place.against_first not in ("worse", "invalid"),
             spent=spent_per_trial(agent, priced),
-            spent_text=per_trial(agent, priced),
+            spent_text=_per_trial(agent, priced),
             on_frontier=results.frontier is not None and name in results.frontier.agents,
         )
         for name in dict.fromkeys([*places, *results.agents])

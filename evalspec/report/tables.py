@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalspec.compare.comparisons import Comparison
 from evalspec.compare.summaries import Summary
 from evalspec.report import figures as f
-from evalspec.report.headline import MAX_HEADLINES, decisive_comparisons, verdict_of, warned
+from evalspec.report.headline import MAX_HEADLINES, verdict_of, warned
 from evalspec.report.model import Report
 from evalspec.report.scorecard import scorecard, total_cost, total_tokens
 from evalspec.report.section import Table
@@ -51,10 +50,8 @@ def _agents(report: Report) -> Table:
 
 def _metrics(report: Report, narrow: bool) -> Table:
     header = ["metric", "agent", "mean [95%]", "trials", "difference [95%]", "verdict"]
-    primary = _primary(report)
-    rules = report.scoring.rules if report.scoring else {}
-    others = [name for name in rules if name != primary]
-    rows = list(_metric_rows(report, primary, narrow)) if primary else []
+    others = [name for name in report.rules if name != report.primary]
+    rows = list(_metric_rows(report, report.primary, narrow))
     rest = [row for metric in others for row in _metric_rows(report, metric, narrow)]
     if rest and report.results.comparisons:
         rows.append(["exploratory:", *[""] * 5])
@@ -73,7 +70,14 @@ def _metric_rows(report: Report, metric: str, narrow: bool) -> Iterator[list[str
             verdict += " (warning)" if narrow and codes else warned(codes)
             mean = f.with_interval(summary.mean, summary.low, summary.high)
             scored = _scored(summary)
-            yield [title, name, mean, "" if narrow else scored, _difference(found), verdict.strip()]
+            yield [
+                title,
+                name,
+                mean,
+                "" if narrow else scored,
+                f.difference(found),
+                verdict.strip(),
+            ]
             if narrow and scored:
                 yield ["", "", scored, "", "", ""]
             title = ""
@@ -86,10 +90,9 @@ def _scored(summary: Summary) -> str:
 
 def _records(report: Report) -> Table:
     """What the headline and its notes say of each comparison, where there are too many for that."""
-    decisive = decisive_comparisons(report)
     rows = []
-    if len(decisive) > MAX_HEADLINES:
-        for found in decisive:
+    if len(report.decisive) > MAX_HEADLINES:
+        for found in report.decisive:
             ratios = report.results.ratios(found.agent, found.baseline).values()
             counts = (f.whole(n) for n in (found.wins, found.ties, found.losses))
             rows.append([found.agent, *counts, *(f.multiple(r) if r else "" for r in ratios)])
@@ -99,7 +102,7 @@ def _records(report: Report) -> Table:
 
 def _repeats(report: Report) -> Table:
     """The primary metric from one repeat to the next."""
-    metric, rows = _primary(report), []
+    metric, rows = report.primary, []
     for name, agent in report.results.agents.items():
         if (summary := agent.metrics.get(metric)) and (means := summary.repeat_means):
             spread = map(f.number, (min(means), max(means), summary.repeat_sd))
@@ -111,17 +114,9 @@ def _repeats(report: Report) -> Table:
     return Table(header, rows, frozenset(range(1, 8)), "From one repeat to the next")
 
 
-def _difference(found: Comparison | None) -> str:
-    return f.with_interval(found.diff, found.low, found.high, True) if found else ""
-
-
-def _verdict(found: Comparison | None) -> str:
-    return "" if found is None else found.verdict
-
-
 def _slices(report: Report) -> Table:
     """The primary metric by slice: a row each for up to two agents, else a row for each agent."""
-    metric, names = _primary(report), list(report.results.agents)
+    metric, names = report.primary, list(report.results.agents)
     paired = len(names) <= 2
     groups = [names] if paired else [[name] for name in names]  # the agents of each row
     shown = report.results.slices[: max(MAX_SLICE_ROWS // len(groups), 1)]
@@ -135,16 +130,11 @@ def _slices(report: Report) -> Table:
             size = found.n if found else max((s.n for s in summaries if s), default=0)
             means = [f.number(summary.mean) if summary else "" for summary in summaries]
             agent = "" if paired else group[0]
-            rows.append([title, agent, f"{size:,}", *means, _difference(found), _verdict(found)])
+            verdict = found.verdict if found else ""
+            rows.append([title, agent, f"{size:,}", *means, f.difference(found), verdict])
             title = ""
     titles = names if paired else ["mean"]
     header = [f"{metric} by slice", "agent", "n", *titles, "difference [95%]", "exploratory"]
     if more := len(report.results.slices) - len(shown):
         rows.append([f"and {more:,} more in the JSON", *[""] * (len(header) - 1)])
     return Table(header, rows, frozenset(range(2, len(titles) + 3)))
-
-
-def _primary(report: Report) -> str:
-    if report.scoring is None:
-        return ""
-    return report.scoring.compare.primary or ""

@@ -42,7 +42,7 @@ class Timeline:
 
 def timeline(reports: list[Report], metric: str, agents: list[str]) -> Timeline | None:
     """`reports` come oldest first. Those without the metric are left out."""
-    reports = [r for r in reports if r.scoring and metric in r.scoring.rules]
+    reports = [r for r in reports if metric in r.rules]
     series: dict[str, list[Dot]] = {}
     for number, report in enumerate(reports):
         for name in (name for name in agents if name in report.results.agents):
@@ -53,7 +53,7 @@ def timeline(reports: list[Report], metric: str, agents: list[str]) -> Timeline 
     if not series:
         return None
     summaries = [dot.summary for dots in series.values() for dot in dots]
-    definitions = [r.scoring and r.scoring.rules[metric].definition for r in reports]
+    definitions = [r.rules[metric].definition for r in reports]
     changes = (n for n, (old, new) in enumerate(pairwise(definitions), 1) if old != new)
     return Timeline(
         Axis.over(end for s in summaries for end in (s.low, s.mean, s.high)),

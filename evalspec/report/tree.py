@@ -1,6 +1,6 @@
 """A trial's spans as a tree: steps, rounds, items and attempts, down to single calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -121,7 +121,7 @@ def _name_items(items: list[Node]) -> None:
 def span_node(span: Span, seq: int) -> Node:
     node = Node("", "", "", seq, start_s=span.start_s, latency_s=span.latency_s)
     node.purpose, node.data = span.purpose, span.data
-    notes, parts = _DESCRIBERS[type(span.data)](node, span.data, span)
+    notes, parts = _describe(node, span)
     notes |= {"environment": span.purpose == "environment"}
     notes |= {"reused": getattr(span.data, "reused", False)}
     node.key = node.key or f"{node.kind}-{seq}"
@@ -131,7 +131,25 @@ def span_node(span: Span, seq: int) -> Node:
     return node
 
 
-# Each names the node, and gives its remarks with whether they hold, and its parts.
+def _describe(node: Node, span: Span) -> tuple[Row, Row]:
+    """Names the node, and gives its remarks with whether they hold, and its parts."""
+    match data := span.data:
+        case Step():
+            return _step(node, data)
+        case ModelCall():
+            return _call(node, data, span)
+        case Attempt():
+            node.kind, node.title = "attempt", f"attempt {data.attempt}"
+            node.status = "failed" if data.reason else "ok"
+            problems = count(len(data.problems or ()), "problem")
+            return {problems: data.problems, "kept": data.kept}, _outcome(data)
+        case ToolCall():
+            node.kind, node.title = "tool", data.tool
+            node.status = "error" if data.is_error else "ok"
+            return {}, {"arguments": data.arguments, "result": data.result, "told as": data.text}
+        case Exchange():
+            node.kind, node.title = "exchange", data.agent
+            return {}, {"request": data.request, "reply": data.reply}
 
 
 def _outcome(data: Step | Attempt) -> Row:
@@ -139,7 +157,7 @@ def _outcome(data: Step | Attempt) -> Row:
     return parts | {"problems": data.problems or None}
 
 
-def _step(node: Node, step: Step, span: Span) -> tuple[Row, Row]:
+def _step(node: Node, step: Step) -> tuple[Row, Row]:
     node.kind, node.title = ("round", f"round {step.round}") if step.round else ("step", step.name)
     if step.item is not None:
         node.kind, node.title = "item", step.item
@@ -147,13 +165,6 @@ def _step(node: Node, step: Step, span: Span) -> tuple[Row, Row]:
     node.agent, node.status = step.agent, step.status
     notes = {count(step.attempts, "attempt"): step.attempts > 1}
     return notes | {"did not converge": step.converged is False}, _outcome(step)
-
-
-def _attempt(node: Node, attempt: Attempt, span: Span) -> tuple[Row, Row]:
-    node.kind, node.title = "attempt", f"attempt {attempt.attempt}"
-    node.status = "failed" if attempt.reason else "ok"
-    notes = {count(len(attempt.problems or ()), "problem"): attempt.problems, "kept": attempt.kept}
-    return notes, _outcome(attempt)
 
 
 def _call(node: Node, call: ModelCall, span: Span) -> tuple[Row, Row]:
@@ -170,11 +181,11 @@ def _call(node: Node, call: ModelCall, span: Span) -> tuple[Row, Row]:
         parts[label] = said or _asked_for(message) or ""
     parts.update(reasoning=call.reasoning, reply=call.reply.text or None)
     parts |= {"asks for": _asked_for(call.reply) or None, "settings": call.options}
+    tokens = f"{usage.input_tokens or 0:,} in, {usage.output_tokens or 0:,} out"
     notes = {
         f"turn {call.turn}": call.turn > 1,
         f"{span.path}, sample {call.sample}": span.purpose == "judge",
-        f"{usage.input_tokens or 0:,} in, {usage.output_tokens or 0:,} out": usage.tokens
-        is not None,
+        tokens: usage.tokens is not None,
         f"ended by {call.finish_reason}": call.finish_reason not in ("stop", "tool_calls", None),
     }
     return notes, parts
@@ -182,22 +193,3 @@ def _call(node: Node, call: ModelCall, span: Span) -> tuple[Row, Row]:
 
 def _asked_for(message: Message) -> list[Row]:
     return [{call.name: call.parsed} for call in message.tool_calls]
-
-
-def _tool(node: Node, call: ToolCall, span: Span) -> tuple[Row, Row]:
-    node.kind, node.title, node.status = "tool", call.tool, "error" if call.is_error else "ok"
-    return {}, {"arguments": call.arguments, "result": call.result, "told as": call.text}
-
-
-def _exchange(node: Node, exchange: Exchange, span: Span) -> tuple[Row, Row]:
-    node.kind, node.title = "exchange", exchange.agent
-    return {}, {"request": exchange.request, "reply": exchange.reply}
-
-
-_DESCRIBERS: dict[type, Callable[[Node, Any, Span], tuple[Row, Row]]] = {
-    Step: _step,
-    Attempt: _attempt,
-    ModelCall: _call,
-    ToolCall: _tool,
-    Exchange: _exchange,
-}

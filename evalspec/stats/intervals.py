@@ -45,7 +45,6 @@ class Interval:
     low: float
     high: float
     p: float | None = None
-    error: float | None = None
 
 
 def mean_interval(sample: Sample, bounds: Range, guarded: bool = True) -> Interval | None:
@@ -74,7 +73,7 @@ def _interval(sample: Sample, guards: Sequence[float], possible: Range) -> Inter
     t = abs(centre) / error if error else without_error
     floor, ceiling = possible or (-math.inf, math.inf)
     low, high = max(centre - half, floor), min(centre + half, ceiling)
-    return Interval(low, high, two_sided_p(t, sample.n - 1), error)
+    return Interval(low, high, two_sided_p(t, sample.n - 1))
 
 
 def verdict(

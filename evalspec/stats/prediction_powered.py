@@ -41,7 +41,7 @@ class _Fit:
     centre: float  # with the pseudo-labels
     influence: dict[str, float]  # how far each unit moves it; their squares sum to the variance
     pseudo_variance: float
-    labelled: set[str]
+    labelled: int  # units
 
 
 def corrected_mean(units: Mapping[str, Unit], bounds: tuple[float, float]) -> Estimate | None:
@@ -59,7 +59,7 @@ def corrected_difference(
     if a is None or b is None:
         return None
     influence = {key: a.influence[key] - b.influence[key] for key in shared}
-    pseudo, fewer = a.pseudo_variance + b.pseudo_variance, min(a.labelled, b.labelled, key=len)
+    pseudo, fewer = a.pseudo_variance + b.pseudo_variance, min(a.labelled, b.labelled)
     reach = bounds[1] - bounds[0]
     both = _Fit(a.value - b.value, a.centre - b.centre, influence, pseudo, fewer)
     return _estimate(both, (-reach, reach))
@@ -83,7 +83,7 @@ def _fit(units: Mapping[str, Unit], bounds: tuple[float, float]) -> _Fit | None:
     for key, error in zip(known, errors, strict=False):
         influence[key] += error
     value = centre + share * (seen - guarded)
-    return _Fit(value, centre, influence, errors[-2] ** 2 + errors[-1] ** 2, set(known))
+    return _Fit(value, centre, influence, errors[-2] ** 2 + errors[-1] ** 2, len(known))
 
 
 def _trust(rows: list[tuple[float, float, float]]) -> float:
@@ -96,6 +96,6 @@ def _trust(rows: list[tuple[float, float, float]]) -> float:
 
 def _estimate(fit: _Fit, possible: tuple[float, float]) -> Estimate:
     variance = math.fsum(part**2 for part in fit.influence.values()) + fit.pseudo_variance
-    half = critical_t(len(fit.labelled) - 2) * math.sqrt(variance)  # λ takes a degree of freedom
+    half = critical_t(fit.labelled - 2) * math.sqrt(variance)  # λ takes a degree of freedom
     found = (fit.value, min(fit.centre - half, fit.value), max(fit.centre + half, fit.value))
     return Estimate(*(min(max(value, possible[0]), possible[1]) for value in found))

@@ -18,7 +18,7 @@ def finding(visit: Visit, wanted: str, number: str) -> Shown:
     metric = found.metric if found.metric in scoring.rules else scoring.compare.primary
     chosen = Selection(metric=metric, finding=int(number), page=visit.page)
     if found.trials:
-        page = Listing(visit.db, report.run_id, scoring, chosen).evidence()
+        page = Listing(visit.db, report, chosen).evidence()
     else:  # a fault of the data can be found without any
         page = Page.of([{"scenario_id": key} for key in found.scenarios], visit.page)
     add_scenarios(visit.db, scoring, metric, page.rows)

@@ -65,9 +65,8 @@ def history(visit: Visit) -> Shown:
     name, tag = visit.text("spec") or find_run(visit.db)["name"], visit.text("tag")
     page = _listed(visit, runs_of(visit.db, name, [tag] if tag else []))
     reports: list[Report] = [row["report"] for row in page.rows]
-    scorings = [report.scoring for report in reports if report.scoring]
-    metrics = [m for s in scorings for m in (s.compare.primary, *s.rules) if m]
-    agents = list(dict.fromkeys(agent for scoring in scorings for agent in scoring.baselines))
+    metrics = [name for report in reports for name in (report.primary, *report.rules) if name]
+    agents = list(dict.fromkeys(agent for r in reports if r.scoring for agent in r.results.agents))
     # Another tag or page may lack the metric or the agent that is chosen, which is no mistake.
     metric, agent = visit.text("metric") or next(iter(metrics), ""), visit.text("agent")
     return "history.html", {
@@ -102,7 +101,7 @@ def run(visit: Visit, wanted: str) -> Shown:
     return "live.html", shown | {
         "under_way": fetch(visit.db, _UNDER_WAY, run=report.run_id),
         "judged": fetch(visit.db, _JUDGED, run=report.run_id),
-        "finished": Listing(visit.db, report.run_id, None, Selection(sort="newest")).trials(),
+        "finished": Listing(visit.db, report, Selection(sort="newest")).trials(),
     }
 
 

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from evalspec.errors import EvalspecError
 from evalspec.loopback import Handler, is_addressed_here, listen
-from evalspec.report.html import Links, environment, policy
+from evalspec.report.html import Links, environment, headers
 from evalspec.store.database import Store
 from evalspec.store.schema import StoreError
 from evalspec.view import differences, findings, pages, trials
@@ -83,11 +83,7 @@ class Viewer:
 
 
 async def _protect(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers["Content-Security-Policy"] = f"{policy()}; frame-ancestors 'none'"
-    response.headers["X-Content-Type-Options"] = "nosniff"
-    response.headers["Referrer-Policy"] = "no-referrer"
-    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
-    response.headers["Cache-Control"] = "no-store"
+    response.headers.update(headers())
 
 
 async def serve(store: Store, port: int, announce: Callable[[str], None]) -> None:

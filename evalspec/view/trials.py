@@ -26,14 +26,17 @@ NODES_PER_PAGE = 100
 TURNS_PER_PAGE = 100
 
 _OF_SCENARIO = "where run_id = $run and scenario_id = $id and repeat between $first and $last"
+_ALONGSIDE = """
+    select trial_id, agent from trials
+    where run_id = $run_id and scenario_id = $scenario_id and repeat = $repeat
+    order by length(trial_id), trial_id
+"""
 
 
 def _selection(visit: Visit, report: Report, orders: dict[str, str]) -> Selection:
-    scoring = report.scoring
     slices = {f"{p.field}={p.value}": (p.field, p.value) for p in report.results.slices}
-    metric = visit.choice("metric", scoring.rules if scoring else ())
     return Selection(
-        metric=metric or (scoring.compare.primary if scoring else None),
+        metric=visit.choice("metric", report.rules) or report.primary or None,
         agent=visit.choice("agent", report.results.agents),
         status=visit.choice("status", TRIAL_STATUSES),
         min=visit.number("min"),
@@ -50,11 +53,11 @@ def scenarios(visit: Visit, wanted: str) -> Shown:
     report: Report = shown["report"]
     chosen = _selection(visit, report, SCENARIO_ORDERS)
     if outcome := visit.choice("outcome", OUTCOMES):
-        if not (report.scoring and report.scoring.pairs):
+        if not report.pairs:
             raise BadAddress("wins, ties and losses need an agent that has a baseline")
         chosen = replace(chosen, outcome=outcome)
-    page = Listing(visit.db, report.run_id, report.scoring, chosen).scenarios()
-    rule = report.scoring.rules.get(chosen.metric or "") if report.scoring else None
+    page = Listing(visit.db, report, chosen).scenarios()
+    rule = report.rules.get(chosen.metric or "")
     titles = ("higher", "same", "lower") if rule and rule.better == "neither" else OUTCOMES
     outcomes = dict(zip(OUTCOMES, titles, strict=True))
     choices = {"orders": SCENARIO_ORDERS, "outcomes": outcomes, "statuses": TRIAL_STATUSES}
@@ -67,7 +70,7 @@ def trials(visit: Visit, wanted: str) -> Shown:
     findings = {str(rank): finding for rank, finding in enumerate(report.findings, 1)}
     finding = findings.get(visit.choice("finding", findings) or "")
     chosen = _selection(visit, report, TRIAL_ORDERS)
-    if finding and report.scoring and finding.metric in report.scoring.rules:
+    if finding and finding.metric in report.rules:
         chosen = replace(chosen, metric=visit.text("metric") or finding.metric)
     chosen = replace(
         chosen,
@@ -75,7 +78,7 @@ def trials(visit: Visit, wanted: str) -> Shown:
         repeat=visit.ordinal("repeat"),
         finding=visit.ordinal("finding"),
     )
-    page = Listing(visit.db, report.run_id, report.scoring, chosen).trials()
+    page = Listing(visit.db, report, chosen).trials()
     choices = {"orders": TRIAL_ORDERS, "statuses": TRIAL_STATUSES, "scores": SCORE_STATUSES}
     return "trials.html", shown | choices | {"chosen": chosen, "page": page, "finding": finding}
 
@@ -92,9 +95,8 @@ def scenario(visit: Visit, wanted: str) -> Shown:
     given |= {"first": min(page.rows, default=0), "last": max(page.rows, default=0)}
     rows = fetch(visit.db, f"from trials {_OF_SCENARIO}", **given)
     scored = f"from score_history {_OF_SCENARIO} and scoring_id = $scoring"
-    scores = ranked(
-        fetch(visit.db, scored, scoring=scoring and scoring.scoring_id, **given), scoring
-    )
+    given["scoring"] = scoring and scoring.scoring_id
+    scores = ranked(fetch(visit.db, scored, **given), scoring)
     for row in rows:
         row["scores"] = [score for score in scores if score["trial_id"] == row["trial_id"]]
     cells = {(row["repeat"], row["agent"]): row for row in rows}
@@ -109,14 +111,7 @@ def _traced(visit: Visit, trial_id: str) -> tuple[TrialDetail, dict[str, Any]]:
 
 def trial(visit: Visit, trial_id: str) -> Shown:
     trace, shown = _traced(visit, trial_id)
-    others = fetch(
-        visit.db,
-        f"select trial_id, agent from trials {_OF_SCENARIO} order by length(trial_id), trial_id",
-        run=trace.trial["run_id"],
-        id=trace.trial["scenario_id"],
-        first=trace.trial["repeat"],
-        last=trace.trial["repeat"],
-    )
+    others = fetch(visit.db, _ALONGSIDE, **trace.trial)
     page = Page.of(trace.conversation, visit.page, TURNS_PER_PAGE)
     return "trial.html", shown | {"others": others, "page": page}
 

@@ -107,7 +107,7 @@ def test_only_a_margin_can_settle_no_difference():
     ],
 )
 def test_verdicts_come_in_their_order(low, high, lost, better, margin, expected):
-    assert verdict(Interval(low, high, 0, 0), lost, better, margin) == expected
+    assert verdict(Interval(low, high), lost, better, margin) == expected
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=7), st.integers(1, 7))

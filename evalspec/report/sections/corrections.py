@@ -17,13 +17,12 @@ DISAGREEMENTS_SHOWN = 10
 
 
 def section(db: Connection, report: Report) -> Section:
-    assert report.scoring is not None
-    calibrations, pairs = report.results.calibrations.values(), report.scoring.pairs
+    calibrations = report.results.calibrations.values()
     tables = [
         table
         for found in calibrations
         for table in (
-            estimates_table(found, pairs),
+            estimates_table(found, report.pairs),
             _slices(report, found.rule.name),
             confusion_table(found),
             _disagreeing(found),
@@ -57,8 +56,7 @@ def _alerts(report: Report, found: Calibration) -> Iterator[str]:
         parts.append(f"and {count(more, 'more agent')}")
     differences = [c for c in report.results.comparisons if c.metric == name and c.corrected]
     if len(differences) == 1 and (one := differences[0].corrected):
-        shown = f.with_interval(one.diff, one.low, one.high, True)
-        parts.append(f"the difference is {shown}, {one.verdict}")
+        parts.append(f"the difference is {f.difference(one)}, {one.verdict}")
     if parts:
         labels = count(sum(mean.labels for mean in means.values()), "label")
         yield f"{name} corrected by {labels}, taken to be a random sample: {'; '.join(parts)}."
@@ -87,7 +85,7 @@ def estimates_table(found: Calibration, pairs: list[tuple[str, str]]) -> Table:
         rows.append([agent, judged, shown, f.whole(len(found.labelled(agent))), ""])
     for agent, baseline in pairs:
         if gap := found.difference(agent, baseline):
-            shown = f.with_interval(gap.diff, gap.low, gap.high, True)
+            shown = f.difference(gap)
             rows.append([f"{agent} − {baseline}", "", shown, f.whole(gap.labels), gap.verdict])
     header = [found.rule.name, "judge", "corrected [95%]", "labels", "verdict"]
     title = f"{found.rule.name}, corrected by labels"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.samples import CUT_SHORT
-from evalspec.report.headline import decisive_comparisons, rule_of, verdicts
+from evalspec.report.headline import verdicts
 from evalspec.report.model import Report
 from evalspec.report.section import Section
 from evalspec.stats.intervals import Interval, verdict
@@ -27,7 +27,7 @@ def section(db: Connection, report: Report) -> Section:
     if not row["cut"]:
         return nothing
     finished = row["planned"] - row["cut"]
-    so_far = [_so_far(report, found, row["cut"]) for found in decisive_comparisons(report)]
+    so_far = [_so_far(report, found, row["cut"]) for found in report.decisive]
     said = verdicts(replace(report, results=replace(report.results, comparisons=so_far)))
     share = f"{finished:,} of {count(row['planned'], 'scenario')}"
     opening = f"This result is partial: {share} finished before the run stopped."
@@ -40,9 +40,9 @@ def section(db: Connection, report: Report) -> Section:
 
 def _so_far(report: Report, found: Comparison, cut: int) -> Comparison:
     """With the scenarios that never had their turn not held against it, as errors would be."""
+    lost, rule = max(found.lost - cut, 0), report.rules[found.metric]
     if found.low is None or found.high is None or found.unobserved:
-        return replace(found, lost=max(found.lost - cut, 0))
-    lost, rule = max(found.lost - cut, 0), rule_of(report, found)
+        return replace(found, lost=lost)
     interval = Interval(found.low, found.high)
     so_far = verdict(interval, lost / (lost + found.pairs), rule.better, rule.margin)
     return replace(found, lost=lost, verdict=so_far)

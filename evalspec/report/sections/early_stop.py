@@ -12,7 +12,7 @@ def section(db: Connection, report: Report) -> Section:
     if not report.scoring.compare.stop_early:
         return Section(json={"stopped_early": None})
     valid = (
-        f"Only the interval of the difference on {report.scoring.compare.primary} allows for "
+        f"Only the interval of the difference on {report.primary} allows for "
         "early stopping; the other intervals are exploratory."
     )
     if stopped is None:

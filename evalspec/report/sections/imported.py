@@ -25,7 +25,7 @@ def section(db: Connection, report: Report) -> Section | None:
         if told := agent.get("description"):
             notes.append(f"{name} has the settings {shorten(told, 300)}.")
     return Section(
-        headlines=[] if report.scoring and report.scoring.rules else [_unscored(db, report)],
+        headlines=[] if report.rules else [_unscored(db, report)],
         alerts=imported["caveats"],
         notes=notes,
         json={"imported": imported},

@@ -1,13 +1,12 @@
 """What a pairwise judge found: win rates, and with three or more agents, ratings."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.rankings import Ranking
 from evalspec.report import figures as f
-from evalspec.report.headline import decisive_comparisons, relative_price, verdict_words, warned
+from evalspec.report.headline import lead_over, ranks_first, relative_price, verdict_words
 from evalspec.report.model import Report
 from evalspec.report.section import Section, Table
 from evalspec.store.schema import Connection
@@ -27,8 +26,7 @@ def section(db: Connection, report: Report) -> Section:
 def _headlines(report: Report, groups: list[list[Ranking]]) -> list[str]:
     """None where the usual ones, which say why there is no verdict, are the better answer."""
     assert report.scoring is not None
-    decisive = decisive_comparisons(report)
-    rule = report.scoring.rules.get(report.scoring.compare.primary or "")
+    decisive, rule = report.decisive, report.rules.get(report.primary)
     if not (rule and rule.pairwise) or any(found.verdict == "invalid" for found in decisive):
         return []
     ranked = [_ranking(report, group) for group in groups if group[0].metric == rule.name]
@@ -40,8 +38,7 @@ def _headlines(report: Report, groups: list[list[Ranking]]) -> list[str]:
 
 def _win_rate(report: Report, found: Comparison) -> str:
     """Under `all`, each win is also the other's loss, so the difference counts it twice."""
-    assert report.scoring is not None
-    scale = 1 if report.scoring.rules[found.metric].pairwise == "baseline" else 0.5
+    scale = 1 if report.rules[found.metric].pairwise == "baseline" else 0.5
     rate, low, high = (
         min(max(0.5 + scale * (diff or 0), 0), 1) for diff in (found.diff, found.low, found.high)
     )
@@ -54,33 +51,26 @@ def _win_rate(report: Report, found: Comparison) -> str:
 
 
 def _ranking(report: Report, group: list[Ranking]) -> str:
-    assert report.scoring is not None
     first, tied = group[0], [r.agent for r in group if r.rank == 1]
-    doubts = warned(report.doubts(first.metric, *(r.agent for r in group)))
     said = (
-        f"{listed(tied)} {'rank' if tied[1:] else 'ranks'} first of {len(group)} on "
-        f"{first.metric}{doubts}, with a rating of {first.rating:.0f} (95% interval "
-        f"{first.low:.0f} to {first.high:.0f})"
+        f"{ranks_first(report, tied, len(group), [r.agent for r in group])}, with a rating of "
+        f"{first.rating:.0f} (95% interval {first.low:.0f} to {first.high:.0f})"
     )
     if not (rest := group[len(tied) :]):
         return f"{said}."
     said += f", ahead of {listed(f'{r.agent} ({r.rating:.0f})' for r in rest)}."
-    if report.scoring.sequential:  # the ratings' intervals do not allow for stopping early
-        return said
-    close = [r.agent for r in rest if not r.behind_first]
-    return f"{said} The lead {f'over {listed(close)} is not settled' if close else 'is clear'}."
+    return f"{said} {lead_over([r.agent for r in rest if not r.behind_first])}"
 
 
 def _table(report: Report, group: list[Ranking]) -> Table:
     assert report.scoring is not None
-    against_one = report.scoring.rules[group[0].metric].pairwise == "baseline"
+    against_one = report.rules[group[0].metric].pairwise == "baseline"
     fixed = report.scoring.baselines.values() if against_one else ()  # at ½, which is no win rate
 
-    def rows() -> Iterator[list[str]]:
-        for r in group:
-            summary = report.results.agents[r.agent].metrics[r.metric]
-            rate = "" if summary.mean is None or r.agent in fixed else f"{summary.mean:.1%}"
-            yield [str(r.rank), r.agent, f"{r.rating:.0f} [{r.low:.0f}, {r.high:.0f}]", rate]
-
+    rows = []
+    for r in group:
+        summary = report.results.agents[r.agent].metrics[r.metric]
+        rate = "" if summary.mean is None or r.agent in fixed else f"{summary.mean:.1%}"
+        rows.append([str(r.rank), r.agent, f"{r.rating:.0f} [{r.low:.0f}, {r.high:.0f}]", rate])
     header = ["rank", "agent", f"rating on {group[0].metric} [95%]", "win rate"]
-    return Table(header, list(rows()), frozenset([0, 2, 3]), "Ratings from pairwise matches")
+    return Table(header, rows, frozenset([0, 2, 3]), "Ratings from pairwise matches")

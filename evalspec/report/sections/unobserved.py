@@ -3,6 +3,7 @@
 from evalspec.compare.samples import UNOBSERVED
 from evalspec.report.model import Report
 from evalspec.report.section import Section
+from evalspec.stats.groups import grouped
 from evalspec.store.queries import fetch
 from evalspec.store.schema import Connection
 from evalspec.values import Row, count, listed
@@ -18,9 +19,7 @@ _REASONS = f"""
 def section(db: Connection, report: Report) -> Section:
     assert report.scoring is not None
     rows = fetch(db, _REASONS, scoring=report.scoring.scoring_id)
-    metrics: dict[tuple[str, str], list[str]] = {}
-    for row in rows:
-        metrics.setdefault((_whom(report, row), row["reason"] or ""), []).append(row["metric"])
+    metrics = grouped(((_whom(report, row), row["reason"] or ""), row["metric"]) for row in rows)
     alerts = [
         f"{listed(names, len(names))} {'does' if len(names) == 1 else 'do'} not apply to {whom}: "
         f"{reason.removesuffix('.')}."
