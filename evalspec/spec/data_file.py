@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalspec.errors import Location, SpecError
 from evalspec.spec.documents import Node
 
 MAX_DATA_BYTES = 1_000_000_000
@@ -19,6 +20,9 @@ class DataFile:
 
     def __str__(self) -> str:
         return self.url or str(self.path)
+
+    def error(self, message: str, line: int = 0) -> SpecError:
+        return SpecError.at(Location(str(self), line), message)
 
     @property
     def compressed(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from evalspec.errors import Location
 from evalspec.plugins import Better
-from evalspec.spec.data_file import DataFile as DataFile
+from evalspec.spec.data_file import DataFile
 from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.scenarios import Scenarios
 from evalspec.spec.templates import Scope, Template

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from evalspec.errors import Location, SpecError
+from evalspec.spec.data_file import DataFile
 
 NAME_THE_COLUMNS = "If the file has no header, name its columns: {file: …, columns: [a, b]}"
 
@@ -24,40 +24,39 @@ def loosely(name: str) -> str:
 
 
 def named_rows(
-    lines: list[Line], file: str, columns: tuple[str, ...], if_ragged: str
+    lines: list[Line], file: DataFile, if_ragged: str
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """The first line is the header, unless `columns` are given. `if_ragged` is advice."""
     if not lines:
         return
-    if columns:
+    if columns := file.columns:
         has_header = [loosely(cell) for cell in lines[0][1] if cell] == [*map(loosely, columns)]
-        where, names, rows = Location(file, lines[0][0]), list(columns), lines[has_header:]
+        line, names, rows = lines[0][0], list(columns), lines[has_header:]
         named_by = "`columns`"
     else:
         (line, header), *rows = without_title(lines)
-        where = Location(file, line)
-        names, named_by = _column_names(header, where), f"the header on line {line}"
+        names, named_by = _column_names(header, file, line), f"the header on line {line}"
         if not all(_NAME.fullmatch(name) for name in names if name):
             if_ragged += f". {NAME_THE_COLUMNS}"
     unnamed = [index for index, name in enumerate(names) if not name]
     for number, cells in rows:
         if len(cells) < len(names) or "".join(cells[len(names) :]).strip():
             message = f"this row has {len(cells)} cells, but {named_by} names {len(names)}"
-            raise SpecError.at(Location(file, number), f"{message}. {if_ragged}")
+            raise file.error(f"{message}. {if_ragged}", number)
         if len(names) > 1 and cells[: len(names)] == names:
             message = "this row repeats the header, as when files are joined; remove it"
-            raise SpecError.at(Location(file, number), message)
+            raise file.error(message, number)
         if filled := [index for index in unnamed if cells[index].strip()]:
             message = f"column {filled[0] + 1} holds data but has no name; name or remove it"
-            raise SpecError.at(where, f"{message}. {NAME_THE_COLUMNS}")
+            raise file.error(f"{message}. {NAME_THE_COLUMNS}", line)
         yield number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
     named = [index for index, name in enumerate(names) if name]
     if len(rows) > 2 and _starts_with_units(rows, named):
         message = "this looks like a row of units; remove it, or move it down if it is data"
-        raise SpecError.at(Location(file, rows[0][0]), message)
+        raise file.error(message, rows[0][0])
     if len(rows) > 1 and _ends_in_totals(rows, named):
         message = "this looks like a row of totals; remove it, or move it up if it is data"
-        raise SpecError.at(Location(file, rows[-1][0]), message)
+        raise file.error(message, rows[-1][0])
 
 
 def without_title(lines: list[Line]) -> list[Line]:
@@ -75,13 +74,13 @@ def without_title(lines: list[Line]) -> list[Line]:
     return lines[start:] if named and even and not lone_name else lines
 
 
-def _column_names(header: list[str], where: Location) -> list[str]:
+def _column_names(header: list[str], file: DataFile, line: int) -> list[str]:
     names = [name.strip() for name in header]
     while not names[-1]:
         names.pop()
     name, times = Counter(filter(None, names)).most_common(1)[0]
     if times > 1:
-        raise SpecError.at(where, f'two columns are named "{name}". {NAME_THE_COLUMNS}')
+        raise file.error(f'two columns are named "{name}". {NAME_THE_COLUMNS}', line)
     return names
 
 

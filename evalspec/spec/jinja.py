@@ -175,8 +175,7 @@ class Rewriter(NodeTransformer):
             node.node = through("_maybe", read.node, read.arg)
         return node
 
-    def visit_Test(self, node: nodes.Test) -> nodes.Node:
-        return self.visit_Filter(node)
+    visit_Test = visit_Filter
 
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         self.generic_visit(node)

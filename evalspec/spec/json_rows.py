@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from evalspec.errors import Location, SpecError, suggest
+from evalspec.errors import suggest
 from evalspec.spec.data_file import DataFile
 from evalspec.spec.headings import loosely
 from evalspec.values import MAX_DEPTH, Row, listed
@@ -19,7 +19,7 @@ _SPACE_AND_COMMENTS = re.compile(r"(?:[\s\ufeff]+|(?:#|//)[^\r\n]*)*+")
 
 def read_json(text: str, file: DataFile, wanted: set[str]) -> Iterator[tuple[int, Any]]:
     """Lists of rows, or rows one after another, however they are laid out."""
-    cursor = _Cursor(text, str(file))
+    cursor = _Cursor(text, file)
     first = cursor.skip(_SPACE_AND_COMMENTS)
     while (start := cursor.at) < len(text):
         if text[start] == "[" and not file.rows:
@@ -36,18 +36,18 @@ def read_json(text: str, file: DataFile, wanted: set[str]) -> Iterator[tuple[int
 
 def key_of_rows(document: Any, file: DataFile, wanted: set[str], line: int = 1) -> Keys:
     """The keys that lead to a document's list of rows. None do if it is itself a row or a list."""
-    lists, where = dict(_lists(document)), Location(str(file), line)
+    lists = dict(_lists(document))
     by_name = {".".join(keys): keys for keys in lists}
     if file.rows:
         if file.rows in by_name:
             return by_name[file.rows]
         hint = suggest(file.rows, by_name) if by_name else "Remove `rows`."
-        raise SpecError.at(where, f'there is no list of objects under "{file.rows}". {hint}')
+        raise file.error(f'there is no list of objects under "{file.rows}". {hint}', line)
     if _is_by_column(document):
-        raise SpecError.at(
-            where,
+        raise file.error(
             'holds its table by column. Save a list of rows, as to_json(orient="records") of '
             "pandas does. If it is one row, put it in [ ]",
+            line,
         )
     filled = {keys: rows for keys, rows in lists.items() if rows}
     read = set(map(loosely, wanted)) - {"id"}
@@ -60,10 +60,10 @@ def key_of_rows(document: Any, file: DataFile, wanted: set[str], line: int = 1) 
     if read & _fields(document) and not read & inner:
         return ()
     found = listed((f'"{".".join(keys)}" ({len(rows)})' for keys, rows in filled.items()), most=8)
-    raise SpecError.at(
-        where,
+    raise file.error(
         f"is one object, with lists under {found}. Say which holds the rows, "
         f"as in {{file: {file.path.name}, rows: {'.'.join(longest)}}}",
+        line,
     )
 
 
@@ -97,7 +97,7 @@ def _lists(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, list[Any]]]:
 class _Cursor:
     """A place in JSON text."""
 
-    def __init__(self, text: str, file: str) -> None:
+    def __init__(self, text: str, file: DataFile) -> None:
         self.text, self.file, self.at = text, file, 0
         self._line, self._counted = 1, 0
         self._decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode
@@ -128,7 +128,7 @@ class _Cursor:
             message = str(error)
         except RecursionError:
             message = f"nested more than {MAX_DEPTH} deep"
-        raise SpecError.at(Location(self.file, line), message)
+        raise self.file.error(message, line)
 
     def elements(self) -> Iterator[tuple[int, Any]]:
         """Those of the list that starts here."""

@@ -4,9 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalspec.errors import Location, suggest
+from evalspec.spec.data_file import data_file
 from evalspec.spec.declarations import Judge
 from evalspec.spec.documents import Node
-from evalspec.spec.names import Names, data_file
+from evalspec.spec.names import Names
 from evalspec.spec.templates import Snippet, Template
 from evalspec.values import listed
 
@@ -97,17 +98,13 @@ def _check_pairwise(names: Names, metric: Node, judge: Judge) -> None:
             "pairwise prompt. Give only the task and the criteria. To show something other than "
             "the output, name it in `with: {actual: …}`",
         )
-    unfit = {
-        "labels": (node["labels"], "labels" in node),
-        "rubric": (node["rubric"], "rubric" in node),
-        "examples": (metric["examples"], "examples" in metric),
-        "range": (metric["range"], metric.get("range", [0, 1]) != [0, 1]),
-        "better": (metric["better"], metric.get("better", "higher") != "higher"),
-    }
-    for key, (child, is_set) in unfit.items():
-        if is_set:
-            message = "a pairwise judge gives a win rate from 0 to 1, and takes no"
-            names.complain(child, f"{metric.name}: {message} `{key}`")
+    unfit = [node[key] for key in ("labels", "rubric") if key in node]
+    unfit += [metric["examples"]] if "examples" in metric else []
+    implied = {"range": [0, 1], "better": "higher"}
+    unfit += [metric[key] for key, usual in implied.items() if metric.get(key, usual) != usual]
+    for child in unfit:
+        message = "a pairwise judge gives a win rate from 0 to 1, and takes no"
+        names.complain(child, f"{metric.name}: {message} `{child.path[-1]}`")
     if metric.get("on_failure", "worst") not in ("worst", "skip"):
         message = "must be `worst`, so that a failed trial loses its matches, or `skip`"
         names.complain(metric["on_failure"], f"{metric.name}.on_failure {message}")

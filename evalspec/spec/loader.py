@@ -11,13 +11,14 @@ from typing import Any
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec import declarations as d
 from evalspec.spec.builders import build_agent, build_metric, build_source, build_tool
-from evalspec.spec.data import load_data
+from evalspec.spec.data_file import data_file
 from evalspec.spec.documents import Node
 from evalspec.spec.environments import build_environment
 from evalspec.spec.includes import Merged, merge
 from evalspec.spec.models import override_problems
 from evalspec.spec.names import Names, declared
 from evalspec.spec.references import callees, check_nesting
+from evalspec.spec.rows import read_data
 from evalspec.spec.sampling import part_of
 from evalspec.spec.scenarios import Scenarios, load_scenarios
 from evalspec.spec.templates import Snippet
@@ -64,7 +65,9 @@ def load(path: Path, overrides: d.Overrides) -> tuple[d.Spec, list[Problem]]:
         metrics=metrics,
         compare=compare,
         repeats=overrides.repeats or merged.one("repeats").value or 1,
-        plugins=tuple(map(_plugin, merged.listed["plugins"])),
+        plugins=tuple(
+            d.Declared(**declared(n) | {"name": n.value}) for n in merged.listed["plugins"]
+        ),
         limits=d.Limits(**merged.one("limits").value or {}),
         gates=gates,
         allow={code: node.value for code, node in named["allow"].items()},
@@ -130,10 +133,6 @@ def _models(names: Names, concurrency: int | None) -> dict[str, d.Model]:
     }
 
 
-def _plugin(node: Node) -> d.Declared:
-    return d.Declared(**declared(node) | {"name": node.value})
-
-
 def _cells(merged: Merged) -> tuple[d.Cell, ...]:
     axes = {name: node.value for name, node in merged.named["matrix"].items()}
     if math.prod(map(len, axes.values())) > MAX_CELLS:
@@ -165,7 +164,7 @@ def _data(names: Names) -> dict[str, list[Row]]:
     for name, node in nodes.items():
         data[name] = []  # which analysis asks nothing of, if the file cannot be read
         with names.reporting(node):
-            data[name] = load_data(node, fields - {name})
+            data[name] = read_data(data_file(node), fields - {name})
     return data
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from evalspec.errors import MAX_PROBLEMS_SHOWN, Location, Problem, SpecError, suggest
-from evalspec.spec.data_file import data_file as data_file
 from evalspec.spec.declarations import Model, Overrides
 from evalspec.spec.documents import Node, read_text, read_yaml
 from evalspec.spec.includes import Merged

@@ -12,7 +12,7 @@ from functools import lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
-from evalspec.errors import Location, Problem, SpecError
+from evalspec.errors import Location, Problem
 from evalspec.spec.data_file import MAX_DATA_BYTES, DataFile
 from evalspec.spec.delimited import read_delimited
 from evalspec.spec.documents import REMOVE_FENCE, Node, check_file, decode, parse_yaml, read_text
@@ -46,12 +46,20 @@ def read_rows(file: DataFile, spellings: Iterable[str] = ()) -> Iterator[tuple[i
 
     for line, row in _read(file, exact):
         if not isinstance(row, dict):
-            raise SpecError.at(Location(str(file), line), "a row must be a mapping of fields")
+            raise file.error("a row must be a mapping of fields", line)
         try:
             row = clean(row)
         except ValueError as error:
-            raise SpecError.at(Location(str(file), line), str(error)) from None
+            raise file.error(str(error), line) from None
         yield line, dict(zip(respelt(tuple(row)), row.values(), strict=True))
+
+
+def read_data(file: DataFile, spellings: Iterable[str]) -> list[Row]:
+    """For `data`. As in scenarios, a field that only some rows have is `none` in the others."""
+    if not (rows := [row for _, row in read_rows(file, spellings)]):
+        raise file.error("there are no rows")
+    blank = dict.fromkeys(name for row in rows for name in row)
+    return [row if len(row) == len(blank) else blank | row for row in rows]
 
 
 def missing_header(file: DataFile, fields: Collection[str], wanted: Iterable[str]) -> list[Problem]:
@@ -76,22 +84,22 @@ def _read(file: DataFile, wanted: set[str]) -> Iterable[tuple[int, Any]]:
         return read_sheet(file, path, wanted)
     text = _text(file, path)
     if file.format in _DELIMITED:
-        return read_delimited(text, str(file), tabs=file.format != ".csv", columns=file.columns)
+        return read_delimited(text, file)
     if file.format in (".yaml", ".yml"):
         return _yaml(file, parse_yaml(text, str(file)), wanted)
     return read_json(text, file, wanted)
 
 
 def _check_format(file: DataFile) -> None:
-    kind, where = file.format, Location(str(file))
+    kind = file.format
     if kind not in FORMATS:
         message = f"cannot read {kind or 'such'} files; save it as one of {', '.join(FORMATS)}"
-        raise SpecError.at(where, message)
+        raise file.error(message)
     if file.compressed and kind not in _NESTED + _DELIMITED:
-        raise SpecError.at(where, f"a {kind} file is compressed already; unpack it with gunzip")
+        raise file.error(f"a {kind} file is compressed already; unpack it with gunzip")
     for option, formats in _TAKEN_BY.items():
         if getattr(file, option) and kind not in formats:
-            raise SpecError.at(where, f"`{option}` is only for {listed(formats, most=9)} files")
+            raise file.error(f"`{option}` is only for {listed(formats, most=9)} files")
 
 
 def _text(file: DataFile, path: Path) -> str:
@@ -107,7 +115,7 @@ def _text(file: DataFile, path: Path) -> str:
         message = "is a web page; download the raw file, not the page that shows it"
     else:
         return text
-    raise SpecError.at(Location(str(file), 1), message)
+    raise file.error(message, 1)
 
 
 def _gunzip(file: DataFile, path: Path) -> bytes:
@@ -117,15 +125,14 @@ def _gunzip(file: DataFile, path: Path) -> bytes:
                 unpacked.seek(0)
                 return unpacked.read()
     except (OSError, EOFError, zlib.error) as error:
-        raise SpecError.at(Location(str(file)), f"cannot be unpacked: {error}") from None
-    message = f"unpacks to over the limit of {MAX_DATA_BYTES // 10**6:,} MB"
-    raise SpecError.at(Location(str(file)), message)
+        raise file.error(f"cannot be unpacked: {error}") from None
+    raise file.error(f"unpacks to over the limit of {MAX_DATA_BYTES // 10**6:,} MB")
 
 
 def _yaml(file: DataFile, document: Node, wanted: set[str]) -> Iterator[tuple[int, Any]]:
     rows = reduce(Node.__getitem__, key_of_rows(document.value, file, wanted), document)
     if not isinstance(rows.value, list | None):
-        raise SpecError.at(Location(str(file), 1), "expected a list of rows")
+        raise file.error("expected a list of rows", 1)
     return ((row.where.line, row.value) for row in rows)
 
 
@@ -142,4 +149,4 @@ def _parquet(file: DataFile, path: Path) -> Iterator[Row]:
                 yield from (json.loads(row) for (row,) in batch)
     except duckdb.Error as error:
         reason = str(error).splitlines()[0]
-        raise SpecError.at(Location(str(file)), f"cannot be read as Parquet: {reason}") from None
+        raise file.error(f"cannot be read as Parquet: {reason}") from None

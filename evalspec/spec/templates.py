@@ -56,11 +56,7 @@ class Snippet:
             raise SpecError.at(self.line(error.lineno), f"bad template: {error.message}") from None
         except (RecursionError, MemoryError):
             raise SpecError.at(self.line(1), "the template is nested too deeply") from None
-        except (
-            SyntaxError,
-            ValueError,
-            AssertionError,
-        ) as error:  # Jinja's compiler lets these out
+        except (SyntaxError, ValueError, AssertionError) as error:  # from Jinja's compiler
             reason = error.msg if isinstance(error, SyntaxError) else error
             raise SpecError.at(self.line(1), f"bad template: {reason}") from None
 

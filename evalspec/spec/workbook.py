@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from evalspec.errors import Location, SpecError, describe, suggest
+from evalspec.errors import SpecError, describe, suggest
 from evalspec.spec.data_file import MAX_DATA_BYTES, DataFile
 from evalspec.spec.headings import Line, loosely, named_rows
 from evalspec.values import listed
@@ -26,18 +26,16 @@ def read_sheet(
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_DATA_BYTES:
-                message = f"unpacks to over the limit of {MAX_DATA_BYTES // 10**6:,} MB"
-                raise SpecError.at(Location(str(file)), message)
+                raise file.error(f"unpacks to over the limit of {MAX_DATA_BYTES // 10**6:,} MB")
         with warnings.catch_warnings(action="ignore"):  # of styles and charts, which are not read
             lines = _lines(file, path, wanted)
     except SpecError:
         raise
     except Exception as error:  # openpyxl lets the errors of its zip and XML readers through
-        raise SpecError.at(
-            Location(str(file)),
+        raise file.error(
             f"cannot be read as a workbook ({describe(error)}). Save it as .xlsx, with no password",
         ) from None
-    return named_rows(lines, str(file), file.columns, "Name every column, and remove any note")
+    return named_rows(lines, file, "Name every column, and remove any note")
 
 
 def _lines(file: DataFile, path: Path, wanted: set[str]) -> list[Line]:
@@ -46,7 +44,7 @@ def _lines(file: DataFile, path: Path, wanted: set[str]) -> list[Line]:
     with closing(_open(path, formulas=False)) as workbook:
         title = _title(file, workbook, wanted)
         for number, row in _rows(file, workbook[title]):
-            cells = [_text(cell, Location(str(file), number)) for cell in row]
+            cells = [_text(cell, file) for cell in row]
             blank |= {c.coordinate for c in row if hasattr(c, "coordinate") and _lacks_value(c)}
             while cells and not cells[-1].strip():
                 cells.pop()
@@ -67,18 +65,18 @@ def _open(path: Path, formulas: bool) -> Any:
 
 def _title(file: DataFile, workbook: Any, wanted: set[str]) -> str:
     """The sheet that is named, else the only one, else the only one with the spec's fields."""
-    where, sheets = Location(str(file)), {sheet.title: sheet for sheet in workbook.worksheets}
+    sheets = {sheet.title: sheet for sheet in workbook.worksheets}
     if file.sheet is not None:
         if file.sheet in sheets:
             return file.sheet
-        raise SpecError.at(where, f'has no sheet "{file.sheet}". {suggest(file.sheet, sheets)}')
+        raise file.error(f'has no sheet "{file.sheet}". {suggest(file.sheet, sheets)}')
     tops = {t: _top(file, sheet) for t, sheet in sheets.items() if sheet.sheet_state == "visible"}
     filled = [title for title, top in tops.items() if top]
     fitting = [title for title in filled if tops[title] & set(map(loosely, wanted))]
     if len(filled) > 1 and len(fitting) != 1:
         names = listed((f'"{title}"' for title in filled), most=10)
         example = f"{{file: {file.path.name}, sheet: {(fitting or filled)[0]}}}"
-        raise SpecError.at(where, f"has the sheets {names}. Say which to read, as in {example}")
+        raise file.error(f"has the sheets {names}. Say which to read, as in {example}")
     return str([*fitting, *filled, *sheets][0])
 
 
@@ -99,7 +97,7 @@ def _rows(file: DataFile, sheet: Any) -> Iterator[tuple[int, Any]]:
 def _check_size(file: DataFile, cells: int) -> None:
     if cells > MAX_CELLS:
         message = f"a sheet spans over {MAX_CELLS:,} cells; delete those outside the table"
-        raise SpecError.at(Location(str(file)), message)
+        raise file.error(message)
 
 
 def _lacks_value(cell: Any) -> bool:
@@ -112,16 +110,16 @@ def _refuse_formulas(file: DataFile, path: Path, title: str, blank: set[str]) ->
         for number, row in _rows(file, workbook[title]):
             for cell in row:
                 if cell.data_type == "f" and cell.coordinate in blank:
-                    raise SpecError.at(
-                        Location(str(file), number),
+                    raise file.error(
                         f"cell {cell.coordinate} holds a formula without its result; "
                         "open the workbook in a spreadsheet program and save it",
+                        number,
                     )
 
 
-def _text(cell: Any, where: Location) -> str:
+def _text(cell: Any, file: DataFile) -> str:
     if cell.data_type == "e":
-        raise SpecError.at(where, f"cell {cell.coordinate} holds the error {cell.value}; fix it")
+        raise file.error(f"cell {cell.coordinate} holds the error {cell.value}; fix it", cell.row)
     match cell.value:
         case None:
             return ""

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalspec.errors import SpecError
+from evalspec.spec.data_file import DataFile
 from evalspec.spec.delimited import read_delimited
 from evalspec.spec.documents import Node
 from evalspec.spec.scenarios import load_scenarios
@@ -158,7 +160,7 @@ _CELL = st.text('ab1 ,;|\t"\n#é', max_size=6)
 @given(st.lists(st.tuples(_CELL, _CELL), min_size=1, max_size=4), st.sampled_from(",;\t"))
 def test_any_table_that_a_csv_writer_saves_is_read_back(cells, separator):
     rows = [{"id": str(n), "q": q, "a": a} for n, (q, a) in enumerate(cells)]
-    read = read_delimited(table(rows, delimiter=separator), "s.csv", tabs=False)
+    read = read_delimited(table(rows, delimiter=separator), DataFile(Path("s.csv")))
     assert [row for _, row in read] == rows
 
 
