@@ -1,26 +1,25 @@
 """Where an import differs from what the logs' own tools said, and what could not be paired."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean
 
-from evalspec.importers.collection import Collection, Held
+from evalspec.importers.collection import Collection
 from evalspec.importers.naming import Setup
 from evalspec.importers.sample import is_number
+from evalspec.stats.groups import grouped
 from evalspec.values import Row, count, listed
 
 
 def figures_of(collection: Collection) -> list[Row]:
     """Each figure that a tool reported, beside the mean of the same samples here."""
-    by_log: dict[tuple[str, Setup], dict[str, list[Held]]] = defaultdict(lambda: defaultdict(list))
-    for key, group in collection.scenarios.items():
-        for held in group:
-            by_log[held.source, held.setup][key].append(held)
+    scenarios = collection.scenarios.items()
+    by_log = grouped(((h.source, h.setup), (key, h)) for key, group in scenarios for h in group)
     rows = []
     for figure in collection.figures:
         setup = Setup.of(figure.agent, figure.task, figure.settings)
-        groups = by_log.get((figure.source, setup), {}).values()
+        groups = grouped(by_log.get((figure.source, setup), ())).values()
         given = [[h.values.get(figure.metric) for h in g if not h.is_error] for g in groups]
         means = [fmean(v) for values in given if (v := [x for x in values if x is not None])]
         if not means or not is_number(figure.value) or figure.source in collection.superseded:
@@ -58,19 +57,13 @@ def caveats_of(collection: Collection, figures: list[Row]) -> Iterator[str]:
 
 
 def _differences(figures: list[Row], several_tasks: bool) -> Iterator[str]:
-    alike: dict[str, list[Row]] = defaultdict(list)
-    for row in figures:
-        alike[row["why"]] += [row] if row["why"] else []
-    for why, (row, *others) in ((why, rows) for why, rows in alike.items() if rows):
+    for why, (row, *others) in grouped((row["why"], row) for row in figures if row["why"]).items():
         digits = next(
             n for n in range(3, 12) if f"{row['mean']:.{n}f}" != f"{row['reported']:.{n}f}"
         )
         task = f" in {row['task']}" if several_tasks and row["task"] else ""
-        more = (
-            f", and {count(len(others), 'more figure differs', 'more figures differ')}"
-            if others
-            else ""
-        )
+        differ = count(len(others), "more figure differs", "more figures differ")
+        more = f", and {differ}" if others else ""
         yield (
             f"{row['agent']} has {row['mean']:.{digits}f} on {row['metric']}{task} where its log "
             f"reports {row['reported']:.{digits}f}{more}. {why}"

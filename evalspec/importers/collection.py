@@ -12,6 +12,7 @@ from evalspec.errors import EvalspecError, suggest
 from evalspec.importers.naming import Setup, agent_names, differences_of, id_of, unused
 from evalspec.importers.sample import Caveat, Entry, Figure, Sample
 from evalspec.importers.spool import Spool
+from evalspec.stats.groups import grouped
 from evalspec.trace import Trace, Trial
 from evalspec.values import Row, clean, digest
 
@@ -124,11 +125,9 @@ class Collection:
             held.agent, task = self.names[held.setup], held.setup.task
             by_id[f"{task}/{held.id}" if task and len(self.tasks) > 1 else held.id].append(held)
         for key, group in by_id.items():
-            versions: dict[str, list[Held]] = defaultdict(list)
             are_repeats = _differ_by_repeat(group)
             usual = next((held.identity for held in group if held.identity), "")
-            for held in group:
-                versions["" if are_repeats else held.identity or usual].append(held)
+            versions = grouped(("" if are_repeats else h.identity or usual, h) for h in group)
             if len({frozenset(held.agent for held in v) for v in versions.values()}) > 1:
                 self.conflicts.append(key)
             for number, version in enumerate(versions.values(), 1):
@@ -137,9 +136,7 @@ class Collection:
 
     def _numbered(self, samples: list[Held]) -> list[Held]:
         """Repeats keep the log's numbers where those are distinct and start from 1 or above."""
-        by_agent: dict[str, list[Held]] = defaultdict(list)
-        for held in samples:
-            by_agent[held.agent].append(held)
+        by_agent = grouped((held.agent, held) for held in samples)
         for repeats in by_agent.values():
             files = {source: n for n, source in enumerate(dict.fromkeys(h.source for h in repeats))}
             repeats.sort(key=lambda held: (files[held.source], held.repeat or 0))
@@ -182,9 +179,7 @@ def _matches(task: str | None, patterns: Sequence[str]) -> bool:
 
 def _differ_by_repeat(group: list[Held]) -> bool:
     """Whether a log itself numbers unlike inputs as repeats, as with a simulated user's opening."""
-    by_log: dict[tuple[str, str], list[Held]] = defaultdict(list)
-    for held in group:
-        by_log[held.source, held.agent].append(held)
+    by_log = grouped(((held.source, held.agent), held) for held in group)
     return any(
         len({held.repeat for held in own} - {None}) == len(own)
         and len({held.identity for held in own}) > 1

@@ -11,7 +11,7 @@ from evalspec.importers.sample import Caveat, Entry, Figure, Sample, amount, num
 from evalspec.importers.spans import text_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE
-from evalspec.values import Row, count, digest, first, shorten
+from evalspec.values import Row, count, digest, shorten
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _SPREADS = ("stderr", "std", "var", "bootstrap_stderr", "bootstrap_std")
@@ -134,7 +134,7 @@ def _figures(header: Row, about: Row, names: dict[tuple[str, str], str]) -> Iter
             why = f"Inspect's figure is its metric {chosen[0]}, which is not a mean."
         elif reducer not in ("mean", "avg") and (config.get("epochs") or 1) > 1:
             why = f"Inspect reduces a sample's epochs with {reducer}, and evalspec averages them."
-        yield Figure(**about, metric=name, value=first(values, chosen[0]), why=why)
+        yield Figure(**about, metric=name, value=values[chosen[0]], why=why)
 
 
 def _unfinished(log: LogFile, header: Row, status: str, total: int) -> Caveat:

@@ -28,12 +28,8 @@ class JsonStream:
     def __init__(self, read: Callable[[int], str]) -> None:
         self._read = read
         self._text, self._at, self._ended = "", 0, False
-        self._lines, self._counted = 1, 0
-
-    @property
-    def line(self) -> int:
-        """Where the value last read begins."""
-        return self._lines
+        self.line = 1  # where the value last read begins
+        self._counted = 0
 
     def documents(self) -> Iterator[Any]:
         while self._peek():
@@ -136,7 +132,7 @@ class JsonStream:
         return True
 
     def _count_lines(self, end: int) -> None:
-        self._lines += self._text.count("\n", self._counted, end)
+        self.line += self._text.count("\n", self._counted, end)
         self._counted = end
 
 

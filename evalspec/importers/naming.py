@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Container
 from dataclasses import dataclass, field
+from itertools import chain, count
 from typing import Any
 
 from evalspec.redaction import redact
 from evalspec.spec.scenarios import scenario_id
+from evalspec.stats.groups import grouped
 from evalspec.values import Row, digest, shorten, to_text
 
 _LONGEST_ID = 60
@@ -32,9 +34,7 @@ class Setup:
 
 def differences_of(setups: Collection[Setup]) -> dict[Setup, Row]:
     """For each, the fewest settings that tell its agent's runs of one task apart."""
-    by_agent: dict[str, list[Setup]] = defaultdict(list)
-    for setup in setups:
-        by_agent[setup.agent].append(setup)
+    by_agent = grouped((setup.agent, setup) for setup in setups)
     keys = {agent: _telling_keys(alike) for agent, alike in by_agent.items()}
     return {s: {k: s.settings[k] for k in keys[s.agent] if k in s.settings} for s in setups}
 
@@ -51,10 +51,8 @@ def agent_names(differences: dict[Setup, Row]) -> dict[Setup, str]:
             is_plain = len(text) <= _LONGEST_SETTING and "{" not in text
             parts.append(f"{key}={text}" if is_plain else f"{key} {number}")
         name = f"{setup.agent} ({', '.join(parts)})" if parts else setup.agent
-        name = shorten(
-            redact(name).replace("[", "(").replace("]", ")"), 200
-        )  # [ marks a matrix's cell
-        free = unused(name or "unknown", taken.values())
+        name = redact(name).replace("[", "(").replace("]", ")")  # [ marks a matrix's cell
+        free = unused(shorten(name, 200) or "unknown", taken.values())
         names[setup] = taken.setdefault((setup.agent, digest(told)), free)
     return names
 
@@ -70,11 +68,9 @@ def _telling_keys(setups: list[Setup]) -> list[str]:
     return chosen
 
 
-def unused(name: str, taken: Container[str], start: int = 2) -> str:
-    free = name
-    while free in taken:
-        free, start = f"{name} #{start}", start + 1
-    return free
+def unused(name: str, taken: Container[str]) -> str:
+    numbered = (f"{name} #{number}" for number in count(2))
+    return next(free for free in chain([name], numbered) if free not in taken)
 
 
 def id_of(given: Any, asked: Any) -> str:

@@ -41,6 +41,9 @@ _RESULTS = (
     "gen_ai.tool.call.result", "tool_response", "gcp.vertex.agent.tool_response", "final_result",
     "output.value", "traceloop.entity.output",
 )  # fmt: skip
+_FINISH_REASONS = (
+    "gen_ai.completion.0.finish_reason", "llm.finish_reason", "gen_ai.response.finish_reasons",
+)  # fmt: skip
 _KEPT = frozenset([*chain(*_USAGE), "gen_ai.agent.name"])
 _WITHHELD = ("__REDACTED__", "<elided>", "<not specified>")  # what stands for unrecorded content
 _WRAPPERS = ("message.", "message_content.", "tool_call.")
@@ -112,12 +115,7 @@ def model_call(span: RawSpan) -> ModelCall:
     for name, held in span.events:
         if name == "gen_ai.client.inference.operation.details":
             span.attributes = attributes = held | attributes
-    reason = first(
-        attributes,
-        *("gen_ai.completion.0.finish_reason", "llm.finish_reason"),
-        "gen_ai.response.finish_reasons",
-    )
-    reason = _parsed(reason)
+    reason = _parsed(first(attributes, *_FINISH_REASONS))
     reason = next(iter(reason), None) if isinstance(reason, list) else reason
     options = _parsed(attributes.get("llm.invocation_parameters"))
     options = options if isinstance(options, dict) else {}
@@ -139,9 +137,8 @@ def _sent(span: RawSpan) -> list[Message]:
         or _from_events(span, asked=True)
         or _parsed(first(attributes, "gen_ai.prompt", "llm.prompts.0.prompt.text"))
     )
-    if not given and isinstance(
-        adk := _parsed(attributes.get("gcp.vertex.agent.llm_request")), dict
-    ):
+    adk = None if given else _parsed(attributes.get("gcp.vertex.agent.llm_request"))
+    if isinstance(adk, dict):
         given, system = adk.get("contents"), (adk.get("config") or {}).get("system_instruction")
     messages = _transcript(given, "user")
     if system and messages and messages[0].role != "system":
@@ -188,9 +185,8 @@ def _from_events(span: RawSpan, asked: bool) -> list[Row]:
             said = {"role": name.split(".")[1]} | said
         elif not asked and name == "gen_ai.choice":
             reply = _parsed(held.get("message")) or {"content": held.get("content")}
-            said = {"role": "assistant"} | (
-                reply if isinstance(reply, dict) else {"content": reply}
-            )
+            reply = reply if isinstance(reply, dict) else {"content": reply}
+            said = {"role": "assistant"} | reply
         else:
             continue
         content: Any = said.get("content")

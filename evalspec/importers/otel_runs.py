@@ -8,6 +8,7 @@ from functools import cached_property
 from evalspec.importers import otel_conventions as conventions
 from evalspec.importers.otel_spans import RawSpan
 from evalspec.importers.spans import text_of
+from evalspec.stats.groups import grouped
 from evalspec.trace import Message, ModelCall
 from evalspec.values import digest
 
@@ -38,7 +39,7 @@ class Run:
 
     @property
     def model(self) -> str | None:
-        return next((call.model for node in self.nodes for call in node.calls()), None)
+        return next((call.model for call in self.calls), None)
 
     @property
     def calls(self) -> list[ModelCall]:
@@ -64,17 +65,15 @@ def _tree(spans: list[RawSpan]) -> list[Node]:
     for record in spans:
         if record.name is None and record.id in by_id:
             by_id[record.id].events += record.events
-    inside: dict[str | None, list[RawSpan]] = defaultdict(list)
-    for span in by_id.values():
-        inside[span.parent_id if span.parent_id in by_id else None].append(span)
+    inside = grouped((s.parent_id if s.parent_id in by_id else None, s) for s in by_id.values())
 
     def below(parent_id: str | None) -> list[Node]:
-        nodes, waiting = [], list(inside[parent_id])
+        nodes, waiting = [], list(inside.get(parent_id, ()))
         while waiting:
             if kind := conventions.kind_of(span := waiting.pop()):
                 nodes += _once(Node(kind, span, below(span.id)))
             else:
-                waiting += inside[span.id]
+                waiting += inside.get(span.id, ())
         return _without_twins(sorted(nodes, key=lambda node: node.span.start))
 
     nodes = below(None)
@@ -131,7 +130,7 @@ def _runs(nodes: list[Node], agent: Node | None = None) -> list[Run]:
     return [Run(agent, nodes)] if agent or nodes else []
 
 
-def join_turns(runs: list[Run]) -> Iterator[Run]:
+def join_turns(runs: list[Run]) -> list[Run]:
     """Each turn of a conversation may be its own trace, which sends the earlier turns again."""
     joined = []
     ending_in: dict[str, list[Run]] = defaultdict(list)
@@ -146,7 +145,7 @@ def join_turns(runs: list[Run]) -> Iterator[Run]:
             joined.append(whole := run)
         if calls:
             ending_in[_history([*calls[-1].messages, calls[-1].reply])].append(whole)
-    yield from joined
+    return joined
 
 
 def _history(messages: list[Message]) -> str:

@@ -8,6 +8,7 @@ from evalspec.importers.log_file import LogFile
 from evalspec.importers.sample import Entry, Figure, Sample, amount, is_number
 from evalspec.importers.spans import Spans, text_of, usage_of
 from evalspec.plugins import Score, importer
+from evalspec.stats.groups import grouped
 from evalspec.trace import OBSERVABLE, Message, ModelCall, Usage
 from evalspec.transcripts import is_message, read_transcript
 from evalspec.values import Row, count, first, json_or_text, shorten, to_text
@@ -72,15 +73,12 @@ class _Columns:
     """Each provider with each prompt is a column of promptfoo's table, and an agent here."""
 
     def __init__(self, header: Row) -> None:
-        providers = header.get("providers")
-        self._providers = (
-            [p for p in providers if isinstance(p, dict)] if isinstance(providers, list) else []
-        )
-        self._prompts = header.get("prompts") or []
-        self._twins: dict[tuple[str, str], list[Any]] = {}
+        providers = header["providers"] if isinstance(header.get("providers"), list) else []
+        self._providers = [provider for provider in providers if isinstance(provider, dict)]
+        prompts = dict(enumerate(header.get("prompts") or ()))
+        self._templates = {index: prompt.get("raw") for index, prompt in prompts.items()}
+        self._twins = grouped(((p.get("provider"), p.get("label")), n) for n, p in prompts.items())
         self.seen: dict[Any, Row] = {}
-        for index, prompt in enumerate(self._prompts):
-            self._twins.setdefault((prompt.get("provider"), prompt.get("label")), []).append(index)
 
     def about(self, row: Row) -> Row:
         name = row["provider"].get("label") or row["provider"]["id"]
@@ -94,9 +92,7 @@ class _Columns:
             alike = [p for p in self._providers if (p.get("label") or p.get("id")) == name]
             config = (alike[number].get("config") if number < len(alike) else None) or {}
             config = {key: value for key, value in config.items() if not key.startswith("api")}
-            template = (
-                self._prompts[index].get("raw") if index in range(len(self._prompts)) else None
-            )
+            template = self._templates.get(index)
             settings = {"prompt": shown, **config, "template": template, "copy": number + 1}
             self.seen[index] = {"agent": name, "settings": settings}
         return self.seen[index]

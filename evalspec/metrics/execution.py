@@ -25,7 +25,7 @@ _FENCE = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
+_NAMED = (*_FUNCTIONS, ast.ClassDef)
 _KEPT_CHARS = 2000
 
 
@@ -93,7 +93,7 @@ def extract_code(reply: str) -> str:
         return textwrap.dedent(reply) if not _parse(reply) else reply
     python = [text for _, tag, text in fenced if tag.lower().startswith("py") or not tag]
     blocks = [textwrap.dedent(text) for text in python or [text for *_, text in fenced]]
-    defining = [block for block in blocks if _defines(block, (*_FUNCTIONS, ast.ClassDef))]
+    defining = [block for block in blocks if _defines(block)]
     imports = [block for block in blocks if _only_imports(block)]
     return "\n".join(imports + defining) if defining else blocks[0]
 
@@ -106,8 +106,8 @@ def _parse(source: str) -> ast.Module | None:
         return None
 
 
-def _defines(source: str, kinds: tuple[type, ...]) -> bool:
-    return any(isinstance(line, kinds) for line in getattr(_parse(source), "body", ()))
+def _defines(source: str) -> bool:
+    return any(isinstance(line, _NAMED) for line in getattr(_parse(source), "body", ()))
 
 
 def _only_imports(source: str) -> bool:
@@ -123,16 +123,15 @@ def _read_tests(tests: Any) -> tuple[str, list[str]]:
     source = "\n".join(extract_code(part) for part in parts)
     if (tree := _parse(source)) is None:
         raise ValueError("`tests` is not valid Python")
-    tested = [line for line in tree.body if _is_test(line)]
+    tested = [line for line in tree.body if isinstance(line, _NAMED) and _is_test(line)]
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     defined = []
     for line in tested:
-        assert isinstance(line, (*_FUNCTIONS, ast.ClassDef))
         if isinstance(line, ast.ClassDef) or len(line.args.args) <= len(line.args.defaults):
             defined.append(line.name)
         elif line.name not in used:
             raise ValueError(f"{line.name} takes arguments, but there are no fixtures; call it")
-    inert = (*_DEFINITIONS, ast.Pass)
+    inert = (*_NAMED, ast.Import, ast.ImportFrom, ast.Pass)
     if not defined and all(isinstance(line, inert) or _is_data(line) for line in tree.body):
         raise ValueError("`tests` runs nothing. If it defines `check`, add a line that calls it")
     return source, defined

@@ -13,7 +13,7 @@ from evalspec.metrics.scorer import Scored, ScorerContext, error, scorer_error
 from evalspec.providers.chat import FAILURES, FLAGGED, OVERFLOW
 from evalspec.providers.wire import schema_format
 from evalspec.spec.attachments import attached_images
-from evalspec.spec.declarations import Judge, Metric, Spec
+from evalspec.spec.declarations import Judge, Spec
 from evalspec.spec.jinja import fence
 from evalspec.spec.outputs import OutputSchema
 from evalspec.spec.templates import RenderError, Scope
@@ -53,10 +53,6 @@ def object_with(**properties: Row) -> Row:
 
 class JudgeScorer(PaidScorer):
     tolerance = AGREEING
-
-    @staticmethod
-    def takes(metric: Metric) -> bool:
-        return metric.judge is not None
 
     @property
     def judge(self) -> Judge:

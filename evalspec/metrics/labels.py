@@ -5,7 +5,8 @@ from statistics import StatisticsError, correlation, fmean
 from typing import Any, Literal
 
 from evalspec.errors import Location, Problem, SpecError, suggest
-from evalspec.spec.declarations import DataFile, Spec, agent_of
+from evalspec.spec.data_file import DataFile
+from evalspec.spec.declarations import Spec, agent_of
 from evalspec.spec.rows import read_rows
 from evalspec.spec.scenarios import scenario_id
 from evalspec.values import Row, digest, to_number, to_text
@@ -87,9 +88,7 @@ def _label(row: Row, line: int, bounds: tuple[float, float]) -> Label:
 
 
 def _checked(label: Label, spec: Spec) -> Label:
-    if (
-        label.output is None and not label.output_hash
-    ):  # the page's may be of an agent since removed
+    if label.output is None and not label.output_hash:  # the page's may be of a removed agent
         if label.agent is None and len(spec.compare.agents) * len(spec.cells) > 1:
             raise ValueError("it needs the `output` that was scored, or the `agent` that gave it")
         if label.agent and agent_of(label.agent) not in spec.agents:

@@ -28,10 +28,8 @@ _PLAIN_NUMBER = re.compile(r"-?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?")
 @metric(range=(0, 1), parses_text=False, requires=extra("math", "math_verify"))
 def math_match(actual: Any, expected: Any, any_of: bool = False) -> Score:
     """Whether the final answer equals the expected one as mathematics, LaTeX included."""
-    reply, scores = (
-        reply_text(to_text(actual) if isinstance(actual, list) else actual)[-MAX_READ:],
-        [],
-    )
+    reply = reply_text(to_text(actual) if isinstance(actual, list) else actual)[-MAX_READ:]
+    scores = []
     for wanted in expected_texts(expected, any_of):
         scores.append(_match(final_answer(reply), wanted))
         if SCALE.search(reply) and not SCALE.search(wanted):  # a question may ask "in millions"

@@ -4,17 +4,12 @@ from typing import ClassVar
 
 from evalspec.errors import Problem
 from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, scorer_error
-from evalspec.spec.declarations import Metric
 from evalspec.trace import Message, ModelCall, Position, Trial
 from evalspec.values import Row
 
 
 class PaidScorer(Scorer):
     tolerance: ClassVar[float]  # on its examples, as a share of the range
-
-    @staticmethod
-    def takes(metric: Metric) -> bool:
-        return False
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """A judge that picks the better of two outputs, and is asked again with their order swapped."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -13,6 +12,7 @@ from evalspec.metrics.views import views_of
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.jinja import fence
 from evalspec.spec.templates import RenderError, Scope
+from evalspec.stats.groups import grouped
 from evalspec.trace import Trace, Trial
 from evalspec.values import Row
 
@@ -65,9 +65,8 @@ class PairwiseScorer(JudgeScorer):
 
     def _pairs(self, trials: list[Trial], baseline: str) -> list[tuple[Trial, Trial]]:
         """Repeat 1 meets repeat 1. The baseline meets those in its own cell of the matrix."""
-        everyone, groups = self.judge.pairwise == "all", defaultdict(list)
-        for trial in trials:
-            groups[trial.repeat, None if everyone else trial.variant].append(trial)
+        everyone = self.judge.pairwise == "all"
+        groups = grouped(((t.repeat, None if everyone else t.variant), t) for t in trials)
         pairs = (pair for group in groups.values() for pair in combinations(group, 2))
         return [(a, b) for a, b in pairs if everyone or baseline in (a.agent, b.agent)]
 

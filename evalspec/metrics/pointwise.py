@@ -11,6 +11,7 @@ from evalspec.metrics.paid import made_up
 from evalspec.metrics.rules import Rule
 from evalspec.metrics.scorer import Scored, ScorerContext, view_of
 from evalspec.spec.declarations import Metric, Spec
+from evalspec.stats.groups import grouped
 from evalspec.trace import Trace
 from evalspec.values import Row, to_json
 
@@ -20,9 +21,7 @@ class _Labels:
 
     def __init__(self, labels: list[Label]) -> None:
         self.all = labels
-        self.by_place: dict[tuple[str, int], list[Label]] = defaultdict(list)
-        for label in labels:
-            self.by_place[label.scenario_id, label.repeat].append(label)
+        self.by_place = grouped(((label.scenario_id, label.repeat), label) for label in labels)
         self.rows: dict[int, list[Row]] = defaultdict(list)  # by the label's id
 
     def add(self, label: Label, status: str, judged: float | None, **trial: str) -> None:
@@ -76,10 +75,10 @@ class PointwiseScorer(JudgeScorer):
 
     async def _judge_outputs(self, labels: _Labels, context: ScorerContext) -> None:
         """Labels that bring an output which no trial gave. One verdict serves all alike."""
-        alike: dict[str, list[Label]] = defaultdict(list)
-        for label in labels.all:
-            if label.output is not None and label.scenario and id(label) not in labels.rows:
-                alike[to_json([label.scenario, label.output])].append(label)
+        unmatched = (it for it in labels.all if it.scenario and id(it) not in labels.rows)
+        alike = grouped(
+            (to_json([it.scenario, it.output]), it) for it in unmatched if it.output is not None
+        )
 
         async def compare(same: list[Label]) -> None:
             first = same[0]

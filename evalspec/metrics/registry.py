@@ -11,29 +11,16 @@ from evalspec.plugins import (
     describe_in_plugin,
     import_user_module,
     installed_plugins,
+    modules_of,
 )
 from evalspec.spec.declarations import Declared
-
-_BUILT_IN = [
-    f"evalspec.metrics.{name}"
-    for name in (
-        "text",
-        "choice",
-        "maths",
-        "overlap",
-        "similarity",
-        "sets",
-        "retrieval",
-        "tool_use",
-        "execution",
-    )
-]
 
 
 def load_registry(plugins: Iterable[Declared] = ()) -> tuple[Registry, list[Problem]]:
     """A spec's plugin may replace a built-in or an installed metric, but not another plugin's."""
     registry, problems = Registry(), []
-    for name in (*_BUILT_IN, *installed_plugins()):
+    registry.add(modules_of("evalspec.metrics"))
+    for name in installed_plugins():
         try:
             registry.add([importlib.import_module(name)])
         except Exception as error:

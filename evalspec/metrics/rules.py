@@ -6,7 +6,8 @@ from typing import Any
 
 from evalspec.plugins import Better, MetricFunction
 from evalspec.spec.builders import GRADED
-from evalspec.spec.declarations import DataFile, Metric, agent_of
+from evalspec.spec.data_file import DataFile
+from evalspec.spec.declarations import Metric, agent_of
 
 _KINDS = ("use", "value", "sql", "judge", "imported")
 
@@ -64,15 +65,13 @@ class Rule:
     def best(self) -> float | None:
         if self.range is None or self.better == "neither":
             return None
-        low, high = self.range
-        return high if self.better == "higher" else low
+        return max(self.range) if self.better == "higher" else min(self.range)
 
     @property
     def worst(self) -> float | None:
         if self.range is None or self.better == "neither":
             return None
-        low, high = self.range
-        return low if self.better == "higher" else high
+        return min(self.range) if self.better == "higher" else max(self.range)
 
     @property
     def on_failure(self) -> str | float:

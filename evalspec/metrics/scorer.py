@@ -105,7 +105,7 @@ class Scorer:
 
     @staticmethod
     def takes(metric: Metric) -> bool:
-        raise NotImplementedError
+        return False
 
     async def score(self, traces: list[Trace], context: ScorerContext) -> list[Scored]:
         """A score for each trace of one scenario."""
