@@ -62,7 +62,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, Text))
+        return "".join([part.text for part in self.parts if isinstance(part, Text)])
 
     @classmethod
     def from_wire(cls, message: Row) -> "Message":
@@ -76,9 +76,7 @@ class Message:
         )
 
     def to_wire(self) -> Row:
-        message: Row = {"role": self.role, "content": self.text if self.parts else None}
-        if any(isinstance(part, Image) or part.provider_state for part in self.parts):
-            message["content"] = [*map(_wire_part, self.parts)]
+        message: Row = {"role": self.role, "content": _wire_content(self.parts)}
         if self.tool_calls:
             message["tool_calls"] = [call.to_wire() for call in self.tool_calls]
         if self.tool_call_id is not None:
@@ -104,6 +102,16 @@ def _part(part: Row) -> Text | Image:
         return Text(to_text(part["text"]), _without(part, "type", "text"))
     image = part["image_url"]
     return Image(image) if isinstance(image, str) else Image(image["url"], image.get("detail"))
+
+
+def _wire_content(parts: tuple[Text | Image, ...]) -> Any:
+    """Plain text, unless that would lose something."""
+    text = ""
+    for part in parts:
+        if isinstance(part, Image) or part.provider_state:
+            return [*map(_wire_part, parts)]
+        text += part.text
+    return text if parts else None
 
 
 def _wire_part(part: Text | Image) -> Row:

@@ -217,7 +217,7 @@ def redact_message(text: str) -> str:
 
 def holds_secret(encoded: str) -> bool:
     """Whether JSON text may. It is much quicker than `redact`, and nearly always false."""
-    return any(secret in encoded for secret in chain(_secrets.in_json, _secrets.words))
+    return any(map(encoded.__contains__, chain(_secrets.in_json, _secrets.words)))
 
 
 def secrets_in(pickled: bytes) -> list[tuple[str, str]]:

@@ -98,11 +98,11 @@ class PromptAgent(AgentKind, key="prompt"):
         return await history.kept.output()
 
     def _earlier(self, scope: Scope) -> list[Message]:
+        if self.messages is None:
+            return []
         try:
-            given = render(self.messages, scope) if self.messages else None
-            return without_bookkeeping(read_messages(given or []))
+            return without_bookkeeping(read_messages(render(self.messages, scope) or []))
         except ValueError as fault:
-            assert self.messages is not None
             raise TrialError(f"{self.messages.where}: `messages` {fault}") from None
 
     def _asked(
@@ -141,12 +141,13 @@ class _Chat:
         agent = self.agent
         reply = await self.use_tools() if agent.tools else await self.answer()
         for repairs_left in range(agent.repairs, -1, -1):
-            said = Text(reply.text or "(nothing)")
-            self.messages.append(replace(reply, parts=(said,), tool_calls=()))
+            text = reply.text
+            said = Text(text or "(nothing)")
+            self.messages.append(Message(reply.role, (said,), provider_state=reply.provider_state))
             if agent.output is None:
-                return reply.text
+                return text
             try:
-                return agent.output.read(reply.text)
+                return agent.output.read(text)
             except ValueError as error:
                 fault = str(error)
             if repairs_left:

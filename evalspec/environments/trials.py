@@ -2,7 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Collection
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -66,11 +72,16 @@ class Environments:
             self._by_agent[agent] = [ready[it.name] for it in wanted if it.name in ready]
         return self._by_agent[agent]
 
+    def open(
+        self, trial: Trial, scope: Scope, check: Check, trace: Row
+    ) -> AbstractAsyncContextManager[dict[str, Session]]:
+        """The trial's own copies. `trace` gains their `initial_state` and their `state`."""
+        return self._open(trial, scope, check, trace) if self._of(trial.agent) else nullcontext({})
+
     @asynccontextmanager
-    async def open(
+    async def _open(
         self, trial: Trial, scope: Scope, check: Check, trace: Row
     ) -> AsyncIterator[dict[str, Session]]:
-        """The trial's own copies. `trace` gains their `initial_state` and their `state`."""
         sessions: dict[str, Session] = {}
         untouched: dict[str, asyncio.Task[Any]] = {}
 
@@ -122,5 +133,4 @@ async def _or_none(state: Awaitable[Any]) -> Any:
 async def _cancel(tasks: Collection[asyncio.Task[Any]]) -> None:
     for task in tasks:
         task.cancel()
-    if tasks:
-        await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.gather(*tasks, return_exceptions=True)

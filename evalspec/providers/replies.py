@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from evalspec.providers.chat import FAILURES, ProviderError, Reply
@@ -78,7 +79,11 @@ def _reasons(choice: dict[str, Any]) -> list[str]:
 
 
 def _finish_reason(choice: dict[str, Any]) -> str:
-    given = _reasons(choice)
+    return _amounts_to(*_reasons(choice))
+
+
+@lru_cache
+def _amounts_to(*given: str) -> str:
     words = set(re.findall(r"\w+", " ".join(given).lower()))  # "content_filter: SAFETY"
     return next((ours for ours, theirs in _FINISH_REASONS.items() if words & theirs), given[-1])
 

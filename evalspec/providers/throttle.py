@@ -43,6 +43,8 @@ class Throttle:
         self._release()
 
     async def _pace(self) -> None:
+        if not self._gap and not self._not_before:  # no `rpm`, and it has never pushed back
+            return self._cancellation.check()
         async with self._pacing:
             while (wait := self._not_before - time.monotonic()) > 0:
                 await self._cancellation.sleep(wait)

@@ -54,7 +54,7 @@ class RunBackend:
 
     def write(self, table: str, rows: list[Row]) -> None:
         try:
-            self.journal.extend(table, rows)
+            self.journal.append(table, *rows)
         except WriteError as error:  # a reply that cannot be kept must not be paid for
             self.write_error = error
             self.cancellation.cancel(str(error))

@@ -1,5 +1,6 @@
 """Compiled templates: a `Snippet` is one Jinja text, a `Template` a YAML value that holds them."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -18,6 +19,8 @@ from evalspec.spec.seeded import ID_FIELD
 MAX_INCLUDES = 100
 MAX_INCLUDE_DEPTH = 20
 MAX_RENDERED = 50_000_000
+
+_PATH = re.compile(r"\{\{ *([a-z]\w*(?:\.[A-Za-z]\w*)*) *\}\}")
 
 Scope = Mapping[str, Any]
 FindInclude = Callable[[str, Location], tuple[str, Location]]
@@ -111,7 +114,18 @@ class Snippet:
             fence_output(tree, self.fenced)
         return SANDBOX.from_string(tree.set_environment(SANDBOX)), expression is not None  # type: ignore[arg-type]
 
+    @cached_property
+    def _path(self) -> list[str]:
+        """The names, if the whole text is one such as `{{ scenario.question }}`."""
+        found = None if self.fenced else _PATH.fullmatch(self.source)
+        return found[1].split(".") if found else []
+
     def render(self, scope: Scope) -> Any:
+        value: Any = scope
+        for name in self._path:
+            value = value.get(name) if isinstance(value, dict) else None
+        if isinstance(value, str):  # the commonest case, at a tenth of Jinja's cost
+            return value
         template, typed = self._compiled
         names = {**SANDBOX.globals, **scope, ID_FIELD: self.id_field}
         context = template.new_context(names, shared=True)

@@ -50,8 +50,9 @@ class Journal:
         self._texts: set[str] = set()
         self._chunks: set[str] = set()
 
-    def append(self, table: str, row: Row) -> None:
-        self._write(table, self._line(table, row))
+    def append(self, table: str, *rows: Row) -> None:
+        if rows:
+            self._write(table, b"".join([self._line(table, row) for row in rows]))
 
     def extend(self, table: str, rows: Iterable[Row]) -> None:
         lines = (self._line(table, row) for row in rows)

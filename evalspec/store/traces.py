@@ -44,8 +44,10 @@ _COLUMNS = {
 
 
 def plan_row(trial: Trial) -> Row:
-    row = {"trial_id": trial.id, "run_id": trial.run_id, "agent": trial.label}
-    return row | {
+    return {
+        "trial_id": trial.id,
+        "run_id": trial.run_id,
+        "agent": trial.label,
         "variant": trial.variant,
         "scenario_id": trial.scenario_id,
         "repeat": trial.repeat,
@@ -69,18 +71,21 @@ def span_row(span: Span, run_id: str, trial_id: str | None, seq: int) -> tuple[s
     """Its table and its row."""
     row: Row = {"trial_id": trial_id, "run_id": run_id, "seq": seq, "span_id": span.id}
     for part, names in zip((span, span.usage, span.data), _COLUMNS[type(span.data)], strict=True):
-        row.update((name, getattr(part, name)) for name in names if part)
+        for name in names if part else ():
+            if (value := getattr(part, name)) is not None:
+                row[name] = value
     if isinstance(call := span.data, ModelCall):
         row["messages"] = [message.to_wire() for message in call.messages]
         reply = call.reply
-        response = {"content": reply.text if reply.parts else None}
-        extras = {
-            "tool_calls": [asked.to_wire() for asked in reply.tool_calls],
-            "reasoning": call.reasoning,
-            "provider_state": reply.provider_state,
-        }
-        row["response"] = response | {"finish_reason": call.finish_reason}
-        row["response"].update((key, value) for key, value in extras.items() if value)
+        response: Row = {"content": reply.text if reply.parts else None}
+        response["finish_reason"] = call.finish_reason
+        if reply.tool_calls:
+            response["tool_calls"] = [asked.to_wire() for asked in reply.tool_calls]
+        if call.reasoning:
+            response["reasoning"] = call.reasoning
+        if reply.provider_state:
+            response["provider_state"] = reply.provider_state
+        row["response"] = response
     return SPAN_TABLES[type(span.data)], row
 
 
