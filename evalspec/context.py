@@ -26,6 +26,7 @@ from evalspec.trace import OBSERVABLE, Message, Position, Span, SpanData, ToolCa
 from evalspec.values import Row, clean, to_text
 
 T = TypeVar("T")
+OUTERMOST = Position()
 
 
 class Runnable(Protocol):
@@ -82,7 +83,7 @@ class Clock:
     now: float | None = 0.0  # once unknown, it stays so
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Context:
     """One place in one trial. Going deeper gives a new context."""
 
@@ -93,7 +94,7 @@ class Context:
     clock: Clock = field(default_factory=Clock)
     outcome: Row = field(default_factory=dict)  # fields of the trial's Trace, as they become known
     sessions: dict[str, Session] = field(default_factory=dict)  # the trial's own environments
-    at: Position = field(default_factory=Position)
+    at: Position = OUTERMOST
 
     async def run_agent(self, name: str, input: Any) -> Any:
         return await self.resources.agents[name].run(self, input)

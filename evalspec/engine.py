@@ -13,16 +13,14 @@ Leaving `start_run` imports the journal into the user's DuckDB file.
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from evalspec.audit.auditor import audit_run
 from evalspec.audit.evidence import After
 from evalspec.compare.results import results_of
 from evalspec.context import gather
 from evalspec.report.model import Report, build_report
-from evalspec.runner.importing import Import, ImportSettings, read_logs, start_import, store_whole
 from evalspec.runner.prepare import Prepared
-from evalspec.runner.rescoring import reopen_run, with_changes
 from evalspec.runner.run import Run, Settings
 from evalspec.runner.schedule import Schedule
 from evalspec.runner.scheduling import for_each, scenarios_at_once, wait_for
@@ -30,6 +28,9 @@ from evalspec.runner.scoring import Scores
 from evalspec.runner.starting import start_run
 from evalspec.store.database import Store
 from evalspec.trace import Trace, Trial
+
+if TYPE_CHECKING:
+    from evalspec.runner.importing import ImportSettings
 
 Group = TypeVar("Group")  # one scenario's trials, or its stored traces
 
@@ -94,6 +95,8 @@ async def run_spec(prepared: Prepared, store: Store, settings: Settings) -> Repo
 
 async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, quiet: bool) -> Report:
     """`evalspec rescore`: each trace comes from the store."""
+    from evalspec.runner.rescoring import reopen_run, with_changes
+
     async with reopen_run(path, store, wanted, judge, quiet) as run:
 
         async def traces_of(traces: list[Trace]) -> list[Trace]:
@@ -105,17 +108,18 @@ async def rescore(path: Path, store: Store, wanted: str | None, judge: bool, qui
         return with_changes(run, await evaluate(run, run.views.traces(), traces_of, at_once))
 
 
-def import_logs(settings: ImportSettings, store: Store) -> Report:
+def import_logs(settings: "ImportSettings", store: Store) -> Report:
     """`evalspec import`: each trace comes from another tool's log."""
+    from evalspec.runner.importing import Import, read_logs, start_import, store_whole
+
+    async def evaluate_logs(logs: Import) -> Report:
+        async with start_import(logs, store, settings.quiet) as run:
+
+            async def traces_of(trials: list[tuple[Trial, int]]) -> list[Trace]:
+                return store_whole(run, logs.collection.traces(trials))
+
+            scenarios = logs.collection.trials(run.id, run.spec.scenarios.rows)
+            return await evaluate(run, scenarios, traces_of, at_once=1)
+
     with read_logs(settings, store) as logs:
-        return logs.earlier or wait_for(_evaluate_logs(logs, store, settings.quiet))
-
-
-async def _evaluate_logs(logs: Import, store: Store, quiet: bool) -> Report:
-    async with start_import(logs, store, quiet) as run:
-
-        async def traces_of(trials: list[tuple[Trial, int]]) -> list[Trace]:
-            return store_whole(run, logs.collection.traces(trials))
-
-        scenarios = logs.collection.trials(run.id, run.spec.scenarios.rows)
-        return await evaluate(run, scenarios, traces_of, at_once=1)
+        return logs.earlier or wait_for(evaluate_logs(logs))

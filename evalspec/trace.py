@@ -23,7 +23,7 @@ An `error`, such as an outage, is left out of the means. The next run of the spe
 OBSERVABLE = frozenset(["messages", "tool_calls"])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Trial:
     """One try of one agent at one scenario."""
 
@@ -179,7 +179,7 @@ class Span:
         return cls(name, at.parent_id, data, at.path, at.purpose, start_s)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Trace:
     trial: Trial
     status: Status = "ok"

@@ -7,7 +7,6 @@ from functools import cache
 from evalspec.audit.causes import conclude
 from evalspec.audit.effects import with_effect, with_joint_effect
 from evalspec.audit.evidence import After, Before
-from evalspec.audit.review import REVIEWED
 from evalspec.errors import Problem, describe, suggest
 from evalspec.plugins import Check, Effect, Finding, Registry, modules_of
 from evalspec.redaction import redact
@@ -26,10 +25,14 @@ def checks_of(plugins: Registry) -> list[Check]:
     return [*built_in(), *plugins.checks]
 
 
-def unknown_codes(spec: Spec, checks: list[Check]) -> list[Problem]:
-    codes = {REVIEWED, *(check.code for check in checks)}
+def unknown_codes(spec: Spec, plugins: Registry) -> list[Problem]:
     allowing = [(spec.place("allow"), spec.allow)]
     allowing += [(metric.where, metric.allow) for metric in spec.metrics.values()]
+    if not any(allowed for _, allowed in allowing):  # so the checks need not load yet
+        return []
+    from evalspec.audit.review import REVIEWED
+
+    codes = {REVIEWED, *(check.code for check in checks_of(plugins))}
     return [
         Problem(where, f'allow: there is no finding "{code}". {suggest(code, codes)}')
         for where, allowed in allowing

@@ -30,7 +30,7 @@ def import_logs(db: Path | None, **given: Any) -> None:
     PATHS are files or folders of logs from Inspect AI, lm-evaluation-harness or promptfoo,
     OpenTelemetry traces, or chat transcripts.
     """
-    options.collect_rarely()
+    options.load_engine()
     from evalspec import engine
     from evalspec.runner.importing import ImportSettings
     from evalspec.store.database import Store

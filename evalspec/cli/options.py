@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import reduce
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -107,8 +108,12 @@ def overrides(given: dict[str, Any]) -> "Overrides":
     return Overrides(models=models, vars=variables, agents=given["agent"], **plain)
 
 
-def collect_rarely() -> None:
-    """A run makes many short-lived objects and few cycles, so most collections find nothing."""
+def load_engine() -> None:
+    """Modules last for good, and a run makes few cycles, so most collections would find nothing."""
+    gc.disable()
+    import_module("evalspec.engine")
+    gc.freeze()
+    gc.enable()
     gc.set_threshold(50_000, 10, 10)
     atexit.register(gc.freeze)
 

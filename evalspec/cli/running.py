@@ -22,7 +22,7 @@ def run(
     spec: Path, db: Path | None, fresh: bool, resume: bool, dask: str | None, **given: Any
 ) -> None:
     """Run a spec, store its traces, score them and give the verdict."""
-    options.collect_rarely()
+    options.load_engine()
     from evalspec import engine
     from evalspec.runner.prepare import prepare
     from evalspec.runner.run import Settings
@@ -44,7 +44,7 @@ def run(
 @options.reporting
 def rescore(spec: Path, wanted: str | None, judge: bool, db: Path | None, **given: Any) -> None:
     """Score a stored run with today's metrics, and show what moved."""
-    options.collect_rarely()
+    options.load_engine()
     from evalspec import engine
     from evalspec.runner.scheduling import wait_for
     from evalspec.store.database import Store

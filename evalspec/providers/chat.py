@@ -23,7 +23,7 @@ FAILURES = {
 """Each `finish_reason` that makes a trial `failed`, and the reason that is given for it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reply:
     """One answer of a model. Unknown tokens and cost are None."""
 

@@ -43,8 +43,9 @@ class Throttle:
         self._release()
 
     async def _pace(self) -> None:
+        self._cancellation.check()
         if not self._gap and not self._not_before:  # no `rpm`, and it has never pushed back
-            return self._cancellation.check()
+            return
         async with self._pacing:
             while (wait := self._not_before - time.monotonic()) > 0:
                 await self._cancellation.sleep(wait)

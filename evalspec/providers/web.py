@@ -39,12 +39,14 @@ async def exchange(
                 raise aiohttp.ClientPayloadError(f"a reply over {MAX_BODY_BYTES // 10**6} MB")
             if listener and r.status < 300 and listener(chunk):
                 break
-        return r, _decoded(data, r.charset)
+        return r, _decoded(data, r)
 
 
-def _decoded(data: bytearray, charset: str | None) -> str:
+def _decoded(data: bytearray, response: aiohttp.ClientResponse) -> str:
     """UTF-8 comes first, since many servers send it under another name."""
-    for encoding in ("utf-8", charset or "utf-8"):
+    try:
+        return data.decode()
+    except ValueError:
         with suppress(ValueError, LookupError):
-            return data.decode(encoding)
+            return data.decode(response.charset or "utf-8")
     return data.decode(errors="replace")

@@ -161,9 +161,10 @@ class TrialBackend:
 
     def completed(self, trace: Trace) -> Trace:
         """The trace with its spans, and with what the agent itself has spent."""
-        spans = [self.spans[seq] for seq in sorted(self.spans)]
-        own = [span.usage for span in spans if span.usage and span.purpose == "agent"]
-        return replace(trace, trial=self.trial, spans=spans, usage=Usage.total(own))
+        trace.trial, trace.spans = self.trial, [self.spans[seq] for seq in sorted(self.spans)]
+        own = [span.usage for span in trace.spans if span.usage and span.purpose == "agent"]
+        trace.usage = Usage.total(own)
+        return trace
 
 
 def _stored_reply(row: Row) -> Reply:

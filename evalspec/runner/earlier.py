@@ -41,6 +41,9 @@ class EarlierTraces:
         query = "select 1 from traces where place = ?"
         return self._file.execute(query, [_place(trial.label, trial)]).fetchone() is not None
 
+    def count_among(self, trials: Iterable[Trial]) -> int:
+        return 0 if self._is_empty else sum(map(self.has, trials))
+
     def store(self, trials: Iterable[Trial], journal: Journal) -> None:
         """Write theirs before any trial runs, so that a kill cannot lose them."""
         for trace in filter(None, map(self.get, trials)):

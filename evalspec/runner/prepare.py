@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,7 +20,7 @@ from evalspec.errors import EvalspecError, Problem, SpecError
 from evalspec.metrics.building import build_scorers
 from evalspec.metrics.registry import load_registry
 from evalspec.metrics.scorer import Scorer
-from evalspec.plugins import Check, Finding
+from evalspec.plugins import Check, Finding, Registry
 from evalspec.redaction import keep_environment_secrets
 from evalspec.runner.readiness import check_tools, missing_variables, model_problems
 from evalspec.spec import declarations as d
@@ -45,8 +46,12 @@ class Prepared:
     spec: d.Spec
     flow: Flow
     scorers: dict[str, Scorer]
-    checks: list[Check]
+    plugins: Registry
     folders: Folders
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        return checks_of(self.plugins)
 
     @property
     def expected_fields(self) -> list[str]:
@@ -67,12 +72,12 @@ def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) 
     sound = not problems
     flow = trace_flow(spec)
     registry, broken_plugins = load_registry(spec.plugins)
-    folders, checks = Folders(spec), checks_of(registry)
+    folders = Folders(spec)
     scorers, broken_metrics = build_scorers(spec, flow, registry, folders)
     if overrides.agents and sound:
         spec = only_agents(spec, overrides.agents)
         flow = flow.narrowed(spec)
-    problems += flow.problems + broken_plugins + broken_metrics + unknown_codes(spec, checks)
+    problems += flow.problems + broken_plugins + broken_metrics + unknown_codes(spec, registry)
     if sound:
         problems += stopping_problems(spec, {name: each.rule for name, each in scorers.items()})
     agents = dict(agents_of(spec))
@@ -94,7 +99,7 @@ def prepare(path: Path, overrides: d.Overrides, store: Store, purpose: Purpose) 
         problems += missing_variables(spec, scorers)
     if problems:
         raise SpecError([*problems, *_logs_among_files(spec, problems)])
-    return Prepared(spec, flow, scorers, checks, folders)
+    return Prepared(spec, flow, scorers, registry, folders)
 
 
 def _logs_among_files(spec: d.Spec, problems: list[Problem]) -> Iterator[Problem]:

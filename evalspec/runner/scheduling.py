@@ -42,12 +42,11 @@ def scenarios_at_once(prepared: Prepared, trials: int) -> int:
     return min(trials + judging, max(2, max(_TRIALS_HELD, 4 * trials) // size))
 
 
-@contextmanager
-def interruptible() -> Iterator[None]:
+async def interruptible(work: Awaitable[T]) -> T:
     """For work that never waits, which cancelling cannot reach: a second Ctrl-C raises in it."""
     token = _interruptible.set(True)
     try:
-        yield
+        return await work
     finally:
         _interruptible.reset(token)
 

@@ -16,7 +16,7 @@ from evalspec.plugins import Finding
 from evalspec.runner.run import Run
 from evalspec.runner.scheduling import interruptible
 from evalspec.spec.declarations import Compare
-from evalspec.store.loading import SCORED_MARK, load, load_table
+from evalspec.store.loading import SCORED_MARK, load, load_tables
 from evalspec.store.queries import PLAN_ORDER, fetch
 from evalspec.store.schema import Connection
 from evalspec.trace import Trace
@@ -42,31 +42,37 @@ class Scores:
 
     async def add(self, traces: list[Trace]) -> dict[str, list[Scored]]:
         """Score one scenario's traces, and store the scores. Gives them by metric."""
-        later = set(self._postponed)
+        later = [name for name in self.scorers if name in self._postponed]
         if later and will_be_redacted(traces):  # they are whole only now
-            later = {name for name in later if self.scorers[name].needs_whole_run}
+            later = [name for name in later if self.scorers[name].needs_whole_run]
         if later:
             self._waiting[traces[0].trial.scenario_id] += later
         return await self._score(traces, [name for name in self.scorers if name not in later])
 
     async def _score(self, traces: list[Trace], names: list[str]) -> dict[str, list[Scored]]:
-        scores, waiting = {}, [name for name in names if self.scorers[name].waits]
-        for name in (name for name in names if name not in waiting):
-            started = time.perf_counter()
-            with interruptible():
-                scores[name] = await self.scorers[name].score(traces, self.context)
-            self._overtime[name] += time.perf_counter() - started - _SECONDS_A_TRIAL * len(traces)
-            self._overtime[name] = max(self._overtime[name], 0)
-            if self._overtime[name] > _SECONDS_TO_START and name not in self.run.urgent:
-                self._postponed.add(name)
+        scores, waiting = {}, []
+        for name in names:
+            if self.scorers[name].waits:
+                waiting.append(name)
+            else:
+                scores[name] = await self._score_timed(traces, name)
         if waiting:
             pending = (self.scorers[name].score(traces, self.context) for name in waiting)
             scores.update(zip(waiting, await asyncio.gather(*pending), strict=True))
-        scores = {n: unless_redacted(self.scorers[n], traces, scores[n]) for n in names}
-        rows = [
-            row for name in names for row in self._rows(self.scorers[name], traces, scores[name])
-        ]
+        rows: list[Row] = []
+        for name in names:
+            scores[name] = unless_redacted(self.scorers[name], traces, scores[name])
+            rows += self._rows(self.scorers[name], traces, scores[name])
         self.run.calls.write("score_history", rows)
+        return scores
+
+    async def _score_timed(self, traces: list[Trace], name: str) -> list[Scored]:
+        started = time.perf_counter()
+        scores = await interruptible(self.scorers[name].score(traces, self.context))
+        overtime = time.perf_counter() - started - _SECONDS_A_TRIAL * len(traces)
+        self._overtime[name] = max(self._overtime[name] + overtime, 0)
+        if self._overtime[name] > _SECONDS_TO_START and name not in self.run.urgent:
+            self._postponed.add(name)
         return scores
 
     def _rows(self, scorer: Scorer, traces: list[Trace], scores: list[Scored]) -> Iterable[Row]:
@@ -116,8 +122,9 @@ class Scores:
             not_probed=run.early.not_probed,
         )
         run.journal.append("scoring_log", scoring.row(run.prepared.expected_fields))
-        self._load("score_history", "match_history", "label_history", "scoring_calls")
-        self._load("scoring_log")
+        self._load(
+            "score_history", "match_history", "label_history", "scoring_calls", "scoring_log"
+        )
         return scoring
 
     def commit(self, results: Results, findings: list[Finding]) -> None:
@@ -131,8 +138,7 @@ class Scores:
         self.run.calls.write(table, [row | self.ids for row in rows])
 
     def _load(self, *tables: str) -> None:
-        for table in tables:
-            load_table(self.run.db, self.run.journal.folder, table)
+        load_tables(self.run.db, self.run.journal.folder, tables)
 
 
 def _columns(scored: Scored) -> Row:

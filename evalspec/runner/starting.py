@@ -33,20 +33,20 @@ from evalspec.values import Row, clean, digest
 async def start_run(
     prepared: Prepared, store: Store, settings: Settings
 ) -> AsyncIterator[tuple[Run, Executor, Schedule]]:
-    early = await prepared.audit()
-    for note in () if settings.quiet else _announcements(prepared, early, settings):
-        say(note)
     sources = prepared.folders.hashes(prepared.spec.scenarios.rows.values())
     started, run_id = utc_now(), f"r{secrets.token_hex(4)[:7]}"
     async with AsyncExitStack() as stack:
         stack.callback(import_journals, store)
         cache = stack.enter_context(closing(Cache()))
         resumed = _consult_store(prepared, store, settings, cache, sources)
-        executor = await stack.enter_async_context(open_executor(prepared, settings.dask))
-        refuse_other_tools(resumed, executor.tools_hash)
         if cache.is_empty:  # or there may be no call to make
             preload(used_models(prepared.spec, prepared.scorers))
         db = stack.enter_context(workspace())
+        early = await prepared.audit()
+        for note in () if settings.quiet else _announcements(prepared, early):
+            say(note)
+        executor = await stack.enter_async_context(open_executor(prepared, settings.dask))
+        refuse_other_tools(resumed, executor.tools_hash)
         run = await stack.enter_async_context(open_run(store, run_id, prepared, early, db, cache))
         run.row = describe_run(run, settings, started, resumed) | {
             "tools_hash": executor.tools_hash
@@ -59,11 +59,12 @@ async def start_run(
         schedule.begin()
         run.journal.append("runs", run.row)
         if not settings.quiet:
-            run.progress.total = sum(not run.earlier.has(t) for t in plan.trials(run.spec, run.id))
+            done = run.earlier.count_among(plan.trials(run.spec, run.id))
+            run.progress.total = run.row["planned"] - done
         yield run, executor, schedule
 
 
-def _announcements(prepared: Prepared, early: EarlyAudit, settings: Settings) -> Iterator[str]:
+def _announcements(prepared: Prepared, early: EarlyAudit) -> Iterator[str]:
     for found in early.findings:
         if found.severity == "warning":
             yield paragraph(found.message, f"warning {found.code}: ")

@@ -1,6 +1,7 @@
 """Agents, tools and metrics, built from nodes whose structure is already checked."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from evalspec.plugins import modules_of
 from evalspec.spec import declarations as d
@@ -15,7 +16,10 @@ AGENT_BUILDERS: dict[str, Callable[[Names, Node], d.Agent]] = {}
 
 
 def build_agent(names: Names, node: Node) -> d.Agent:
-    modules_of("evalspec.agents")
+    if "prompt" in node:  # the usual kind, which is spared loading the others
+        import_module("evalspec.agents.prompt")
+    else:
+        modules_of("evalspec.agents")
     key = next((key for key in AGENT_BUILDERS if key in node), "prompt")
     return AGENT_BUILDERS[key](names, node)
 

@@ -1,5 +1,6 @@
 """From a journal's files into tables."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +51,14 @@ def rows_of(folder: Path, table: str, state: State = "ended") -> str | None:
     )"""
 
 
+def _lines(folder: Path, table: str) -> int:
+    total = 0
+    for path in folder.glob(f"{table}.*jsonl"):
+        with path.open("rb") as file:
+            total += sum(1 for _ in file)
+    return total
+
+
 def _longest_line(path: Path) -> int:
     if (size := path.stat().st_size) < _LINE_BUFFER:
         return size
@@ -73,25 +82,25 @@ def insert_journal(
         if scored or "scoring_id" not in TABLES[table]:
             _load_rows(db, folder, table, state, prefix)
     _load_texts(db, folder, state, prefix)
-    if state != "alive" and (plan := rows_of(folder, "plan", state)):
+    all_ended = state == "ended" and _lines(folder, "trials") == _lines(folder, "plan")
+    if state != "alive" and not all_ended and (plan := rows_of(folder, "plan", state)):
         db.execute(_UNFINISHED.format(prefix=prefix, plan=plan), {"run": run_of(folder)})
 
 
-def load_table(db: Connection, folder: Path, table: str, where: str = "true") -> None:
+def load_tables(db: Connection, folder: Path, tables: Iterable[str]) -> None:
     """Into a workspace."""
     with keeping_views(db):
-        _load_rows(db, folder, table, "ended", "", where)
+        for table in tables:
+            _load_rows(db, folder, table, "ended", "")
         _load_texts(db, folder, "ended", "")
 
 
-def _load_rows(
-    db: Connection, folder: Path, table: str, state: State, prefix: str, where: str = "true"
-) -> None:
+def _load_rows(db: Connection, folder: Path, table: str, state: State, prefix: str) -> None:
     if rows := rows_of(folder, table, state):
         if table == "runs":
             unfinished = "status" if state == "alive" else "'interrupted'"
             rows = f"({_RUNS.format(rows=rows, unfinished=unfinished)})"
-        db.execute(f"insert into {prefix}{stored_name(table)} by name from {rows} where {where}")
+        db.execute(f"insert into {prefix}{stored_name(table)} by name from {rows}")
 
 
 def _load_texts(db: Connection, folder: Path, state: State, prefix: str) -> None:

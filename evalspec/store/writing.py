@@ -70,7 +70,8 @@ def export_run(db: Connection, run_id: str, file: Path) -> None:
 def upgrade(db: Connection, folder: Path) -> bool:
     """Give the catalog in use all that it lacks, in one transaction. True if rows were moved."""
     catalog = schema.in_use(db).partition(".")[0]
-    version, held = schema.version_of(db, catalog), schema.tables_in(db, catalog)
+    held = schema.tables_in(db, catalog)
+    version = schema.version_of(db, catalog) if held else 0
     if version == schema.VERSION and not schema.incomplete(held):
         return False
     unpacked = [table for table in PACKED if table in held] if version else []

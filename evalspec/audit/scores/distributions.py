@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from evalspec.audit.evidence import FLAT, After, some
+from evalspec.audit.evidence import FLAT, After, shared, some
 from evalspec.audit.spending import is_cost, is_quality
 from evalspec.compare.results import Slice
 from evalspec.compare.summaries import Summary
@@ -25,8 +25,13 @@ _EXTREMES = f"""
 """
 
 
+@shared
+def _extreme_rows(evidence: After) -> list[dict[str, Any]]:
+    return evidence.query(_EXTREMES)
+
+
 def _extremes(evidence: After) -> Iterator[tuple[Rule, list[dict[str, Any]]]]:
-    rows = evidence.query(_EXTREMES)
+    rows = _extreme_rows(evidence)
     for rule in evidence.rules:
         own = [row for row in rows if row["metric"] == rule.name]
         # To win or lose every match, in both orders, is a result. Only a run of ties is suspect.
