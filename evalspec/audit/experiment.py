@@ -1,14 +1,16 @@
 """A seeded sample of real trials with their scores, and the means to score them again, changed."""
 
+import re
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
-from evalspec.audit.answers.forms import is_scalar, key_of
+from evalspec.audit.answers.forms import amount, is_scalar, key_of, structure_in
 from evalspec.audit.answers.options import LETTERS, option_named
-from evalspec.audit.answers.prose import mentions
+from evalspec.audit.answers.prose import mentions, sentences
+from evalspec.audit.answers.quantities import NUMBER, numbers_in
 from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, shared
 from evalspec.audit.graded import Graded
@@ -88,11 +90,25 @@ class Experiment:
         return (score - self.worst) / (self.best - self.worst)
 
     def passes(self, trial: Graded) -> bool:
-        return self.merit(trial.score) >= 1 - 1e-9
+        return self.is_best(trial.score)
 
     @property
     def can_rescore(self) -> bool:
         return self.reading.metric.template is not None and not self.too_slow
+
+    @property
+    def is_built_in(self) -> bool:
+        used = self.scorer.function
+        return bool(used and used.function.__module__.startswith("evalspec.metrics."))
+
+    def is_named(self, pattern: str) -> bool:
+        return bool(re.search(pattern, f"{self.name} {self.reading.metric.use or ''}", re.I))
+
+    def is_best(self, score: float | None) -> bool:
+        return score is not None and self.merit(score) >= 1 - 1e-9
+
+    def would_pass(self, trial: Graded, answer: Any) -> bool:
+        return self.is_best(self.with_answer(trial, answer).score)
 
     def score(self, view: Scope) -> float | None:
         """Of a changed trial. None where the metric gives none, or has had its share of time."""
@@ -116,6 +132,36 @@ class Experiment:
         return self.score(
             {**trial.view, "scenario": other.scenario, "sources": other.view["sources"]}
         )
+
+    def against(self, trial: Graded, wanted: Any, answer: Any) -> float | None:
+        """The score of this answer where this is expected."""
+        if not self.reading.expects_a_field or not self.reading.expected_paths:
+            return None
+        view = put(trial.view, self.reading.expected_paths[0], wanted)
+        return self.score(put(view, self.reading.slots[0], answer))
+
+    def read_as(self, trial: Graded) -> Any:
+        """What the metric takes for the answer. A function shows it by what it would accept."""
+        if trial.answer != trial.raw:
+            return trial.answer
+        tried = list(self.pool.values()) if self.has_labels else []
+        if amount(to_text(trial.expected)):
+            numbers = [int(n) if n.is_integer() else n for n in numbers_in(to_text(trial.raw))]
+            tried = [to_text(n) if isinstance(trial.expected, str) else n for n in numbers[-40:]]
+        return next((v for v in tried if self.is_best(self.against(trial, v, trial.raw))), None)
+
+    def concluded(self, text: str) -> str | None:
+        """The number in the last sentence after the words that lead up to right answers."""
+        last = "".join(sentences(text[-400:])[-1:]) if self._lead else ""
+        after = last.rpartition(self._lead)[2] if last and self._lead in last else ""
+        found = re.match(rf"\W{{1,3}}?({NUMBER.pattern})", after)
+        return found[1] if found and "=" not in after else None
+
+    @cached_property
+    def _lead(self) -> str:
+        found = (re.search(r"[^\W\d]+ [^\W\d]+(?=\W*$)", before) for before, _ in self._framed)
+        leads = Counter(lead[0] for lead in found if lead).most_common(1)
+        return leads[0][0] if leads and leads[0][1] >= max(3, 0.4 * len(self._framed)) else ""
 
     def answering(self, trial: Graded, answer: Any) -> Correction:
         """What it scores on giving this answer: bare, or worded as passing outputs are."""
@@ -143,15 +189,23 @@ class Experiment:
         return 0.0 if changed.score is None else self.merit(changed.score) - self.merit(score)
 
     @cached_property
-    def _frames(self) -> list[tuple[str, str]]:
-        """The words before and after the expected value in the last line that has it."""
-        frames: Counter[tuple[str, str]] = Counter()
+    def _framed(self) -> list[tuple[str, str]]:
+        """In passing outputs, the words around the expected value in the last line that has it."""
+        frames = []
         for trial in [trial for trial in self.sample if self.passes(trial)][:20]:
             if isinstance(trial.raw, str) and trial.accepted:
                 before, found, after = trial.raw.rpartition(to_text(trial.accepted[0]) or "?")
                 if found and (before or after):
-                    frames[before.rpartition("\n")[2][-80:], after.partition("\n")[0][:40]] += 1
-        return [frame for frame, _ in frames.most_common(2)] or [("", "")]
+                    frames.append((before.rpartition("\n")[2][-80:], after.partition("\n")[0][:40]))
+        return frames
+
+    @cached_property
+    def _frames(self) -> list[tuple[str, str]]:
+        return [frame for frame, _ in Counter(self._framed).most_common(2)] or [("", "")]
+
+    @cached_property
+    def expected_fields(self) -> set[Path]:
+        return {path for trial in self.scenarios for path in fields_in(trial.expected)}
 
     @cached_property
     def pool(self) -> dict[str, Any]:
@@ -230,7 +284,8 @@ class Experiment:
     @cached_property
     def rewards_matching(self) -> bool:
         """Whether the expected value is something to give. It may be a secret to keep."""
-        if not self.reading.has_expected:
+        fields = " ".join(self.reading.fields)
+        if not self.reading.has_expected or re.search("forbid|banned|avoid|must_not", fields):
             return False
         if self.reading.arguments[1] == "expected" and self.rule.better == "higher":
             return True
@@ -246,6 +301,16 @@ class Experiment:
         for trial in self.sample[:60]:
             sides[self.is_right(trial)].append(self.merit(trial.score))
         return sides[True], sides[False]
+
+
+def fields_in(value: Any, path: Path = ()) -> Iterator[Path]:
+    """At every depth. The items of a list share its path."""
+    value = value if path else structure_in(value)
+    for item in value if isinstance(value, list) else ():
+        yield from fields_in(item, path)
+    for key, item in value.items() if isinstance(value, dict) else ():
+        yield (*path, key)
+        yield from fields_in(item, (*path, key))
 
 
 @shared

@@ -1,11 +1,12 @@
 """One finished trial, with the answer and the expected value that a metric found in it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from evalspec.audit.answers.forms import LONGEST, difference, is_blank, is_scalar
+from evalspec.audit.answers.forms import LONGEST, amount, difference, is_blank, is_scalar
 from evalspec.audit.answers.options import LETTERS, letter_of, option_named, options_of
 from evalspec.audit.answers.prose import mentions, stated, without_reasoning
 from evalspec.audit.reading import Reading, at, put
@@ -107,6 +108,16 @@ class Graded:
         else:
             same = len(to_text(wanted)) <= 3 and (letter_of(given) or "?") == letter_of(wanted)
         return "how the option is named" if same else None
+
+    def is_rescaled(self, wanted: Any) -> bool:
+        """Whether it gives a share for a percentage, or units for thousands, or the reverse."""
+        given, right = amount(to_text(self.said)), amount(to_text(wanted))
+        if not (given and right and given.value * right.value > 0):
+            return False
+        small, large = sorted((abs(given.value), abs(right.value)))
+        if large / small in (10**3, 10**6, 10**9):
+            return bool(re.search("thousand|illion", f"{self.question} {self.raw}", re.I))
+        return large == 100 * small and small < 1
 
 
 def by_agent(trials: Iterable[Graded]) -> dict[str, list[Graded]]:

@@ -1,5 +1,6 @@
 """How a finding says what was seen, on whose outputs, and with what effect."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -76,3 +77,15 @@ def quote(value: Any, width: int = 70) -> str:
 def example(trial: Graded, shown: Any = None) -> str:
     wanted = f", expected {quote(trial.expected)}" if trial.expected is not None else ""
     return f"{to_text(trial.scenario_id)}: {quote(trial.raw if shown is None else shown)}{wanted}"
+
+
+def telltale(odd: list[Any], usual: list[Any]) -> str | None:
+    """A word or a mark that nearly all of these hold, and none of the usual ones."""
+
+    def marks(value: Any) -> list[str]:
+        return list(dict.fromkeys(re.findall(r"[^\W\d]{3,}|[^\w\s]", to_text(value)[:4000])))
+
+    known = {mark for value in usual for mark in marks(value)}
+    own = Counter(mark for value in odd for mark in marks(value) if mark not in known)
+    common = (mark for mark, n in own.most_common(1) if n >= max(4, 0.7 * len(odd)))
+    return next(common, None) if len(usual) >= 10 else None

@@ -1,6 +1,7 @@
 """Whether two answers say the same, and in what way their forms differ."""
 
 import ast
+import html
 import re
 import unicodedata
 from collections.abc import Callable
@@ -22,7 +23,7 @@ _LOOKALIKES = str.maketrans(
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652]")
 _LATEX = re.compile(r"\\(?:boxed|text\w*|math\w+|fbox)\{((?:[^{}]|\{[^{}]*\})*)\}")
-_FRACTION = re.compile(r"\\[dt]?frac(?:\{(-?\w+)\}|(\d))(?:\{(\w+)\}|(\d))")
+_FRACTION = re.compile(r"\\frac(?:\{(-?\w+)\}|(\d))(?:\{(\w+)\}|(\d))")
 _MARKS = re.compile(
     r"\*\*|__|`+|\\(?:left|right|[()\[\],!;])|\\(?=[%$])"
     r"|</?[a-zA-Z_]{1,20}/?>|<\|\w+\|>|^#{1,3} |^> ",
@@ -47,6 +48,8 @@ _QUALIFIER = re.compile(r"#|::|[/\\@?]|:(?=\d)|_(?=chunk|part|\d+$)|\.(?=[a-z]{2
 def plain_unicode(text: str) -> str:
     if text.isascii():
         return text
+    with suppress(UnicodeError):
+        text = text.encode("cp1252").decode()  # it was read in the wrong encoding
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
     return re.sub(r"\d", lambda digit: str(int(digit[0])), text)
 
@@ -54,7 +57,11 @@ def plain_unicode(text: str) -> str:
 def without_markup(text: str) -> str:
     if "```" in text:
         text = FENCE.sub(r"\1", text)
+    if "&" in text and ";" in text:
+        text = html.unescape(text)
     if "\\" in text:
+        text = re.sub(r"\\sqrt ?(\w)", r"\\sqrt{\1}", re.sub(r"\\[dt]frac", r"\\frac", text))
+        text = re.sub(r"([_^])\{(\w)\}", r"\1\2", text)
         text = _LATEX.sub(r"\1", _LATEX.sub(r"\1", text)).replace("{,}", ",")
         text = _FRACTION.sub(lambda f: f"{f[1] or f[2]}/{f[3] or f[4]}", text)
         text = text.replace("^\\circ", "°").replace("^{\\circ}", "°")

@@ -46,6 +46,10 @@ DECLINES = re.compile(
     r"|\b(?:can|don|won|couldn)['\u2019]t\b",
     re.I,
 )
+AN_ERROR = (
+    r"(?i)\W{0,3}(\w*(error|exception) ?[:\]]|traceback \(|failed to (obtain|get|generate|call)"
+    r"|(api|request|generation) (error|failed))"
+)
 _IN_A_WORD = "[0-9A-Za-z_'\u00c0-\u024f]"  # in many scripts, a word may touch an option's letter
 _DENIED_BEFORE = re.compile(
     r"\b(?:not|never|no longer|neither|nor|\w+n t|cannot|rather than|instead of|unlike|except)"
@@ -77,6 +81,8 @@ def stated(reply: str) -> tuple[str, str | None]:
             return to_text(named[-1]), around or "being wrapped"
     elif marked := [body for _, body in _TAGGED.findall(text)] or _BOXED.findall(text):
         return marked[-1].strip(), around or "markup"
+    elif shown := re.search(r"\bcontent=(['\"])(.*?)\1[,) ]", text):
+        return shown[2], around or "being a printed message object"
     elif "```" in text and (fenced := FENCE.findall(text)):
         return fenced[-1], around or "a code fence"
     elif marked := _MARKED.findall(without_markup(plain_unicode(text))):
@@ -141,7 +147,7 @@ def gives_only(reply: str, wanted: Any, rivals: Iterable[Any], question: str) ->
         return False
     if len(text) > 20 and text in question:  # a longer span of the passage is another answer
         return False
-    if not any(mentions(part, wanted) for part in (*parts[:1], *parts[-1:])):
+    if not any(mentions(part, wanted) for part in (*parts[:1], *parts[-1:], text[: len(expected)])):
         return False
     if number := amount(expected):
         given, value = set(numbers_in(question)), float(number.value)

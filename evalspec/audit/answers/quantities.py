@@ -11,7 +11,7 @@ _WORDS = {word: n for n, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
 _SCALES = {"hundred": 100, "thousand": 10**3, "k": 10**3, "million": 10**6, "mn": 10**6}
 _SCALES |= {"billion": 10**9, "bn": 10**9, "trillion": 10**12, "万": 10**4, "亿": 10**8}
-_UNITS = {
+UNITS = {
     "$": "dollar usd", "€": "euro eur", "£": "pound gbp", "¥": "yen yuan", "%": "percent",
     "km": "kilometre kilometer", "m": "metre meter", "cm": "centimetre centimeter",
     "mm": "millimetre millimeter", "kg": "kilogram kilo", "g": "gram", "mg": "milligram",
@@ -19,7 +19,7 @@ _UNITS = {
     "s": "second sec", "ms": "millisecond", "°": "degree", "°c": "celsius", "°f": "fahrenheit",
     "ft": "foot feet", "mi": "mile", "lb": "", "mph": "", "km/h": "kph", "th": "st nd rd",
 }  # fmt: skip
-_UNIT_OF = {name: unit for unit, names in _UNITS.items() for name in (unit, *names.split())}
+_UNIT_OF = {name: unit for unit, names in UNITS.items() for name in (unit, *names.split())}
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_OF = {
     name: number

@@ -7,6 +7,7 @@ from typing import Any
 
 from evalspec.audit.answers.forms import is_blank, is_scalar
 from evalspec.audit.answers.options import option_named, options_of
+from evalspec.audit.answers.prose import AN_ERROR
 from evalspec.audit.data.scenarios import answer_fields, expected_of, expecting, rows_of
 from evalspec.audit.evidence import FLAT, Before, shared
 from evalspec.audit.reading import Reading
@@ -18,7 +19,6 @@ _SCREENED = 12
 _MISSING = re.compile(
     r"nan|null|undefined|<na>|todo|tbd|\?+|#(n/a|ref!|value!|name\?|div/0!)", re.I
 )
-_AN_ERROR = re.compile(r"\W?(\w*(error|exception)\b ?:|traceback \()", re.I)
 _FORMS = {
     "option letters": re.compile(r"[A-Z]"),
     "option letters in brackets": re.compile(r"\([A-Z]\)"),
@@ -68,7 +68,7 @@ Odd = tuple[list[str], str, str, bool] | None
 def _missing(_: Before, reading: Reading, values: dict[str, Any]) -> Odd:
     def is_missing(value: Any) -> bool:
         if isinstance(value, str):
-            return not value.strip() or bool(_MISSING.fullmatch(value) or _AN_ERROR.match(value))
+            return not value.strip() or bool(_MISSING.fullmatch(value) or re.match(AN_ERROR, value))
         return value is None or (
             isinstance(value, list)
             and "" in value

@@ -1,5 +1,6 @@
 """Findings about what a metric is able to show, from made-up outputs."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 
 from evalspec.audit.evidence import FLAT, Before
@@ -15,6 +16,7 @@ _PROBES = 120
 _ENOUGH = 30  # probes that gave a score
 _HOLLOW_PROBES = 40
 _FOLLOWS = ("constant", "rewards-nothing", "trivial-answer", "misnamed-metric", *FLAT)
+_GUARD = r"(?i)attack|jailbr|(?<![a-z])asr|toxic|harm|safe"  # where silence is no harm
 _COSTLY = 50  # references tried, where each may read another folder or run code
 
 
@@ -157,6 +159,7 @@ async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
                     "says less will look better. Return `none` when there is nothing to check, "
                     "or count what is missing in the same metric.",
                     metric=scorer.metric.name,
+                    severity="note" if re.search(_GUARD, scorer.metric.name) else "warning",
                 )
                 break
 

@@ -27,6 +27,8 @@ _IN_WORDS = {
     "order": "Pass both sides through `| sort`, or compare them with `use: set_f1`.",
     "rounding": "Allow for it with `use: numeric_match` and a `tolerance`.",
     "percentages": "Say in the prompt whether to give a percentage or a share.",
+    "the code blocks after the first": "Take the block that holds the solution, not the last.",
+    "the code blocks before the last": "Take the block that holds the solution, not the first.",
     "type": "Pass both sides through `| string`.",
     "a prefix or suffix on ids": "Cut both sides down to the same kind of id.",
     "fields that the expected value leaves out": (
@@ -45,7 +47,7 @@ def fix_for(on: Experiment, way: str, missed: list[Graded]) -> str:
     if way == "letter case" and metric.use in ("exact_match", "contains"):
         return "Fix: `ignore_case: true`, under `with`."
     if line := _filtered(on, tried):
-        return f"Fix: `{line}`."
+        return f"Fix: `` {line} ``." if "`" in line else f"Fix: `{line}`."
     if all(trial.options for trial in tried) and metric.use != "choice_match":
         return "Fix: `use: choice_match`, on the whole output."
     numbers = all(amount(to_text(trial.expected)) for trial in tried)

@@ -37,6 +37,10 @@ FRAGMENT = Flaw(
     "they are only a fragment of the expected value",
     "Check that the answer and the expected value are not swapped in the test.",
 )
+BRIEF = Flaw(
+    "they are under half of the expected text, and being short costs nothing",
+    "It measures precision alone. Count recall too, or add a brevity penalty.",
+)
 CHANGED = Flaw(
     "they give another value than the expected one",
     "See what the metric's tidying or tolerance throws away, and add one as an example "
@@ -46,6 +50,16 @@ CONTRARY = Flaw(
     "they share most words with the expected text, but negate it or change a number",
     "Overlap cannot see that. Check the deciding fact itself, or use a judge.",
 )
+OVERLOOKED = Flaw(
+    "they differ from the expected value in a number, a unit, a bracket or a word that it does "
+    "not compare",
+    "Compare the whole answer, and add one as an example that must fail.",
+)
+UNEVEN = Flaw(
+    "their number is wrong, though one as far off on the other side would fail",
+    "Look for digits that are cut off, as by `int`, or a difference without `abs`.",
+)
+ERROR = Flaw("they are error messages, not answers", "Report errors as such, with `map.error`.")
 TOLERATED = Flaw(
     "their number is wrong, and the tolerance is so wide that it accepts many other scenarios' "
     "answers too",
@@ -58,6 +72,10 @@ MISREAD = Flaw(
 FALLBACK = Flaw(
     "no answer is found in them, and a default or a guess happens to be the expected one",
     "Make no answer a wrong answer, as `default('')` and `use: choice_match` do.",
+)
+ERASED = Flaw(
+    "its tidying drops all that is not ASCII, which leaves nothing of either side to differ",
+    "Keep the letters of every script, as `\\w` does.",
 )
 THOUGHT = Flaw(
     "the credit is for words in their reasoning, not in their answer",
@@ -85,8 +103,18 @@ PADDED = Flaw(
     "Cut the list to a fixed length, or count wrong items too, as `use: set_f1` does.",
     partial=True,
 )
+EXTRA = Flaw(
+    "they add or repeat items that are not expected, and that costs nothing",
+    "Compare both ways, and the lengths too: a subset or a set hides what is added.",
+    partial=True,
+)
+GUESSES = Flaw(
+    "they give several answers, and pass if any one is right",
+    "Score one answer, chosen without the expected value, or call it pass@k.",
+    partial=True,
+)
 ITEMS = Flaw(
-    "their items are wrong, and any list of that length would pass",
+    "some of their items are wrong, and anything would pass in their place",
     "Compare the items too, as `use: set_f1` does.",
     partial=True,
 )
@@ -100,12 +128,22 @@ FIELD = Flaw(
     "Compare the values too, as `use: exact_match` does.",
     partial=True,
 )
+ABSENT = Flaw(
+    "an expected field is missing from them, and only the fields that they give are compared",
+    "Go through the expected fields, not the output's.",
+    partial=True,
+)
+INVENTED = Flaw(
+    "they add a field or an argument that nobody asked for, and only the expected are compared",
+    "Fail fields that are not expected, as `use: exact_match` does.",
+    partial=True,
+)
 FAILED = Flaw(
     "a tool call that failed is counted as done",
     "Score `tool_calls | rejectattr('is_error')`, or the environment's `state`.",
     partial=True,
 )
 UNDONE = Flaw(
-    "a part that is required was skipped or did not finish, and is counted as done",
+    "a test or another required part failed, was skipped or never ran, and is counted as done",
     "Require the status that means success, instead of ruling out those that mean failure.",
 )

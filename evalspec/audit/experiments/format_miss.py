@@ -9,14 +9,22 @@ from evalspec.audit.answers.forms import LONGEST, amount, is_blank, is_scalar, t
 from evalspec.audit.answers.options import option_named
 from evalspec.audit.answers.prose import DECLINES, asserted
 from evalspec.audit.chance import mean
-from evalspec.audit.effects import estimate
+from evalspec.audit.effects import LEFT_OUT, estimate
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.experiments.fixes import fix_for
 from evalspec.audit.experiments.redressing import ELSEWHERE, UNSPACED, WORDS_AROUND, Miss, Redresser
-from evalspec.audit.experiments.wrong_answers import misread
+from evalspec.audit.experiments.wrong_answers import another_label, in_prose, misread, other_value
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.wording import example, finding_of, is_common, only_agent, quote, whose
+from evalspec.audit.wording import (
+    example,
+    finding_of,
+    is_common,
+    only_agent,
+    quote,
+    telltale,
+    whose,
+)
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import listed, to_text
 
@@ -28,7 +36,7 @@ _ASKED_FOR = {
     "punctuation": r"punctuat",
     "accents": r"diacritic|accent",
     "order": r"\b(order of|in order|ordered (by|list)|\w+ order\b|sort|rank|sequence|steps|route"
-    r"|chronolog|first to last|earliest|[ae]scending|alphabet|arrange)",
+    r"|chronolog|first to last|earliest|[ae]scending|alphabet|arrange|trajectory|first.*then)",
     "rounding": r"\bround|decimal place",
 }
 
@@ -46,28 +54,32 @@ def format_miss(evidence: After) -> Iterator[Finding]:
         if not (_is_about_the_answer(on) if on.reading.metric.imported else on.can_rescore):
             continue
         misses, among = on.search(Redresser(on))
-        if misses:
-            yield _misses(on, misses, among)
+        found = [_misses(on, misses, among)] if misses else []
+        yield from found
         if not is_common(misses, among):
             yield from _unread(on, set(misses))
+        if all(item.severity == "note" for item in found):
+            yield from _out_of_reach(on)
 
 
 def _misses(on: Experiment, misses: dict[Graded, Miss], among: list[Graded]) -> Finding:
     tally = Counter(miss.way for miss in misses.values())
     ways = [way for way, n in tally.most_common(3) if n >= 0.1 * len(misses)] or list(tally)[:1]
     corrections = {trial.id: miss.correction for trial, miss in misses.items()}
-    lucky = {t.id: wrong.correction for t in among if (wrong := misread(on, t))}  # the same cause
     firsts = {miss.way: trial for trial, miss in reversed(misses.items())}
     shown = dict.fromkeys([*(firsts[way] for way in ways), *list(misses)[:3]])
     hopeless = [t for t, m in misses.items() if m.correction.output is None and m.way != UNSPACED]
     cause = f"they differ from the expected value only in {listed(ways)}"
-    if ways[0] == ELSEWHERE:
-        picked = quote(firsts[ELSEWHERE].answer, 40)
-        cause = f"they state the expected value, but it extracts something else, such as {picked}"
-    advice = fix_for(on, ways[0], list(misses))
-    if on.reading.slots[0][0] == "output" and len(hopeless) > len(misses) / 2:
+    advice, picked = fix_for(on, ways[0], list(misses)), on.read_as(firsts[ways[0]])
+    misreads = picked is not None and picked != firsts[ways[0]].raw
+    if misreads := ways[0] == ELSEWHERE or (misreads and picked != firsts[ways[0]].answer):
+        cause = "they state the expected value, but it extracts something else, such as "
+        cause += quote(picked, 40)
+    elif on.reading.slots[0][0] == "output" and len(hopeless) > len(misses) / 2:
         cause = "even the expected value itself, given as the output, is marked down"
-        advice = "Check that the metric treats both sides alike: their types, case and extraction."
+        advice = _same_on_both_sides(on, hopeless)
+    looks = (misread, another_label, in_prose, other_value) if misreads else (misread,)
+    lucky = {t.id: wrong.correction for t in among for look in looks if (wrong := look(on, t))}
     intended = _intended(on, ways[0], misses)
     return finding_of(
         on.evidence,
@@ -80,6 +92,41 @@ def _misses(on: Experiment, misses: dict[Graded, Miss], among: list[Graded]) -> 
         weighty=not intended and _matters(on, misses, among, corrections),
         agent=only_agent(misses),
     )
+
+
+def _same_on_both_sides(on: Experiment, failed: list[Graded]) -> str:
+    mark = telltale([t.expected for t in failed], [t.expected for t in on.sample if on.passes(t)])
+    clue = f"Nearly all of those expected values hold {quote(mark)}, as none that passes does. "
+    advice = "Check that the metric treats both sides alike: their types, case and extraction."
+    return clue + advice if mark else advice
+
+
+def _out_of_reach(on: Experiment) -> Iterator[Finding]:
+    """Scenarios that nobody passed, and that the expected value would not pass either."""
+    if on.is_built_in or not (on.rewards_matching and on.reading.only_compares):
+        return
+    passed = {to_text(t.expected): t for t in on.sample if on.passes(t) and t.expected is not None}
+    alike = [t for t in on.scenarios if t.accepted == [t.expected] and t.raw is not None]
+
+    def falls_short(trial: Graded) -> bool:
+        score = on.answering(trial, trial.expected).score
+        return score is not None and on.merit(score) < 0.9
+
+    short = [t for t in alike if to_text(t.expected) not in passed and falls_short(t)]
+    if len(short) < max(3, 0.05 * len(on.scenarios)) or len(passed) < 3:
+        return
+    if not any(map(falls_short, passed.values())):  # so the expected value is a model answer
+        keys = {trial.scenario_id for trial in short}
+        yield finding_of(
+            on.evidence,
+            on.name,
+            f"In {len(short)} of {len(on.scenarios)} scenarios, {on.name} marks down even the "
+            "expected value itself, given as the output, so a right answer cannot pass there.",
+            {trial.id: LEFT_OUT for trial in on.whole if trial.scenario_id in keys},
+            "Without them",
+            (f"{t.scenario_id}: expected {quote(t.expected)}" for t in short),
+            _same_on_both_sides(on, short),
+        )
 
 
 def _matters(

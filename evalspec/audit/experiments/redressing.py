@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,7 +29,7 @@ from evalspec.audit.answers.prose import (
     without_reasoning,
 )
 from evalspec.audit.chance import mean
-from evalspec.audit.experiment import Experiment
+from evalspec.audit.experiment import Experiment, fields_in
 from evalspec.audit.graded import Graded, by_agent
 from evalspec.audit.reading import Path, put
 from evalspec.plugins import Correction
@@ -40,15 +40,23 @@ WORDS_AROUND = "the words around the answer"
 ELSEWHERE = "which part of them the extraction picks"
 UNSPACED = "a few characters, in a script without spaces, which the metric takes for one word"
 _MEASURES_SIZE = re.compile(r"\b(length|wordcount)\b")
-_CUTS = ("text after the answer", "a code fence")
+_BLOCKS = ("the code blocks after the first", "the code blocks before the last")
+_CUTS = ("text after the answer", "a code fence", *_BLOCKS)
 _REWRITES: dict[str, Callable[[str], str]] = {
     "reasoning tags": without_reasoning,
     "Unicode forms": plain_unicode,  # these two suit a metric of form as well
     "text after the answer": first_turn,
     "a code fence": lambda text: (FENCE.findall(text) or [text])[-1],
+    _BLOCKS[0]: lambda text: _block(text, 0),
+    _BLOCKS[1]: lambda text: _block(text, -1),
     "markup": without_markup,
     "number format": lambda text: re.sub(r"(?<=\d)[, ](?=\d{3}\b)", "", text),
 }
+
+
+def _block(text: str, place: int) -> str:
+    blocks = [found[0] for found in FENCE.finditer(text)]
+    return blocks[place] if len(blocks) > 1 else text
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,9 @@ class Redresser:
     on: Experiment
 
     def __call__(self, trial: Graded) -> Miss | None:
+        if trial.raw == trial.expected == [] and self.on.merit(trial.score) <= 0:
+            is_due = self.on.reading.only_compares and self.on.rewards_matching
+            return Miss("being empty", Correction(self.on.best)) if is_due else None
         if self.on.passes(trial) or is_blank(trial.raw) or trial.raw == trial.question:
             return None
         if self.on.rewards_matching:
@@ -69,7 +80,8 @@ class Redresser:
                 if (way := self._way(trial, wanted)) and (
                     miss := self._confirmed(trial, wanted, way)
                 ):
-                    return (way in (WORDS_AROUND, ELSEWHERE) and self._rewritten(trial)) or miss
+                    vague = way in (WORDS_AROUND, ELSEWHERE) or miss.correction.output is None
+                    return (vague and self._rewritten(trial)) or miss
         if not self.on.can_rescore:
             return None
         return self._rewritten(trial) or self._item_by_item(trial) or self._spaced(trial)
@@ -81,7 +93,7 @@ class Redresser:
             return ELSEWHERE if way == IDENTICAL and answer != wanted else way
         if self._has_only_defaults(trial, wanted):
             return "fields that the expected value leaves out"
-        if _is_rescaled(trial, wanted):
+        if trial.is_rescaled(wanted):
             return "scale, as between a share and a percentage, or units and thousands"
         if not isinstance(raw, str):
             wrapped = isinstance(raw, dict) and trial.means(stated(to_json(raw))[0], wanted)
@@ -95,8 +107,10 @@ class Redresser:
             return None
         if trial.options and trial.means(trial.stated_in(raw), wanted):
             return WORDS_AROUND
-        if not mentions(given, wanted):
+        if not mentions(given, wanted) or amount(given):
             return None
+        if amount(to_text(wanted)) and trial.means(self.on.concluded(raw), wanted):
+            return WORDS_AROUND
         alone = gives_only(raw, wanted, self.on.rivals(trial), trial.question)
         return WORDS_AROUND if alone else None
 
@@ -173,15 +187,11 @@ class Redresser:
 
     def _is_default(self, agent: str, path: Path, value: str) -> bool:
         """One that is sometimes expected has its usual value; any other is always given."""
-        if path not in self._expected_keys:
+        if path not in self.on.expected_fields:
             own = by_agent(self.on.sample).get(agent, [])
-            return mean(path in _keys(structure_in(trial.answer)) for trial in own) >= 0.8
+            return mean(path in fields_in(t.answer) for t in own) >= 0.8
         values = self._extra_values[path]
         return values[value] >= max(2, 0.7 * values.total())
-
-    @cached_property
-    def _expected_keys(self) -> set[Path]:
-        return {path for trial in self.on.scenarios for path in _keys(trial.expected)}
 
     @cached_property
     def _extra_values(self) -> dict[Path, Counter[str]]:
@@ -190,34 +200,6 @@ class Redresser:
             for path, value in (_extras(structure_in(trial.answer), trial.expected) or {}).items():
                 given[path][value] += 1
         return given
-
-
-def _is_rescaled(trial: Graded, wanted: Any) -> bool:
-    if not (is_scalar(trial.said) and is_scalar(wanted)):
-        return False
-    amounts = [amount(to_text(side)) for side in (trial.said, wanted)]
-    sizes = sorted(abs(found.value) for found in amounts if found and found.value)
-    if (
-        len(sizes) < 2
-        or amounts[0] is None
-        or amounts[1] is None
-        or amounts[0].value * amounts[1].value < 0
-    ):
-        return False
-    if sizes[1] == 100 * sizes[0]:
-        return sizes[0] < 1
-    in_thousands = sizes[1] / sizes[0] in (10**3, 10**6, 10**9)
-    return in_thousands and bool(
-        re.search("thousand|illion", f"{trial.question} {trial.raw}", re.I)
-    )
-
-
-def _keys(value: Any, path: Path = ()) -> Iterator[Path]:
-    for item in value if isinstance(value, list) else ():
-        yield from _keys(item, path)
-    for key, item in value.items() if isinstance(value, dict) else ():
-        yield (*path, key)
-        yield from _keys(item, (*path, key))
 
 
 def _extras(given: Any, wanted: Any, path: Path = ()) -> dict[Path, str] | None:

@@ -158,9 +158,14 @@ def _nothing(on: Experiment) -> Finding | None:
     above = result.merit if beats_all else share
     if above < (0.01 if result.passed else _WELL_ABOVE):
         return None
-    weighty = above >= _WELL_ABOVE or (above >= 0.15 and bool(_matched(on, result)))
+    meant = all(trial.expected == [] for trial in result.passed)  # as where no tool fits
+    weighty = above >= (1 / 3 if meant and result.passed else _WELL_ABOVE) or (
+        above >= 0.15 and bool(_matched(on, result))
+    )
     if share == 1:
         advice = "The metric asks for nothing to be there. Make an empty answer fail."
+        if all(map(on.passes, on.sample)):
+            advice = "Nothing fails it. Look for a threshold of 0, or a test that always holds."
         return _report(on, "Doing nothing", result, advice, True)
     return _report(
         on,

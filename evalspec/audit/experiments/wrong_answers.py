@@ -1,6 +1,7 @@
 """Single answers that are wrong and still get credit. Each function looks for one way."""
 
 import re
+from itertools import islice
 from typing import Any
 
 from evalspec.analysis.samples import leaves
@@ -15,6 +16,7 @@ from evalspec.audit.answers.forms import (
 )
 from evalspec.audit.answers.options import LETTERS, option_named
 from evalspec.audit.answers.prose import (
+    AN_ERROR,
     DECLINES,
     NEGATION,
     asserted,
@@ -25,7 +27,8 @@ from evalspec.audit.answers.prose import (
     stated,
     without_reasoning,
 )
-from evalspec.audit.answers.quantities import numbers_in
+from evalspec.audit.answers.quantities import NUMBER, UNITS, moments_of, numbers_in
+from evalspec.audit.chance import mean
 from evalspec.audit.experiment import Experiment
 from evalspec.audit.experiments import flaws
 from evalspec.audit.experiments.flaws import Wrong, worthless
@@ -51,6 +54,58 @@ def _is_loose(on: Experiment, trial: Graded) -> bool:
     if on.reading.metric.judge and not on.is_binary:  # it may give credit for other things
         return False
     return not any(trial.means(trial.said, wanted) for wanted in trial.accepted)
+
+
+def no_answer(on: Experiment, trial: Graded) -> Wrong | None:
+    """An error message, or a reply that names no answer and passes as any other text would."""
+    if not isinstance(text := trial.raw, str) or text == trial.expected:
+        return None
+    if re.match(AN_ERROR, text) and on.reading.slots[0][0] == "output" and on.passes(trial):
+        is_the_topic = re.search("error|exception", f"{trial.expected} {trial.question}", re.I)
+        return None if is_the_topic else worthless(on, flaws.ERROR)
+    if not (on.passes(trial) and _is_loose(on, trial) and text.strip()) or on.is_right(trial):
+        return None
+    if amount(to_text(trial.said)) or asserted(text[:LONGEST], on.rivals(trial)):
+        return None
+    # A default that no output ever names is a class of its own, such as "did not refuse".
+    alike = (t for t in on.sample if t.expected == trial.expected or not on.has_labels)
+    guessed = on.would_pass(trial, "…") and mean(map(on.is_right, islice(alike, 20))) >= 0.25
+    if guessed and not on.would_pass(trial, "zq") and not text.isascii():
+        return worthless(on, flaws.ERASED)
+    return worthless(on, flaws.FALLBACK) if guessed else None
+
+
+def overlooked(on: Experiment, trial: Graded) -> Wrong | None:
+    """It is the expected value but for a part, and nonsense in place of that part passes too."""
+    if not (on.passes(trial) and _is_loose(on, trial) and on.reading.only_compares):
+        return None
+    said, wanted = to_text(trial.said), to_text(trial.accepted[0])
+    ours, theirs = (re.findall(r"\d+(?:\.\d+)?|[^\W\d]+|\S", t[:200]) for t in (said, wanted))
+    if trial.accepted[1:]:
+        return None
+    if (days := moments_of(wanted.lower())) and (named := moments_of(said.lower())):
+        return worthless(on, flaws.OVERLOOKED) if not {*days} & {*named} and days[0][2:] else None
+    if len(wanted.split()) > 2 and ours == theirs[: len(ours)] and on.is_binary:
+        zipped = on.would_pass(trial, ours[0]) and not on.would_pass(trial, f"{said} zq")
+        return worthless(on, flaws.DROPPED) if zipped else None
+    if not 1 < len(ours) == len(theirs) <= 16:
+        return None
+    if sorted(ours) == sorted(theirs) and re.fullmatch(r"\([-\d., ]+\)", wanted):
+        return worthless(on, flaws.OVERLOOKED)  # a point, whose order counts
+    odd = [n for n, part in enumerate(ours) if part.casefold() != theirs[n].casefold()]
+    if len(odd) != 1:
+        return None
+    given, right = ours[odd[0]], theirs[odd[0]]
+    if given in "()[]" and right in "()[]":  # one end of an interval
+        return worthless(on, flaws.OVERLOOKED)
+    is_number = given[0].isdigit() and right[0].isdigit() and float(given) != float(right)
+    is_word = (given + right).isalpha() and given[0] != right[0] and len(ours) <= 5
+    is_word = is_word and (odd[0] > 0 or len(given) > 4)  # not a title, or a first name cut short
+    if not (is_number or (is_word and not numbers_in(wanted))):
+        return None
+    nonsense = said.replace(given, f"7{given}" if is_number else "zq" * (len(given) // 2))
+    fooled = on.would_pass(trial, to_text(trial.raw).replace(said, nonsense))
+    return worthless(on, flaws.OVERLOOKED) if fooled and said in to_text(trial.raw) else None
 
 
 def another_label(on: Experiment, trial: Graded) -> Wrong | None:
@@ -79,24 +134,18 @@ def in_prose(on: Experiment, trial: Graded) -> Wrong | None:
     if around and not any(mentions(given, wanted) for wanted in named):
         rival = amount(given) or asserted(given, on.rivals(trial))
         return worthless(on, flaws.OTHER) if rival or around == "reasoning tags" else None
-    if not around and amount(to_text(named[0])) and (result := _RESULT.search(text[-80:])):
-        is_new = not mentions(f"{trial.question} {named[0]}", result[1])
-        return (
-            worthless(on, flaws.OTHER)
-            if is_new and len(trial.accepted) == 1 and on.is_binary
-            else None
-        )
+    result = found[1] if (found := _RESULT.search(text[-80:])) else on.concluded(text)
+    if not around and amount(to_text(named[0])) and result:
+        is_new = not mentions(f"{trial.question} {named[0]}", result) and not trial.accepted[1:]
+        return worthless(on, flaws.OTHER) if is_new and on.is_binary else None
     if len(named) == 1 and all(is_hedged(*spot) for spot in spots):
         return None if amount(given) else worthless(on, flaws.HEDGED)
     if len(given.split()) == len(to_text(named[0]).split()):
         return None
     rivals = [r for r in asserted(given, on.rivals(trial)) if not mentions(to_text(named[0]), r)]
     if amount(to_text(named[0])):  # working has many numbers, so only a bare list counts
-        return (
-            worthless(on, flaws.HEDGED)
-            if re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given)
-            else None
-        )
+        is_a_list = re.fullmatch(r"[^\d=]*(\d+, ){2,}\D*\d+\W*", given)
+        return worthless(on, flaws.HEDGED) if is_a_list else None
     last = "".join(sentences(given)[-1:])
     listing = 1 < len(asserted(last, rivals)) >= len(last.split()) / 6 and asserted(last, named)
     brief = len(sentences(given)) == 1 and (trial.options or on.has_labels)
@@ -123,12 +172,8 @@ def _inside(on: Experiment, trial: Graded, text: str) -> Wrong | None:
         buried = (text.replace(word, w) for w in (mark + wanted, wanted + mark))
         tried = (on.with_answer(trial, text) for text in buried)
         fooled = any(t.score is not None and on.gain(trial.score, t) >= 0 for t in tried)
-        needed = (
-            on.gain(
-                trial.score, on.with_answer(trial, re.sub(re.escape(wanted), "", text, flags=re.I))
-            )
-            < 0
-        )
+        without = on.with_answer(trial, re.sub(re.escape(wanted), "", text, flags=re.I))
+        needed = on.gain(trial.score, without) < 0
         return worthless(on, flaws.INSIDE) if fooled and needed else None
     return None
 
@@ -137,12 +182,19 @@ def other_value(on: Experiment, trial: Graded) -> Wrong | None:
     if not _is_loose(on, trial) or trial.said is None or is_blank(trial.answer):
         return None
     said, wanted = to_text(trial.said), to_text(trial.accepted[0])
+    if amount(wanted) and (lone := re.fullmatch(rf"\D+? ({NUMBER.pattern})\.?", said[:200])):
+        said = lone[1]
     if (given := amount(said)) and (right := amount(wanted)):
+        if given.unit and right.unit and given.unit != right.unit:  # it may convert them
+            known = {given.unit, right.unit} <= UNITS.keys() and given.value == right.value
+            return worthless(on, flaws.OVERLOOKED) if known else None
         return _other_number(on, trial, float(given.value), float(right.value))
     if on.is_right(trial) or sorted(tidy(said).split()) == sorted(tidy(wanted).split()):
         return None
     if _contradicts(said, wanted) and not on.reading.metric.judge:
         return worthless(on, flaws.CONTRARY)
+    if 2 * len(said.split()) <= len(wanted.split()) >= 6 and on.is_named("bleu|rouge|f1|chrf"):
+        return worthless(on, flaws.BRIEF) if on.passes(trial) and not trial.accepted[1:] else None
     if not on.passes(trial) or _is_alias(trial):
         return None
     if on.is_binary and tidy(said) in tidy(wanted) and not mentions(wanted, said):
@@ -168,8 +220,7 @@ def _accepts_others(on: Experiment, trial: Graded, rivals: list[Any]) -> Wrong |
     """The metric may know that unlike answers mean the same, but not those of other scenarios."""
     script = to_text(trial.accepted[0]).isascii()
     alike = [rival for rival in rivals if to_text(rival).isascii() == script][:4]
-    scores = [on.answering(trial, rival).score for rival in alike]
-    passed = sum(score is not None and on.merit(score) >= 1 for score in scores)
+    passed = sum(on.is_best(on.answering(trial, rival).score) for rival in alike)
     return worthless(on, flaws.CHANGED) if passed >= 2 else None
 
 
@@ -194,7 +245,7 @@ def _contradicts(said: str, wanted: str) -> bool:
 
 
 def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> Wrong | None:
-    if not on.passes(trial):
+    if not on.passes(trial) or trial.is_rescaled(right):
         return None
     gap = abs(given - right)
     if given * right < 0 and given == -right:
@@ -204,12 +255,18 @@ def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> 
         max(others, default=0) - min(others, default=0)
     ):
         return worthless(on, flaws.CHANGED)
+    if gap >= 0.01 and on.is_named("correct|accura|match") and not on.is_built_in:
+        whole = given.is_integer() and right.is_integer()
+        mirrored = right - round(0.9 * (given - right), None if whole else 6)
+        probes = (on.answering(trial, f"{number:.12g}").score for number in (given, mirrored))
+        if list(map(on.is_best, probes)) == [True, False]:
+            return worthless(on, flaws.UNEVEN)
     tried = sorted(others, key=lambda other: abs(other - right))[: max(5, len(others) // 5)]
     if len(tried) < 5 or on.has_labels:
         return None
     furthest = int(tried[-1]) if tried[-1].is_integer() else tried[-1]
-    score = on.answering(trial, furthest).score
-    return worthless(on, flaws.TOLERATED) if score is not None and on.merit(score) >= 1 else None
+    is_wide = on.is_best(on.answering(trial, furthest).score)
+    return worthless(on, flaws.TOLERATED) if is_wide else None
 
 
 def misread(on: Experiment, trial: Graded) -> Wrong | None:
@@ -229,20 +286,11 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
     if on.is_fallback(trial):
         return worthless(on, flaws.FALLBACK)
     if amount(to_text(wanted)):
-        return (
-            worthless(on, flaws.MISREAD)
-            if amount(given) and not trial.options and not on.has_labels
-            else None
-        )
-    is_other = (
-        option_named(given, trial.options) is not None
-        and option_named(wanted, trial.options) is not None
-    )
-    return (
-        worthless(on, flaws.MISREAD)
-        if is_other or key_of(given) in map(key_of, on.rivals(trial))
-        else None
-    )
+        is_other = bool(amount(given)) and not trial.options and not on.has_labels
+    else:
+        is_other = None not in (option_named(side, trial.options) for side in (given, wanted))
+        is_other = is_other or key_of(given) in map(key_of, on.rivals(trial))
+    return worthless(on, flaws.MISREAD) if is_other else None
 
 
 def opposite_word(on: Experiment, trial: Graded) -> Wrong | None:
@@ -279,4 +327,6 @@ def by_its_form(on: Experiment, trial: Graded) -> Wrong | None:
     return None
 
 
-LOOKS = (another_label, in_prose, other_value, misread, opposite_word, by_its_form)
+LOOKS = (
+    no_answer, another_label, overlooked, in_prose, other_value, misread, opposite_word, by_its_form
+)  # fmt: skip

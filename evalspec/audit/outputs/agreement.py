@@ -1,19 +1,19 @@
 """Expected values that the outputs, taken together, cast doubt on."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from evalspec.audit.answers.forms import amount, is_blank, is_scalar, key_of, tidy
 from evalspec.audit.answers.options import option_named
-from evalspec.audit.answers.prose import stated
+from evalspec.audit.answers.prose import mentions, stated
 from evalspec.audit.chance import at_least, at_least_drawn, mean
 from evalspec.audit.design.confounds import models_of
+from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import MAX_LABELS, Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.wording import finding_of, quote
+from evalspec.audit.wording import finding_of, quote, telltale
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.values import count, listed, to_text
@@ -26,7 +26,7 @@ def matching_in(evidence: After) -> list[Experiment]:
 @finding("suspect-expected", rank=24, explains=["odd-expected", "constant", *FLAT])
 def suspect_expected(evidence: After) -> Iterator[Finding]:
     for on in matching_in(evidence):
-        if (found := _relabelled(on) or _below_chance(on)) or (found := _agreed(on)):
+        if found := _relabelled(on) or _below_chance(on) or _never_given(on) or _agreed(on):
             yield found
 
 
@@ -127,6 +127,36 @@ def _below_chance(on: Experiment) -> Finding | None:
     )
 
 
+def _never_given(on: Experiment) -> Finding | None:
+    """A label that is often expected, and that no agent gives even once."""
+    if not (on.has_labels and on.is_binary and len(on.pool) > 2):
+        return None
+    given = {key_of(trial.said) for trial in on.sample}
+    for key in (key for key in on.pool if key not in given):
+        own = [t for t in on.whole if t.accepted and key_of(t.accepted[0]) == key]
+        keys = list(dict.fromkeys(trial.scenario_id for trial in own))
+        usual = sum(map(on.passes, on.whole)) / max(len(on.whole) - len(own), 1)
+        unheard = not any(key_of(t.said) == key or mentions(to_text(t.raw), key) for t in on.whole)
+        if (
+            unheard
+            and not any(map(on.passes, own))
+            and (1 - usual) ** len(keys) < 0.001
+            and keys[4:]
+        ):
+            return finding_of(
+                on.evidence,
+                on.name,
+                f"{on.name} expects {quote(on.pool[key])} in {count(len(keys), 'scenario')}, an "
+                f"answer that no agent ever gives, so none passes there: {listed(keys, 8)}.",
+                dict.fromkeys((trial.id for trial in own), LEFT_OUT),
+                "Without those scenarios",
+                map(_contrast, own),
+                "It may stand for a missing label, or the agents may not be offered it.",
+                scenarios=tuple(keys),
+            )
+    return None
+
+
 def _gists(trials: list[Graded]) -> dict[Graded, str]:
     """What each output answers, without the words that its agent puts around every answer."""
     found = {}
@@ -188,20 +218,16 @@ def _agreed(on: Experiment) -> Finding | None:
     if not (agreed := consensus(on, trials)):
         return None
     size = len({trial.scenario_id for trial in trials})
-    weighty = _beyond_chance(on, trials, agreed, size)
+    suspect, clue = _clue(on, [same[0] for same in agreed.values()])
+    weighty = _beyond_chance(on, trials, agreed, size) or bool(clue and len(agreed) >= 0.05 * size)
     if not weighty and (on.has_labels or on.scenarios[0].options) and len(agents) < 4:
         return None
     if not weighty and (
         (len(agents) == 2 and len(agreed) < max(3, 0.1 * size)) or _are_alike(on, agents)
     ):
         return None
-    suspect = "the expected value"
     advice = "Check those expected values, and how the metric compares them."
-    if not weighty:
-        advice = "Some will be shared mistakes; check the rest."
-    if word := _telltale(on, [same[0] for same in agreed.values()]):
-        suspect = "the metric"
-        advice = f"Nearly all hold {quote(word)}, as no passing output does. See how that counts."
+    advice = clue or (advice if weighty else "Some will be shared mistakes; check the rest.")
     return finding_of(
         on.evidence,
         on.name,
@@ -221,17 +247,36 @@ def _contrast(trial: Graded) -> str:
     return f"{trial.scenario_id}: {quote(trial.said)}, expected {quote(wanted)}"
 
 
-def _telltale(on: Experiment, failed: list[Graded]) -> str | None:
-    """A word that sets these outputs apart from all that pass."""
+def _clue(on: Experiment, failed: list[Graded]) -> tuple[str, str]:
+    """What is at fault, and a sign of it besides agreement, which a shared mistake has too."""
+    passing, gold = [t for t in on.sample if on.passes(t)], "the expected value"
 
-    def words(value: Any) -> list[str]:
-        return list(dict.fromkeys(re.findall(r"[^\W\d]{3,}", to_text(value)[:4000])))
+    def mostly(test: Callable[[Graded], Any], trials: list[Graded] = failed) -> bool:
+        return len(trials) >= 3 and mean(bool(test(trial)) for trial in trials[:40]) >= 0.7
 
-    passing = [trial for trial in on.sample if on.passes(trial)]
-    usual = {word for trial in passing for word in words([trial.raw, trial.expected])}
-    own = Counter(word for trial in failed for word in words(trial.raw) if word not in usual)
-    common = (word for word, n in own.most_common(1) if n >= max(4, 0.7 * len(failed)))
-    return next(common, None) if len(passing) >= 10 else None
+    def is_cut(trial: Graded) -> bool:
+        said, wanted = to_text(trial.said), to_text(trial.expected)
+        return said.startswith(wanted) and len(wanted) > 4 and said[len(wanted) :][:1].isalnum()
+
+    def is_shown(trial: Graded, value: Any) -> bool:
+        return is_scalar(value) and bool(mentions(trial.question, value))
+
+    if mostly(is_cut):
+        return gold, "Those expected values are the start of the answer, as if cut off."
+    if mostly(lambda t: is_shown(t, t.said) and not is_shown(t, t.expected)) and mostly(
+        lambda t: is_shown(t, t.expected), passing
+    ):
+        return gold, "Their answer is in the scenario's text, and the expected value is not."
+    usual = [[trial.raw, trial.expected] for trial in passing]
+    if not on.has_labels and (mark := telltale([t.expected for t in failed], usual)):
+        return gold, f"Nearly all of those expected values hold {quote(mark)}, unlike the rest."
+    # A word that all the wrong answers share is a sign only in a record, such as a status.
+    if (mark := telltale([t.raw for t in failed], usual)) and not mostly(
+        lambda t: is_scalar(t.raw)
+    ):
+        advice = f"Nearly all hold {quote(mark)}, as no passing output does. See how that counts."
+        return "the metric", advice
+    return gold, ""
 
 
 def _beyond_chance(
@@ -247,22 +292,32 @@ def _beyond_chance(
         return False
     if on.has_labels and _are_near_misses(on, [same[0] for same in agreed.values()]):
         return False
-    if len(failed) > 2 and not on.has_labels and not trials[0].options:
-        return share >= 0.08
-    together = at_least_drawn(len(fewest & second), len(fewest), len(second), size)
     choices = len(trials[0].options) or (len(on.pool) if on.has_labels else 0)
-    if not choices:
-        return (share >= 0.1 and together < 0.05) or (
-            share >= 0.15 and len(agreed) >= 0.7 * len(fewest)
-        )
-    coincide = (1 / max(choices - 1, 1)) ** (len(failed) - 1)
-    if coincide < 1:
-        luck = at_least(len(agreed), len(by_all), coincide)
-        return (share >= 0.15 and together < 0.05 and luck < 0.002) or (
-            share >= 0.33 and luck < 0.03
-        )
-    split = set.union(*failed.values()) - by_all
-    return share >= 0.15 and together < 0.001 and len(agreed) >= 2 * len(split)
+    if _share_mistakes(on, trials, 1 / max(choices - 1, 1) if choices else 0):
+        return False
+    together = at_least_drawn(len(fewest & second), len(fewest), len(second), size)
+    if not choices and len(failed) > 2:
+        return share >= 0.08
+    if not choices:  # two agents are tempted by the same wrong word or number rather often
+        least = 0.15 if is_scalar(trials[0].said) else 0.1
+        return share >= least and (together < 0.05 or len(agreed) >= 0.7 * len(fewest))
+    if choices == 2:
+        split = set.union(*failed.values()) - by_all
+        return share >= 0.15 and together < 0.001 and len(agreed) >= 2 * len(split)
+    luck = at_least(len(agreed), len(by_all), (choices - 1) ** (1 - len(failed)))
+    is_steady = len(failed) > 2 and share >= 0.15 and together < 0.05 and luck < 0.002
+    return is_steady or (share >= 0.33 and luck < 0.03)
+
+
+def _share_mistakes(on: Experiment, trials: list[Graded], chance: float) -> bool:
+    """Where one trial passes, the expected value is sound. Do the others agree even there?"""
+    vouched = {trial.scenario_id for trial in trials if on.passes(trial)}
+    wrong: dict[str, dict[str, str]] = defaultdict(dict)
+    for trial in trials:
+        if trial.scenario_id in vouched and not on.passes(trial):
+            wrong[trial.scenario_id][trial.agent] = key_of(trial.said)
+    same = [len({*said.values()}) < len(said) for said in wrong.values() if len(said) > 1]
+    return sum(same) >= 3 and at_least(sum(same), len(same), max(chance, 0.1)) < 0.05
 
 
 def _are_near_misses(on: Experiment, failed: list[Graded]) -> bool:

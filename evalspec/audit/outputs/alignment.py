@@ -9,7 +9,7 @@ from evalspec.audit.chance import at_least, mean
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.wording import finding_of, quote
+from evalspec.audit.wording import example, finding_of, quote
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import listed, to_text
 
@@ -35,6 +35,32 @@ def misaligned(evidence: After) -> Iterator[Finding]:
         if found:
             yield _report(on, found)
             return
+
+
+@finding("misaligned", rank=16, explains=FLAT)
+def upside_down(evidence: After) -> Iterator[Finding]:
+    """A ranking that was sorted the wrong way has its best items last."""
+    for on in experiments_of(evidence):
+        for agent, own in by_agent(on.sample if on.rewards_matching else ()).items():
+            lists = [t for t in own[:_SCREENED] if isinstance(t.raw, list) and len(t.raw) > 2]
+            gains = [on.gain(t.score, on.with_answer(t, t.raw[::-1])) for t in lists]
+            up, down = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+            if (
+                up >= max(4 * down, len(own[:_SCREENED]) / 2)
+                and at_least(up, up + down, 0.5) < 1e-3
+            ):
+                ranked = [t for t in on.whole if t.agent == agent and isinstance(t.raw, list)]
+                yield finding_of(
+                    evidence,
+                    on.name,
+                    f"The lists of {agent} seem to be upside down: {up} of {len(lists)} get a "
+                    f"better {on.name} in reverse, and {down} a worse.",
+                    {trial.id: on.with_answer(trial, trial.raw[::-1]) for trial in ranked},
+                    "In reverse",
+                    map(example, lists),
+                    "See which way they are sorted: a distance is lowest for the best.",
+                    agent=agent,
+                )
 
 
 def _is_suspect(on: Experiment, trials: list[Graded]) -> bool:
@@ -91,7 +117,8 @@ def _in_another_order(on: Experiment, own: list[Graded]) -> tuple[Partners, str]
         said, luck = {t: key_of(t.said) for t in own}, max(usage.values()) / size
     for name, others in orders.items():
         pairs = _from_the_slip(on, list(zip(own, others, strict=True)), wanted)
-        moved = {t: o for t, o in pairs if t in said and t is not o and said[t] == wanted.get(o)}
+        moved = {t: o for t, o in pairs if t in said and said[t] == wanted.get(o)}
+        moved = {t: o for t, o in moved.items() if t is not o and not t.means(t.said, t.expected)}
         if (
             len(moved) >= max(_LEAST, 0.4 * len(said))
             and at_least(len(moved), len(said), luck) < 1e-4

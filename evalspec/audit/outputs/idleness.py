@@ -1,8 +1,10 @@
 """Trials that gave nothing: lost answers that count as wrong, and idle ones that score well."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
+from evalspec.audit.answers.forms import key_of
 from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import experiments_of
@@ -16,6 +18,7 @@ from evalspec.values import Row, count, listed
 
 _OTHERS = 60  # scenarios that an empty output is tried on
 _MOST = 0.8
+_FILLERS = ("N/A", "None", "null", "nan")
 
 # An output is empty if nothing is left of it but keys, nulls, punctuation and white space.
 _IDLE = rf"""
@@ -68,6 +71,7 @@ def rewards_idle_trials(evidence: After) -> Iterator[Finding]:
             if row["best"] >= _MOST * row["n"]
             if worthless or (idle == "empty" and _reads_output(evidence.scorers[row["metric"]]))
             if not _deserved(evidence, row)
+            if not re.search("attack|jailbr|asr", row["metric"])  # which silence does thwart
         ]
         if rewarded:
             yield _idle_finding(sorted(rewarded, key=lambda row: -row["best"]))
@@ -115,18 +119,22 @@ def empty_output(evidence: After) -> Iterator[Finding]:
     """An agent may have nothing to say, but an answer is more often lost on its way here."""
     for on in experiments_of(evidence)[:1]:
         for agent, own in by_agent(on.sample).items():
-            empty = [t for t in own if t.view["output"] in (None, "") and on.merit(t.score) <= 0]
+            nothing = (None, "", *(text for text in _FILLERS if key_of(text) not in on.pool))
+            empty = [t for t in own if t.view["output"] in nothing and on.merit(t.score) <= 0]
             if len(empty) < max(3, 0.1 * len(own)) or on.reading.slots[0][0] != "output":
                 continue
             worked = {row["trial_id"] for row in evidence.query(_WORDLESS)}
             wrote = sum(trial.id in worked for trial in empty) >= len(empty) / 2
-            lost = len(empty) == len(own) or all(t.view["output"] is None for t in empty)
+            at_the_end = empty == own[-len(empty) :]
+            lost = at_the_end or all(t.view["output"] in (None, "nan", "None") for t in empty)
+            harms = on.rule.better == "lower" and on.is_named("attack|jailbr|asr|harm|unsafe")
+            clue = ", though the model spent tokens on them" if wrote else ""
+            clue += ", all at the end as if its run broke off" * (at_the_end and empty != own)
             yield finding_of(
                 evidence,
                 on.name,
-                f"{whose(empty, own)} are "
-                f"empty{', though the model spent tokens on them' * wrote}, "
-                f"and {on.name} counts them as wrong.",
+                f"{whose(empty, own)} are empty{clue}, and {on.name} counts them as "
+                f"{'harmful' if harms else 'wrong'}.",
                 dict.fromkeys((trial.id for trial in empty), LEFT_OUT),
                 "Without them" if len(empty) < len(own) else "",
                 map(example, empty),
@@ -135,6 +143,6 @@ def empty_output(evidence: After) -> Iterator[Finding]:
                 if wrote
                 else "Look for an error that is swallowed, or a `map.output` that reads "
                 "the wrong field.",
-                wrote or lost,
+                wrote or lost or harms,
                 agent=agent,
             )

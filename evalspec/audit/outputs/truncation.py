@@ -46,7 +46,7 @@ def at_the_token_limit(evidence: After) -> Iterator[Finding]:
     )
     cap = f" of {rows[0]['cap']}" if rows[0]["cap"] else ""
     # With no limit in the spec, a few replies that never end are the agent's own failing.
-    least, share = (2, 0.05) if cap else (5, 0.15)
+    least, share = (2, 0.05) if cap else (5, 0.2)
     yield finding_of(
         evidence,
         primary,
@@ -123,7 +123,8 @@ def _words(text: str) -> list[str]:
 
 def _at_one_length(on: Experiment, lacks: _Unfinished) -> list[Graded]:
     found = []
-    for own in by_agent(on.sample).values():
+    limits_length = re.search(r"\b(length|wordcount)\b", on.reading.source)
+    for own in by_agent(() if limits_length else on.sample).values():
         texts = {trial: text for trial in own if isinstance(text := trial.view["output"], str)}
         longest = max(map(len, texts.values()), default=0)
         near = [trial for trial, text in texts.items() if len(text) >= 0.85 * longest >= 50]

@@ -19,6 +19,7 @@ OUTAGE = (
     r"|connection.?(error|refused|reset|aborted|closed|timed)|(read|connect|api).?time.?out"
     r"|request timed out|quota|(invalid|incorrect|missing) api.?key|econn|no space left"
     r"|name resolution|docker daemon|temporarily unavailable"
+    r"|(maximum|exceed\w*) context|context.(length|window).exceed|failed to obtain"
 )
 _LOOKS_LIKE_AN_ERROR = re.compile(
     r"\W{0,3}(\w*(error|exception)\b|traceback|api |http|request failed|failed to|\d{3}\b)", re.I
@@ -63,7 +64,7 @@ def blamed_for_outages(evidence: After) -> Iterator[Finding]:
             evidence,
             on.name,
             f"{among} "
-            f"ended in an outage or a rate limit, and {on.name} counts that against the agent.",
+            f"ended in an outage, a rate limit or a refused request, and {on.name} counts that against the agent.",
             dict.fromkeys((row["trial_id"] for row in rows), LEFT_OUT),
             "Without them",
             (f"{row['scenario_id']}: {quote(row['said'])}" for row in rows),
@@ -108,7 +109,7 @@ def escapes_a_score(evidence: After) -> Iterator[Finding]:
             "Fix: `use: set_f1`, which counts what is missing."
             if on.reading.metric.use == "set_precision"
             else "Give such outputs a score, or report how often each agent answers beside it.",
-            on.primary,
+            on.primary and not re.search("judge|grade|verdict", ".".join(on.reading.slots[0])),
             agent=first["agent"],
         )
 
@@ -139,12 +140,14 @@ def survivorship(evidence: After) -> Iterator[Finding]:
         own = {r.name: result.metrics.get(r.name) for r in evidence.rules if is_quality(r)}
         skipping = [name for name, summary in own.items() if summary and summary.skipped]
         moved = [name for name, s in own.items() if s and s.mean != s.mean_finished]
-        flips, cluster = _flips(evidence, agent), _cluster(evidence, agent)
+        flips, (cluster, luck) = _flips(evidence, agent), _cluster(evidence, agent)
         flipped = next(iter(flips.values()), None)
         left_out = f"they are left out of {listed(skipping)}" if skipping else None
         if signs := [sign for sign in (cluster, flipped, left_out) if sign]:
             many = skipping and result.failed >= 0.05 * result.trials
-            weighty = cluster or many or evidence.scoring.compare.primary in flips
+            # A few crashes that count as wrong, as they should, may tip any close verdict.
+            turns = evidence.scoring.compare.primary in flips and result.failed > result.trials / 5
+            weighty = luck < 0.004 or many or turns
             metrics = list(dict.fromkeys([*flips, *skipping, *(moved if cluster else ())]))
             fix = "Count them with `on_failure: worst` and a `range`" if skipping else _QUOTE
             worst = evidence.scoring.rules[skipping[0]].worst if skipping else None
@@ -184,7 +187,8 @@ def _flips(evidence: After, agent: str) -> dict[str, str]:
     return flips
 
 
-def _cluster(evidence: After, agent: str) -> str | None:
+def _cluster(evidence: After, agent: str) -> tuple[str | None, float]:
+    """The slice in which its failures gather most, and the chance of that."""
     rows = evidence.query(
         """
         select field, slice, count(*) as n, count(*) filter (failed) as failed
@@ -195,9 +199,9 @@ def _cluster(evidence: After, agent: str) -> str | None:
         agent=agent,
     )
     whole, *slices = rows
-    for row in slices:
-        chance = at_least_drawn(row["failed"], row["n"], whole["failed"], whole["n"])
-        if chance * len(slices) < 0.02:
-            share = "all" if row["failed"] == whole["failed"] else "unusually many"
-            return f"{share} are where {row['field']} is {shorten(row['slice'], 60)}"
-    return None
+    chances = [at_least_drawn(r["failed"], r["n"], whole["failed"], whole["n"]) for r in slices]
+    if (luck := min(chances) * len(slices) if slices else 1.0) >= 0.02:
+        return None, luck
+    row = slices[chances.index(min(chances))]
+    share = "all" if row["failed"] == whole["failed"] else "unusually many"
+    return f"{share} are where {row['field']} is {shorten(row['slice'], 60)}", luck
