@@ -7,9 +7,10 @@ the usual one is agents/prompt.py.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any, Protocol, TypeVar
 
 from evalspec.environments.session import Session
@@ -95,6 +96,7 @@ class Context:
     outcome: Row = field(default_factory=dict)  # fields of the trial's Trace, as they become known
     sessions: dict[str, Session] = field(default_factory=dict)  # the trial's own environments
     at: Position = OUTERMOST
+    tool_numbers: Iterator[int] = field(default_factory=lambda: count(1))
 
     async def run_agent(self, name: str, input: Any) -> Any:
         return await self.resources.agents[name].run(self, input)
@@ -110,6 +112,7 @@ class Context:
     ) -> ToolResult:
         """One tool call. Without an id it is a step's, and not a model's."""
         call = ToolCall(tool.name, arguments, turn=self.at.turn, tool_call_id=tool_call_id)
+        call.number = next(self.tool_numbers)
         span, bound = self.span(call), render(tool.tool.bind, self.scope)
         arguments = arguments | {name: bound[name] for name in tool.bound}
         key = stored = None

@@ -100,6 +100,7 @@ class ToolCall:
     tool_call_id: str | None = None
     reused: bool = False
     key: str | None = None
+    number: int | None = None  # orders the calls that start together
 
 
 @dataclass(slots=True)
@@ -198,8 +199,12 @@ class Trace:
     @property
     def tool_calls(self) -> list[Span]:
         """The agent's own, in the order that they started."""
-        calls = (s for s in self.spans if isinstance(s.data, ToolCall) and s.purpose == "agent")
-        return sorted(calls, key=lambda span: span.start_s or 0)
+        calls = [
+            (span.start_s or 0, span.data.number or 0, seq, span)
+            for seq, span in enumerate(self.spans)
+            if isinstance(span.data, ToolCall) and span.purpose == "agent"
+        ]
+        return [span for *_, span in sorted(calls)]
 
     @property
     def history(self) -> list[Message]:

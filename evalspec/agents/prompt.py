@@ -238,6 +238,7 @@ async def _call_tool(
         result = await context.call_tool(tools[call.name], arguments, call.id)
         return f"Error: {result.text}" if result.is_error else result.text
     refused = ToolCall(call.name, arguments, mistake, None, True, context.at.turn, call.id)
+    refused.number = next(context.tool_numbers)
     context.record(context.span(refused))
     return f"Error: {mistake}"
 

@@ -74,7 +74,7 @@ class PairwiseScorer(JudgeScorer):
         return error("a pairwise judge needs two outputs")
 
     async def score(self, traces: list[Trace], context: ScorerContext) -> list[Scored]:
-        views = views_of(traces, self.reads, context.spec, context.folders)
+        views = views_of(traces, self.reads, context.spec, context.folders, cut=True)
         sides = {
             t.trial.id: _Side(t.trial, view, self.settle(view, t.trial.label, t.status))
             for t, view in zip(traces, views, strict=True)

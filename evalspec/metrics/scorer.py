@@ -109,7 +109,7 @@ class Scorer:
 
     async def score(self, traces: list[Trace], context: ScorerContext) -> list[Scored]:
         """A score for each trace of one scenario."""
-        views = views_of(traces, self.reads, context.spec, context.folders)
+        views = views_of(traces, self.reads, context.spec, context.folders, bool(self.models))
         pending = [
             self._score(trace, view, context) for trace, view in zip(traces, views, strict=True)
         ]

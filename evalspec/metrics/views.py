@@ -12,9 +12,10 @@ from evalspec.store.schema import Connection
 from evalspec.store.traces import plan_row, read_traces
 from evalspec.tools.folders import Folders
 from evalspec.trace import OBSERVABLE, ModelCall, Span, ToolCall, Trace
-from evalspec.values import Row
+from evalspec.values import Row, to_json
 
 _SPANS_BEHIND = {"tool_calls": ToolCall, "messages": ModelCall}
+_JUDGED_DATA_CHARS = 20_000
 
 
 def view_of(spec: Spec, scenario: Row, sources: dict[str, str], **trial: Any) -> Scope:
@@ -27,9 +28,12 @@ def view_of(spec: Spec, scenario: Row, sources: dict[str, str], **trial: Any) ->
 
 
 def views_of(
-    traces: list[Trace], names: Collection[str], spec: Spec, folders: Folders
+    traces: list[Trace], names: Collection[str], spec: Spec, folders: Folders, cut: bool = False
 ) -> Iterator[Scope]:
-    """Of one scenario's traces, with as much as templates that read these names need."""
+    """Of one scenario's traces, with as much as templates that read these names need.
+
+    For a judge, long tool results are `cut` as they were for the agent.
+    """
     baselines = {
         (t.trial.variant, t.trial.repeat): {"output": t.output, "steps": t.steps}
         for t in (traces if "baseline" in names else ())
@@ -43,7 +47,7 @@ def views_of(
         if baselines and trial.agent != spec.compare.baseline:
             seen["baseline"] = baselines.get((trial.variant, trial.repeat))
         if "tool_calls" in names:
-            seen["tool_calls"] = [*map(_tool_call, trace.tool_calls)]
+            seen["tool_calls"] = [_tool_call(span, spec, cut) for span in trace.tool_calls]
         if "messages" in names:
             seen["messages"] = [*map(_message, trace.history)]
         seen.update(dict.fromkeys(OBSERVABLE - trace.observed))
@@ -51,10 +55,14 @@ def views_of(
         yield view_of(spec, trial.scenario, sources, **seen)
 
 
-def _tool_call(span: Span) -> Row:
+def _tool_call(span: Span, spec: Spec, cut: bool) -> Row:
     call = span.data
     assert isinstance(call, ToolCall)
     seen = {"tool": call.tool, "arguments": call.arguments, "result": call.result}
+    if cut and call.text is not None:
+        most = max([_JUDGED_DATA_CHARS, *(tool.max_chars for tool in spec.tools.values())])
+        if isinstance(call.result, str) or len(to_json(call.result)) > most:
+            seen["result"] = call.text
     return seen | {"is_error": call.is_error, "path": span.path}
 
 

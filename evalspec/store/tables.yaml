@@ -121,6 +121,7 @@ tool_calls:
     reused: BOOLEAN
     key: VARCHAR
     tool_call_id: VARCHAR the id that the model gave the call
+    number: INTEGER orders a trial's calls that have the same `start_s`
     span_id: *span
     parent_id: *parent
     redacted: *redacted

@@ -136,6 +136,27 @@ def test_a_long_result_is_cut_for_the_model_and_stored_whole(project):
     assert dict(row.values() for row in stored) == seen | whole
 
 
+def test_a_judge_sees_the_calls_in_the_order_asked_and_cut(project, provider):
+    asked = [("big", {"size": 50}), ("big", {"size": 9, "data": True}), ("lost", {})]
+    asked.append(("big", {"size": 10**5, "data": True}))
+    provider.answer = lambda r: {"score": 1} if r.schema else follow_script(r)
+    project.spec(
+        prompts={"script": "{{ scenario.script }}", "grade": "{{ tool_calls }}"},
+        tools=python("big", max_chars=4, reuse=True),
+        agents={"react": {"prompt": "script", "tools": ["big"]}},
+        scenarios=[{"script": [asked]}],
+        metrics={"good": {"judge": {"prompt": "grade"}}},
+    )
+    project.run()  # "lost" is refused at once, and so ends first
+    calls = json.loads(provider.requests[-1].prompt.splitlines()[1])
+    assert [call["tool"] for call in calls] == ["big", "big", "lost", "big"]
+    assert calls[0]["result"] == "xxxx\n[cut: 4 of 50 characters shown]"
+    assert (calls[1]["result"], calls[3]["result"][:9]) == ([*range(9)], "[0, \n[cut")
+    project.json("rescore", "spec.yaml", "--judge")
+    project.run()  # stored results do not wait, so the calls now end in another order
+    assert len(provider.requests) == 3
+
+
 def test_a_password_past_the_cut_is_not_stored(project):
     write_spec(project, python("settings", max_chars=10), {"x": [[("settings", {})]]})
     project.run()

@@ -13,11 +13,13 @@ prompts:
   delegated: "{{ input.task }}"
   again: "What is {{ scenario.a }} + {{ scenario.b }}? {{ input.problems | join(' ') }}"
   grade: "Is {{ output }} the sum of {{ scenario.a }} and {{ scenario.b }}?"
+  thrift: "Were these calls needed? {{ tool_calls }}"
 schemas:
   sum: {type: object, properties: {sum: {type: integer}}, required: [sum], additionalProperties: false}
 tools:
   add: {python: "own.py:add", reuse: true}
   abacus: {mcp: {command: [python3, server.py]}}
+  table: {python: "own.py:table", max_chars: 30}
   colleague: {agent: delegate, description: Checks a sum.}
 agents:
   plain: {prompt: ask, system: brief, messages: [{role: user, content: "1 + 1?"}, {role: assistant, content: "2"}]}
@@ -37,6 +39,7 @@ agents:
     steps:
       - {name: votes, agent: structured, each: 2, rounds: 2}
       - {name: sum, tool: add, with: {a: "{{ scenario.a }}", b: "{{ scenario.b }}"}}
+      - {name: table, tool: table, with: {a: "{{ scenario.a }}"}}
       - {name: world, agent: plain, role: environment}
       - name: checked
         agent: second_try
@@ -55,6 +58,7 @@ repeats: 2
 metrics:
   right: {use: numeric_match, with: {actual: "{{ output }}", expected: "{{ scenario.sum }}"}}
   judged: {judge: {prompt: grade, samples: 2}, agents: [plain, tool_loop]}
+  needed: {judge: {prompt: thrift}, agents: [workflow]}
   added: {use: tool_called, with: {tool_calls: "{{ tool_calls }}", tool: add}, agents: [tool_loop, workflow]}
   calls: {sql: "select trial_id, count(*) as value from calls group by all", better: lower}
 compare:
