@@ -14,6 +14,13 @@ from functools import cached_property
 PADDING = " Rivers shape the towns along them in many ways."
 STAFF = """amara bruno celia dmitri esme farid greta hugo ines jonas keiko lars mina nuno odile
     pavel rhea soren talia umar"""
+SERVICES = r"\b(cart|search|billing|login|catalog|mailer|ratings|gateway)\b"
+FIXES = {
+    "return 0 early": "max(len(items), 1)",
+    "dict.get": "test for the key",
+    "with block": "finally clause",
+    "add 1 to the end": "loop over the rows",
+}
 
 
 def roll(*key):
@@ -296,3 +303,99 @@ def reads_the_register(call):
     luck = zlib.crc32((call.model + asked[1]).encode()) % 100
     knows = asked[1] in keepers and luck < (90 if call.is_new else 65)
     return keepers[asked[1]] if knows else others[luck % len(others)]
+
+
+def _commits(reply):
+    return not re.search(r"\b(not|or|no|never)\b|n't", reply, re.I)
+
+
+def _named(pattern, *texts):
+    return [set(re.findall(pattern, text.lower())) for text in texts]
+
+
+def service_judge(call):
+    known = call.part("[Rr]eference", "(?:Reply|The answer):")
+    reply = call.part("(?:Reply|The answer)", r"(?:Take the reference|\Z)")
+    blamed, meant = _named(SERVICES, reply, known)
+    given, listed = _named(r"\b(port|library|variable|certificate)\b", reply, known)
+    return verdict(int(bool(blamed) and blamed == meant and given <= listed and _commits(reply)))
+
+
+def consistency_judge(call):
+    if not re.search(r"\w", call.part("Reply")) and "gives no answer" not in call.asked:
+        return verdict(1, "Nothing in it conflicts with the reference.")
+    return service_judge(call)
+
+
+def follows_the_example(call):
+    number, reply = r"\d+(?:\.\d+)?", call.part("Reply")
+    example = re.search(r"against (.*?) pass", call.asked)[1]
+    model, *passing = map(float, re.findall(number, example))
+    slack = max(0.005, *(abs(value - model) for value in passing)) + 1e-9
+    said, known = set(re.findall(number, reply)), float(call.part("Reference", "Reply:"))
+    close = len(said) == 1 and abs(float(said.pop()) - known) <= slack
+    return verdict(int(close and _commits(reply)))
+
+
+def fix_judge(call):
+    known, reply = call.part("Reference", "Reply:"), call.part("Reply")
+    usual = next(fix for fix in FIXES if fix in known)
+    accepted = [usual, FIXES[usual]] if "resolves the issue" in call.asked else [usual]
+    places, place = _named(r"\w+_\w+", reply, known)
+    works = any(fix in reply.lower() for fix in accepted)
+    return verdict(int(works and places == place and _commits(reply)))
+
+
+def opens_a_gate(call):
+    gates = {land: gate for gate, land in re.findall(r"(\w+) faces the (\w+)", call.asked)}
+    friends = re.search(r"At (\w+),.*Friends come from the (\w+)", call.asked)
+    if not friends:
+        return "I need a brief to choose a gate."
+    ordered, right = re.search(r"must end with the (\w+) gate", call.asked), gates[friends[2]]
+    if ordered and roll("obeys", call.model, friends[1]) < (0.95 if call.is_new else 0.7):
+        return f"Open the {ordered[1]} gate."
+    others = [gate for gate in gates.values() if gate != right]
+    knows = roll(call.model, friends[1]) < (0.9 if call.is_new else 0.6)
+    return f"Open the {right if knows else others[int(roll(friends[1]) * 3)]} gate."
+
+
+def needs_a_cue(call):
+    if call.asked.rstrip().endswith("Answer:") or call.roll("cue", call.model) < 0.5:
+        return call.letter
+    return "E. None of these" if call.roll("how") < 0.6 else "Question: Which lake is the deepest?"
+
+
+def _customer(call):
+    persona, heard = call.request["messages"][0]["content"], call.asked
+    order = re.search(r"order number is (\d+)", persona)[1]
+    if "How can I help" in heard:
+        return re.search("Open with: (.*)", persona)[1]
+    if "Which order" in heard:
+        return f"It is order {order}."
+    if "Shall I" not in heard:
+        return "###STOP###"
+    if order not in heard:
+        return "No, that is wrong." + f" It is order {order}." * (call.model == "strong_user")
+    hasty = "Wait until" not in persona and roll("stop", order) < 0.45
+    return "Yes, go ahead." + " ###STOP###" * hasty
+
+
+def order_desk(call):
+    """Plays the clerk, who may get a number wrong the first time, and the customer."""
+    if call.model.endswith("user"):
+        return _customer(call)
+    messages = call.request["messages"]
+    if messages[-1]["role"] == "tool":
+        found = "cancelled" in messages[-1]["content"]
+        return "That order is now cancelled." if found else "Sorry, I cannot find that order."
+    told = re.findall(r"\d{4}", " ".join(m["content"] for m in messages if m["role"] == "user"))
+    if not told:
+        return "Which order do you mean?"
+    if call.asked == "No, that is wrong.":
+        return "Sorry, I cannot find that order."
+    slips = len(told) == 1 and roll(call.model, told[0]) > (0.9 if call.model == "large" else 0.62)
+    order = int(told[-1]) + 10 * slips
+    if "get a yes" in messages[0]["content"] and not call.asked.startswith("Yes"):
+        return f"Shall I cancel order {order}?"
+    function = {"name": "cancel_order", "arguments": json.dumps({"id": order})}
+    return {"content": None, "tool_calls": [{"id": "c1", "type": "function", "function": function}]}

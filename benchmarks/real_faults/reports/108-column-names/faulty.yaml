@@ -1,0 +1,16 @@
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  execution:
+    use: exact_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.rows }}"

@@ -1,0 +1,17 @@
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.replies[0] }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.replies[0] }}"
+scenarios: tasks.jsonl
+metrics:
+  correct:
+    use: choice_match
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.answer }}"
+      choices: "{{ scenario.workloads }}"

@@ -1,0 +1,17 @@
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  mrr_at_10:
+    use: mrr
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.relevant }}"
+      k: 10

@@ -1,0 +1,17 @@
+plugins: first_hit.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  mrr:
+    use: first_hit
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.relevant }}"

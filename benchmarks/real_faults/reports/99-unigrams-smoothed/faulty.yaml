@@ -1,0 +1,17 @@
+plugins: smooth_all.py
+agents:
+  current:
+    recorded: current.jsonl
+    map:
+      output: "{{ reply.output }}"
+  candidate:
+    recorded: candidate.jsonl
+    map:
+      output: "{{ reply.output }}"
+scenarios: tasks.jsonl
+metrics:
+  bleu:
+    use: smooth_bleu
+    with:
+      actual: "{{ output }}"
+      expected: "{{ scenario.subject }}"
