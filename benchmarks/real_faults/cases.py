@@ -15,7 +15,7 @@ from evalspec.cli import main
 from tests.provider import Provider, completion
 
 HERE = Path(__file__).resolve().parent
-CASES = sorted(path.parent for path in HERE.glob("reports/*/case.json"))
+CASES = sorted((HERE / "reports").glob("[0-9]*/"), key=lambda path: int(path.name.split("-")[0]))
 
 
 @cache
