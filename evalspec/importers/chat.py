@@ -15,7 +15,7 @@ from evalspec.importers.spans import Spans, text_of, usage_of
 from evalspec.plugins import Score, importer
 from evalspec.trace import OBSERVABLE, Exchange, Message, Usage
 from evalspec.transcripts import is_message, read_transcript
-from evalspec.values import Row, first, shorten, to_text, truth
+from evalspec.values import Row, digest, first, shorten, to_text, truth
 
 _IDS = (
     "id", "scenario_id", "task_id", "sample_id", "example_id", "question_id", "instance_id",
@@ -26,7 +26,10 @@ _REPEATS = ("repeat", "trial", "epoch")
 _EXPECTED = ("expected", "ideal", "target", "reference", "ground_truth")
 _ANSWERS = ("answer", "gold", "label")  # which may be the model's or the expected one
 _REPLIES = ("response", "completion", "output")
-_MAIN_SCORES = ("reward", "score", "correct", "success", "passed", "pass")
+_SPENDING = re.compile(r"(.*_)?tokens|cost|cost_usd|total_cost|(latency|duration)_m?s")
+_MAIN_SCORE = re.compile(
+    r"(.*_)?(reward|score|correct|correctness|success|passed|pass|resolved|acc|accuracy|match|f1)"
+)
 _NO_SCORE = re.compile(
     r"(.*_)?(id|idx|index|at|time|timestamp|created|tokens|cost|usd|latency|duration|elapsed|ms|s"
     r"|seconds|utc|seed|temperature|penalty|version|repeat|trial|epoch)|top_[pk]|n|stream|store"
@@ -56,13 +59,21 @@ def _holds_rows(given: Any) -> bool:
     return isinstance(given, list) and any(_messages_key(_opened(row)) for row in given)
 
 
+def _is_crash(row: Any) -> bool:
+    """A trial that was logged without its messages."""
+    if not isinstance(row, dict):
+        return False
+    is_empty = [] in row.values() and _id(row) is not None and bool(_scores(row))
+    return is_empty or truth(row.get("error"))
+
+
 def _find_rows(log: LogFile) -> Iterator[Any] | None:
     head = log.head
     if is_message(head) and not _messages_key(head):  # one message on each line
         return ([*lines.rows()] for lines in [log])
     if _messages_key(_opened(head)):
         return log.documents()
-    if _holds_rows(head) or (log.head_has("error") and _holds_rows([*islice(log.rows(), 100)])):
+    if _holds_rows(head) or (_is_crash(head) and _holds_rows([*islice(log.rows(), 100)])):
         return log.rows()
     if isinstance(head, dict) and (keys := [key for key in head if _holds_rows(head[key])]):
         return (row for address, row in log.walk(lists=keys[:1]) if address[1] == keys[0])
@@ -71,7 +82,7 @@ def _find_rows(log: LogFile) -> Iterator[Any] | None:
 
 def _rows(log: LogFile) -> Iterator[Row]:
     for row in map(_opened, _find_rows(log) or ()):
-        if not (_messages_key(row) or (isinstance(row, dict) and truth(row.get("error")))):
+        if not (_messages_key(row) or _is_crash(row)):
             raise log.error("has a row with no list of messages")
         yield row
     log.forget_head()
@@ -88,12 +99,26 @@ def read(logs: list[LogFile]) -> Iterator[Entry]:
             folder, examples = log.path.parent.resolve(), _examples(log)
             agent = folder.name if log in folders else log.stem
             place = {"folder": os.path.relpath(folder, common)}
-            has_several = len({to_text(row.get("model") or "") for row in _rows(log)} - {""}) > 1
+            has_several = _compares_models(log, examples)
             for row in _rows(log):
                 sample = _sample(row, agent, examples)
                 model = row.get("model") if has_several else None
                 sample.settings, sample.source = {"model": model} | place, str(log)
                 yield sample
+
+
+def _compares_models(log: LogFile, examples: int) -> bool:
+    """Whether several models answer one scenario. A router or a fallback uses one for each."""
+    if len({to_text(row.get("model") or "") for row in _rows(log)} - {""}) < 2:
+        return False
+    models: dict[str, str] = {}
+    for row in _rows(log):
+        if model := to_text(row.get("model") or ""):
+            about = [_id(row), text_of(_conversation(row)[examples:], "user")]
+            keys = (digest([n, part]) for n, part in enumerate(about) if part is not None)
+            if any(models.setdefault(key, model) != model for key in keys):
+                return True
+    return False
 
 
 def _folders_as_agents(logs: list[LogFile]) -> set[LogFile]:
@@ -126,19 +151,21 @@ def _examples(log: LogFile) -> int:
 
 def _sample(row: Row, agent: str, examples: int) -> Sample:
     key, error = _messages_key(row), row.get("error")
+    if not (key or truth(error)):
+        error = "its log has no messages"
     messages, spans, scores = _conversation(row), Spans(), _scores(row)
-    own, named = messages[examples:], {_snake_case(k): v for k, v in row.items()}
+    own = messages[examples:]
+    named = {_snake_case(k): v for k, v in (_under(row, "metrics") | row).items()}
     spans.tool_calls_of(own)
     spans.add(Exchange(agent), usage=(usage := _usage(named)))
     used = {key, "model", "system", "tools", "usage", "error", "scores", "metrics", *scores}
     used |= {*_REPLIES, *_REPEATS}
-    ids = (row[k] for k in _IDS if k in row and not str(row[k]).startswith(_ID_OF_REPLY))
-    repeat = first(row, *_REPEATS)
+    scenario, repeat = _id(row), first(row, *_REPEATS)
     return Sample(
         agent=agent,
-        id=next((given for given in ids if given is not None), None),
+        id=scenario,
         repeat=repeat if isinstance(repeat, int) else None,
-        input=text_of(own, "user"),
+        input=text_of(own, "user") if key or scenario is None else None,
         expected=first(row, *_EXPECTED),
         fields={k: v for k, v in row.items() if k not in used and _is_field(k, v)},
         output=text_of(own, "assistant", last=True),
@@ -151,6 +178,11 @@ def _sample(row: Row, agent: str, examples: int) -> Sample:
         usage=usage,
         latency_s=_seconds(named),
     )
+
+
+def _id(row: Row) -> Any:
+    ids = (row[key] for key in _IDS if row.get(key) is not None)
+    return next((given for given in ids if not str(given).startswith(_ID_OF_REPLY)), None)
 
 
 def _is_field(name: str, value: Any) -> bool:
@@ -200,15 +232,26 @@ def _reply(row: Row) -> list[Any]:
 
 
 def _scores(row: Row) -> dict[str, Score | float | None]:
+    """Those named like a grade come first, since the first gives the verdict."""
     found = {
-        name: number_in(value) if name in _MAIN_SCORES and isinstance(value, str) else value
+        name: value
         for name, value in row.items()
         if name not in (*_EXPECTED, *_ANSWERS) and not _NO_SCORE.fullmatch(_snake_case(name))
     }
-    for holder in ("scores", "metrics"):
-        found |= row[holder] if isinstance(row.get(holder), dict) else {}
-    names = sorted((k for k in found if is_number(found[k])), key=lambda k: k not in _MAIN_SCORES)
-    return {name: found[name] for name in names}
+    measured = _under(row, "metrics").items()
+    found |= _under(row, "scores")
+    found |= {k: v for k, v in measured if not _SPENDING.fullmatch(_snake_case(k))}
+    main = {
+        name: number_in(value) if isinstance(value, str) else value
+        for name, value in found.items()
+        if _MAIN_SCORE.fullmatch(_snake_case(name))
+    }
+    others = {name: value for name, value in found.items() if name not in main}
+    return {name: value for name, value in (main | others).items() if is_number(value)}
+
+
+def _under(row: Row, key: str) -> Row:
+    return row[key] if isinstance(row.get(key), dict) else {}
 
 
 @lru_cache

@@ -25,7 +25,7 @@ class Held:
     setup: Setup
     source: str
     id: str
-    identity: str  # empty for an error that was logged without its input
+    identity: str  # empty for a crash that was logged without its input
     repeat: int | None
     is_error: bool
     values: dict[str, float | None]
@@ -96,7 +96,7 @@ class Collection:
         """Of two copies, the one with more scores is kept, or else the later."""
         setup = Setup.of(sample.agent, sample.task, sample.settings)
         identity = [sample.input, sample.expected] if sample.identity is None else sample.identity
-        is_unknown = sample.status == "error" and sample.input is None and not sample.identity
+        is_unknown = sample.status != "ok" and sample.input is None and not sample.identity
         if sample.expected not in (None, ""):
             self._expecting.add(sample.task)
         if setup not in setups:
@@ -147,7 +147,7 @@ class Collection:
 
     def scenario_rows(self) -> Iterator[Row]:
         for key, group in self.scenarios.items():
-            sample = self.spool.get(next((h for h in group if not h.is_error), group[0]).place)
+            sample = self.spool.get(min(group, key=lambda h: (not h.identity, h.is_error)).place)
             own = {"id": key, "task": sample.task} if len(self.tasks) > 1 else {"id": key}
             expected = sample.expected if sample.task in self._expecting else None
             own |= {"input": sample.input, "expected": expected}

@@ -196,3 +196,37 @@ def test_files_of_one_name_are_told_apart_by_folder_however_the_path_is_written(
 
     assert [*report["agents"]] == ["log (folder=a)", "log (folder=b)"]
     assert project.json("import", tmp_path / "runs")["run_id"] == report["run_id"]
+
+
+@pytest.mark.parametrize("place", [0, 2])
+@pytest.mark.parametrize(
+    "crash", [{"error": "KeyError"}, {"messages": []}, {"error": "KeyError", "question": "Bare"}]
+)
+def test_a_scored_crash_without_messages_counts_against_its_agent(project, tmp_path, crash, place):
+    rows = [chat(f"Q{n}", id=n, score=1) for n in range(4)]
+    write_lines(tmp_path / "b.jsonl", rows)
+    rows[place] = {"id": place, "score": 0, **crash}
+    write_lines(tmp_path / "a.jsonl", rows)
+
+    assert paired(project, "a.jsonl", "b.jsonl") == ("a", "b", 4, 0.25)
+    assert project.sql("select data->>'input' as asked from scenarios order by 1") == [
+        {"asked": f"Q{n}"} for n in range(4)
+    ]
+
+
+def test_an_agent_that_routes_between_models_stays_one_agent(project, tmp_path):
+    for score, name in enumerate("ab"):
+        rows = [chat(f"Q{n}", model=("small", "large")[n % 2], score=score) for n in range(4)]
+        write_lines(tmp_path / f"{name}.jsonl", rows)
+
+    assert paired(project, "a.jsonl", "b.jsonl") == ("a", "b", 4, 1)
+
+
+def test_a_grade_comes_before_other_numbers_and_spending_under_metrics_is_no_score(tmp_path):
+    spent = {"latency_ms": 250, "total_tokens": 50, "cost": 0.1, "on_time": 1}
+    row = ROW | {"level": 3, "metrics": spent, "isCorrect": True}
+
+    (sample,) = samples(write_lines(tmp_path / "log.jsonl", [row]))
+
+    assert [*sample.values] == ["isCorrect", "level", "on_time"]
+    assert (sample.latency_s, sample.usage.tokens, sample.usage.cost_usd) == (0.25, 50, 0.1)
