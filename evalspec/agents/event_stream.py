@@ -41,6 +41,14 @@ class EventParser:
         self._line.append(rest)
 
 
+def _is_error(data: str) -> bool:
+    """Many services report one in the data, with no `event:` line."""
+    event = json_or_text(data) if '"error"' in data else None
+    if not isinstance(event, dict):
+        return False
+    return event.get("type") == "error" or (event.keys() == {"error"} and bool(event["error"]))
+
+
 @dataclass
 class StreamedReply:
     text: Template
@@ -57,7 +65,7 @@ class StreamedReply:
         """True once the service has said that it is done."""
         for kind, data in self._parser.feed(chunk):
             self.done = self.done or data.strip() == "[DONE]"
-            if kind == "error":
+            if kind == "error" or _is_error(data):
                 raise TrialFailed(f"the service sent an error: {shorten(data, 300)}")
             if not self.done:
                 self._add(kind, data)

@@ -1,13 +1,17 @@
 """How the built-in metrics read an answer and the value that was expected."""
 
+import ast
 import re
 import unicodedata
+import warnings
+from contextlib import suppress
 from typing import Any
 
 from evalspec.values import json_or_text, shorten, to_text, truth
 
 _MISSING = "the expected value is missing; use `when` to skip such scenarios"
 _ANSWER_FIELDS = ("final_answer", "answer", "choice", "option", "letter")
+_PYTHON_LIST = re.compile(r"""\[(?:(['"])(?:\\.|(?!\1)[^\\])*+\1(?:, ?|(?=\])))+\]""")
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and Han.
 _UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3007\u3041-\u309f"
@@ -28,7 +32,7 @@ def answer_text(value: Any) -> str:
 def reply_text(actual: Any) -> str:
     """Without its reasoning, closed or not. Of structured output, the field with the answer."""
     if isinstance(actual, str):
-        actual = actual.rpartition("</think>")[2].partition("<think>")[0]
+        actual = re.split("<think(?:ing)?>", re.split("</think(?:ing)?>", actual)[-1])[0]
         data = json_or_text(actual.strip().strip("`").removeprefix("json"))
         actual = data if isinstance(data, dict) else actual
     if isinstance(actual, dict):
@@ -48,9 +52,12 @@ def expected_text(expected: Any) -> str:
 
 
 def listed_in(value: Any) -> list[Any] | None:
-    """A list, or the JSON list in a text such as a CSV cell."""
+    """A list, or the list in a text such as a CSV cell: JSON, or texts as pandas writes them."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         value = json_or_text(value)
+    if isinstance(value, str) and _PYTHON_LIST.fullmatch(value.strip()):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(value.strip())
     return value if isinstance(value, list) else None
 
 

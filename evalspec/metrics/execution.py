@@ -8,9 +8,11 @@ import secrets
 import textwrap
 import warnings
 from importlib.resources import files
+from itertools import filterfalse
 from typing import Any
 
 from evalspec.errors import EvalspecError
+from evalspec.metrics.answers import listed_in
 from evalspec.metrics.functions import FunctionScorer
 from evalspec.metrics.scorer import Scored, ScorerContext
 from evalspec.plugins import Score, metric
@@ -24,6 +26,7 @@ _FENCE = re.compile(
     r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+-]*+)[^\n`]{0,200}+\n(.*?)(?:^[ \t]*\1|\1[ \t]*$|\Z)",
     re.DOTALL | re.MULTILINE,
 )
+_REASONING = re.compile(r"\A\s*<(think(?:ing)?)>.*?</\1>|\A.*^</think>$", re.DOTALL | re.MULTILINE)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _NAMED = (*_FUNCTIONS, ast.ClassDef)
 _KEPT_CHARS = 2000
@@ -88,14 +91,22 @@ class SandboxScorer(FunctionScorer):
 
 def extract_code(reply: str) -> str:
     """The Python blocks that define something, since a reply often adds an example of use."""
+    reply = reply if _parse(reply) else _REASONING.sub("", reply)
+    if _parse(reply):  # a fence may be within a docstring
+        return reply
+    if not (blocks := _python_blocks(reply)):
+        return textwrap.dedent(reply)
+    if not (defining := [block for block in blocks if _definitions(block)]):
+        return next(filter(_parse, blocks), blocks[0])
+    before = blocks[: blocks.index(defining[-1])]
+    preamble = [block for block in blocks if _is_preamble(block, constants=block in before)]
+    return "\n".join([*preamble, defining[0], *filterfalse(_only_tests, defining[1:])])
+
+
+def _python_blocks(reply: str) -> list[str]:
     fenced = _FENCE.findall(reply.replace("\r\n", "\n"))
-    if not fenced or _parse(reply):  # a fence may be within a docstring
-        return textwrap.dedent(reply) if not _parse(reply) else reply
     python = [text for _, tag, text in fenced if tag.lower().startswith("py") or not tag]
-    blocks = [textwrap.dedent(text) for text in python or [text for *_, text in fenced]]
-    defining = [block for block in blocks if _defines(block)]
-    imports = [block for block in blocks if _only_imports(block)]
-    return "\n".join(imports + defining) if defining else blocks[0]
+    return [textwrap.dedent(text) for text in python or [text for *_, text in fenced]]
 
 
 def _parse(source: str) -> ast.Module | None:
@@ -106,23 +117,45 @@ def _parse(source: str) -> ast.Module | None:
         return None
 
 
-def _defines(source: str) -> bool:
-    return any(isinstance(line, _NAMED) for line in getattr(_parse(source), "body", ()))
+def _definitions(source: str) -> list[ast.stmt]:
+    return [line for line in getattr(_parse(source), "body", ()) if isinstance(line, _NAMED)]
 
 
-def _only_imports(source: str) -> bool:
+def _only_tests(source: str) -> bool:
+    """A reply's own tests may import what the sandbox lacks, such as pytest."""
+    return "assert" in source and all(map(_is_test, _definitions(source)))
+
+
+def _is_preamble(source: str, constants: bool) -> bool:
     body = getattr(_parse(source), "body", ())
-    return bool(body) and all(isinstance(line, ast.Import | ast.ImportFrom) for line in body)
+    return bool(body) and all(
+        isinstance(line, ast.Import | ast.ImportFrom)
+        or (constants and isinstance(line, ast.Assign) and _is_constant(line.value))
+        for line in body
+    )
+
+
+def _is_constant(value: ast.expr) -> bool:
+    return not any(isinstance(part, ast.Name) for part in ast.walk(value))
+
+
+def _unfenced(tests: str) -> str:
+    """Every block of them, since one left out would pass wrong code."""
+    blocks = [] if _parse(tests) else _python_blocks(tests)
+    return "\n".join(filter(_parse, blocks)) or extract_code(tests)
 
 
 def _read_tests(tests: Any) -> tuple[str, list[str]]:
     """Their source, and the functions and classes to run. Tests that cannot fail are refused."""
-    parts = tests if isinstance(tests, list) else [tests]
+    parts = [tests] if (listed := listed_in(tests)) is None else listed
     if not all(isinstance(part, str) for part in parts):
         raise ValueError("`tests` must be Python text, or a list of such texts")
-    source = "\n".join(extract_code(part) for part in parts)
+    source = "\n".join(map(_unfenced, parts))
     if (tree := _parse(source)) is None:
         raise ValueError("`tests` is not valid Python")
+    for line in tree.body:
+        if isinstance(line, ast.Expr) and isinstance(line.value, ast.Compare):
+            raise ValueError(f"line {line.lineno} of `tests` cannot fail; put `assert` before it")
     tested = [line for line in tree.body if isinstance(line, _NAMED) and _is_test(line)]
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     defined = []

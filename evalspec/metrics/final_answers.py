@@ -8,9 +8,15 @@ from decimal import Decimal
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
 _RIVAL_BOX = re.compile(r"(?:\\[()\[\]]|\\text\{|\}|\\quad|and|or|maybe|[\s$,])*")
 _STATED = re.compile(
-    r"(?:^#### |<answer>|\banswer(?: is:?|:)|^A:|答案[是为:]+)\s*(?:\$\$\s+|\\\[\s+)?(.+?)"
+    r"(?:(?<!\S)#### (?=.*+\s*\Z|[^a-z\n]+$)"  # any other opens a Markdown heading
+    r"|^(?:#+ )?(?:final )?answer(?=\n+[^a-z\n]+$)|<answer>|\banswer(?: is:?|:)|^A:|答案[是为:]+)"
+    r"\s*(?:\$\$\s+|\\\[\s+)?(.+?)"
     r"(?:</answer>|\.\s|$|,? (?:since|because|which|where|as|not)\b)",
     re.IGNORECASE | re.MULTILINE,
+)
+_OPENS_WORKING = re.compile(  # a label before numbered steps, or before prose with a conclusion
+    r"\A(?:A|Answer):\s*(?=1\. [A-Z].*\n+2\. |Step 1"
+    r"|[A-Z][a-z](?s:.*)[.\n] ?(?:So|Thus|Therefore|Hence)\b[^\n\d]*+\d.*\Z)"
 )
 # A dollar after a space or before a digit closes nothing: it is money.
 _DELIMITED = re.compile(
@@ -69,6 +75,7 @@ _SYMBOLS = {
 _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<![\w)])\*\*(.+?)\*\*(?![\w(])", r"\1"),  # bold
     (r"\*\*", "^"),
+    (r"\\(?:mathrm|text)\{([ei])\}", r"\1"),  # constants, not units
     (r"\binfinity\b", r"\\infty"),
     (r"(?:^|(?<=boxed\{))-?\d{1,3}(?: \d{3})+(?=\}|$)", lambda found: found[0].replace(" ", "")),
     (r"\b(?:[Nn]egative|[Mm]inus) (?=\d)", "-"),
@@ -88,7 +95,7 @@ _REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 
 def final_answer(text: str) -> str:
     """The last box, else the last stated answer, else the last expression."""
-    text = _in_latex(text)
+    text = _OPENS_WORKING.sub("", _in_latex(text))
     stated = [found for found in _STATED.findall(text) if re.search(r"[\d\\$]|^[\w-]+\W*$", found)]
     if boxes := _boxes(text):
         text = ", ".join(dict.fromkeys(boxes))

@@ -6,6 +6,7 @@ power. So it runs here, where the operating system ends it.
 
 import json
 import logging
+import math
 import resource
 import signal
 import sys
@@ -29,7 +30,7 @@ def _compare(actual: str, expected: str) -> dict[str, Any]:
     from math_verify import verify
 
     wanted, found = _read(expected), _read(actual)
-    equal = verify(
+    equal = not _tiny_and_apart(wanted, found) and verify(
         wanted,
         found,
         allow_set_relation_comp=True,
@@ -37,6 +38,15 @@ def _compare(actual: str, expected: str) -> dict[str, Any]:
         timeout_seconds=None,
     )
     return {"equal": equal, "found": str(found[-1]) if found else None, "readable": bool(wanted)}
+
+
+def _tiny_and_apart(wanted: list[Any], found: list[Any]) -> bool:
+    """The library takes a difference under 1e-15 for none, as between two physical constants."""
+    try:
+        pair = float(wanted[0]), float(found[0])
+    except (TypeError, IndexError, ValueError, OverflowError):
+        return False
+    return max(map(abs, pair)) < 1e-9 and not math.isclose(*pair, rel_tol=1e-3, abs_tol=1e-100)
 
 
 def _places(wanted: list[Any]) -> int:

@@ -22,6 +22,9 @@ MAX_READ = 10_000  # characters at the end of a longer reply
 MAX_ANSWER = 300
 
 _WORDS = re.compile(r"(?!xyz|abc)[^\W\d]{3,}( [^\W\d]+)*|[Nn]o")
+_CLOCK = re.compile(
+    r"\b(\d\d?):(\d\d)(?:[ ~]|\\[ ,])*(\\\w+\{ ?)?(?:([ap])\.?m\b\.?)(?(3)\})", re.IGNORECASE
+)
 _PLAIN_NUMBER = re.compile(r"-?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?")
 
 
@@ -31,10 +34,20 @@ def math_match(actual: Any, expected: Any, any_of: bool = False) -> Score:
     reply = reply_text(to_text(actual) if isinstance(actual, list) else actual)[-MAX_READ:]
     scores = []
     for wanted in expected_texts(expected, any_of):
+        if (clock := _clock(wanted)) and (told := _clock(reply)):  # or 4:30 would be a ratio
+            scores.append(Score(told == clock, {"found": told}))
+            continue
         scores.append(_match(final_answer(reply), wanted))
         if SCALE.search(reply) and not SCALE.search(wanted):  # a question may ask "in millions"
             scores.append(_match(final_answer(SCALE.sub("", reply)), wanted))
     return max(scores, key=lambda score: bool(score.value))
+
+
+def _clock(text: str) -> str | None:
+    """The time of day, if that is the final answer."""
+    text = _CLOCK.sub(lambda time: f"{int(time[1])}:{time[2]}{time[4].lower()}", text)
+    found = re.fullmatch(r"\d+:\d\d[ap]", final_answer(text))
+    return f"{found[0]}m" if found else None
 
 
 def _match(given: str, expected: str) -> Score:

@@ -12,7 +12,10 @@ from string import ascii_uppercase
 
 MAX_READ = 20_000  # characters at each end of a longer reply
 
-_MARKED = re.compile(r"\\(?:boxed|fbox)\b|<(?:final_)?answer>|^#### ", re.IGNORECASE | re.MULTILINE)
+_MARKED = re.compile(  # any other "####" opens a Markdown heading
+    r"\\(?:boxed|fbox)\b|<(?:final_)?answer>|^#### (?=.*+\s*\Z|\W?\w\W?$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _MARKUP = re.compile(
     r"\\(?:text|math)\w*|\\[()\[\]]|</?[a-z_]{2,}>|</?[biu]>|[`${}]|^ *(?:#+|>|[-*•]) +"
     r"|(?<![\w)])[*_]+|[*_]+(?![\w(])|\*\*|(?<=\d),(?=\d{3}\b)",
@@ -29,7 +32,8 @@ _LETTER = (
     r"(?!-\w|\.[a-z]\.)"
 )
 _STATES = re.compile(
-    r"(?<!wrong )(?<!incorrect )\b(?:answers?|(?:correct|right|best|final|my) (?:option|choice))"
+    r"(?<!wrong )(?<!incorrect )(?<!\bother )(?<!tempting )"
+    r"\b(?:answers?|(?:correct|right|best|final|my) (?:option|choice))"
     r"(?: to [^.:\n]{0,60}?)?(?: (?:is|are|would be|should be|must be|will be)\b *:?|\"? *[:=→-])"
     r"|\bfinal answer\b|(?m:^answer$)"
     r"|(?:答案|正解|答え|정답)(?:是|为|為|は|은)? *:?|(?:respuesta|réponse|antwort|resposta) *:",

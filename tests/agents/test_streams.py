@@ -92,6 +92,8 @@ def test_plain_events_stay_as_they_were_written(stream):
     [
         ([data({"text": "Half"}), None], "error", "did not answer"),
         ([data({"text": "Half"}), "event: error\ndata: too long\n\n"], "failed", "too long"),
+        ([data({"text": "Half"}), data({"error": {"message": "busy"}})], "failed", "busy"),
+        ([data({"text": "Half"}), data({"type": "error", "message": "busy"})], "failed", "busy"),
         ([data({"txt": "Hi"})], "failed", "fits none of the 1 event"),
         (['{"text": "Hi"}'], "error", "no server-sent events"),
     ],

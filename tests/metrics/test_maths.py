@@ -143,6 +143,27 @@ TABLE = [
     ("east", [r"\boxed{\text{East}}"], ["seat", "west"]),
     ("48 + 24 = <<48+24=72>>72 in all.\n#### 72", ["72", "She sold 72 clips."], ["24", "48"]),
     (r"Halve $4$ to get $\boxed{2}$ of the 9.", ["2"], ["9", "4"]),
+    (
+        "10",
+        [
+            "#### Step 1: Add\n2+3=5\n\n#### Step 2: Double\nSo she has 10.",
+            "#### 10\nI checked 3 times.",
+            "### Answer\n10\n\nSee step 3.",
+            "### Answer\nFirst, 2+3=5.\nThen 5*2=10.",
+            "A: Roger had 5 balls. He bought 5 more. So he has 10 balls.",
+            "Answer:\n1. Add 2 and 3 to get 5.\n2. Double it to get 10.",
+            "Answer: She has 10.\nShe began with 5.",
+            "<thinking>The answer is 5?</thinking> It is 10.",
+        ],
+        [r"10\mathrm{i}", r"\boxed{10\mathrm{e}}", "A: Roger had 10. So he has 7 now."],
+    ),
+    ("Twice 9 is 18. #### 18", ["18"], ["9"]),
+    (3.2e-19, [r"3.20 \times 10^{-19}"], [r"1.6 \times 10^{-19}", "0"]),
+    (
+        r"\text{4:30 p.m.}",
+        [r"\boxed{4:30 \text{ p.m.}}", "It leaves at 3:00 PM and arrives at 4:30 PM."],
+        [r"\boxed{4:30 \text{ a.m.}}", "2:15 pm"],
+    ),
     ("9007199254740993", [r"\boxed{9007199254740993}"], ["9007199254740992", "2^{53}"]),
 ]
 CASES = [

@@ -64,3 +64,8 @@ def test_ids_are_compared_as_text_and_what_is_no_ranking_is_refused(function):
     ]:
         with pytest.raises(ValueError, match=said):
             function(*wrong)
+
+
+@given(st.lists(st.text("ab '\",\\[]", min_size=1).filter(str.strip), min_size=1, max_size=4))
+def test_a_cell_may_hold_a_list_as_pandas_writes_it(ids):
+    assert recall_at_k(ids, str(ids)).value == 1

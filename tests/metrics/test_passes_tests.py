@@ -24,6 +24,11 @@ if __name__ == "__main__":
         f'def check(add):\n    {ASSERT}\nif __name__ == "__main__":\n    check(add)',
         f"from solution import add\n{ASSERT}",
         UNITTEST,
+        f'["assert add(0, 0) == 0", "{ASSERT}"]',
+        f"['assert add(0, 0) == 0', '{ASSERT}']",
+        f"```python\nassert add(0, 0) == 0\n```\nAnd:\n```python\n{ASSERT}\n```",
+        "class TestAdd:\n    def setup_method(self):\n        self.sum = 3\n"
+        "    def test_sum(self):\n        assert add(1, 2) == self.sum",
     ],
 )
 def test_each_style_of_test_tells_right_from_wrong(tests):
@@ -40,12 +45,20 @@ def test_each_style_of_test_tells_right_from_wrong(tests):
         f"Here:\n```python\n{RIGHT}```\nUse it:\n```python\nprint(add(input(), 1))\n```",
         f"```sh\npip install nothing\n```\n```Python\r\n{RIGHT}```",
         f"```\n{RIGHT}",
+        f"<think>Add them.</think>\n{RIGHT}",
+        f"<think>\n```python\n{WRONG}```\n</think>\n```python\n{RIGHT}```",
+        f"```python\n{RIGHT}```\n```python\nimport pytest\ndef test_sum():\n    {ASSERT}\n```",
         f"Sure! ```python\n{RIGHT.strip()}```",
         "1. Write:\n   ```py\n   def add(a, b):\n       return a + b\n   ```",
     ],
 )
 def test_code_is_taken_out_of_its_fence(reply):
     assert extract_code(reply).strip() == RIGHT.strip()
+
+
+def test_constants_that_come_in_a_block_of_their_own_are_kept():
+    reply = "```python\nBASE = 0\n```\n```python\ndef add(a, b):\n    return BASE + a + b\n```"
+    assert passes_tests(reply, ASSERT).value is True
 
 
 def test_a_fence_within_the_code_is_left_alone():
@@ -85,6 +98,7 @@ def test_slow_code_scores_nothing():
     [
         ("", "runs nothing"),
         (f"METADATA = {{}}\ndef check(add):\n    {ASSERT}", "runs nothing"),
+        ("add(1, 2) == 3", "put `assert` before it"),
         ("assert (", "not valid Python"),
         (None, "must be Python text"),
         (f"def test_sum(fixture):\n    {ASSERT}", "no fixtures"),

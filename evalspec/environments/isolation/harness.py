@@ -31,7 +31,10 @@ def run_defined(test: object) -> None:
     else:
         for name in dir(test):
             if name.startswith("test"):
-                run_defined(getattr(test(), name))
+                method = getattr(instance := test(), name)
+                if setup := getattr(instance, "setup_method", None):
+                    setup(*[method][: setup.__code__.co_argcount - 1])
+                run_defined(method)
 
 
 def main() -> None:
