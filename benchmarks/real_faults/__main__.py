@@ -32,6 +32,8 @@ def main():
         )
         caught, alarms = caught + (result != "MISSED"), alarms + bool(sound)
         alarm = f"; FALSE ALARM: {', '.join(sorted(sound))}" if sound else ""
+        if any(f["code"] == "unexamined" and "broke" in f["message"] for f in found["faulty"]):
+            alarm, alarms = f"{alarm}; A CHECK BROKE", alarms + 1
         print(f"{case.folder.name:36} {result}{alarm}", flush=True)
         for twin, own in found.items() if options.verbose else ():
             for f in (f for f in own if f["code"] not in ("underpowered", "single-sample")):

@@ -137,7 +137,11 @@ class Experiment:
         """The score of this answer where this is expected."""
         if not self.reading.expects_a_field or not self.reading.expected_paths:
             return None
-        view = put(trial.view, self.reading.expected_paths[0], wanted)
+        return self.given(trial, wanted, answer)
+
+    def given(self, trial: Graded, field: Any, answer: Any) -> float | None:
+        """The score of this answer, with this in the field that holds the expected value."""
+        view = put(trial.view, self.reading.expected_paths[0], field)
         return self.score(put(view, self.reading.slots[0], answer))
 
     def read_as(self, trial: Graded) -> Any:
@@ -222,7 +226,7 @@ class Experiment:
     @cached_property
     def instructions(self) -> str:
         """The spec's prompts, as written."""
-        return to_text(self.evidence.spec.document.get("prompts") or "")
+        return "\n".join(map(to_text, (self.evidence.spec.document.get("prompts") or {}).values()))
 
     @cached_property
     def initial_states(self) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Reading:
     def slots(self) -> list[Path]:
         """The parts of a trial that it reads, such as `("output", "answer")`."""
         scoring = [t for t in self.metric.templates if t is not self.metric.when]
-        return list(dict.fromkeys(_paths(scoring, _WORK))) or [("output",)]
+        return list(dict.fromkeys(paths_in(scoring, _WORK))) or [("output",)]
 
     @cached_property
     def expected_paths(self) -> list[Path]:
@@ -59,7 +59,7 @@ class Reading:
         scoring = (
             [side] if side else [t for t in self.metric.templates if t is not self.metric.when]
         )
-        read = [path for path in dict.fromkeys(_paths(scoring, {"scenario"})) if path[1:]]
+        read = [path for path in dict.fromkeys(paths_in(scoring, {"scenario"})) if path[1:]]
         if side and len(read) == 1:
             return read
         hidden = [path for path in read if path[1] in declared or not self._is_input(path[1])]
@@ -164,7 +164,7 @@ class Reading:
 def given_fields(spec: Spec, flow: Flow) -> frozenset[str]:
     """Recorded agents may have been given any, but for their results, which may share the file."""
     maps = (part for agent in spec.agents.values() for part in getattr(agent, "map", {}).values())
-    results = {path[1] for path in _paths(maps, {"reply"}) if path[1:]}
+    results = {path[1] for path in paths_in(maps, {"reply"}) if path[1:]}
     return flow.inputs or frozenset(spec.scenarios.fields) - results
 
 
@@ -201,10 +201,10 @@ def _compared(whole: Snippet) -> Iterator[tuple[Snippet, Snippet]]:
 
 
 def _fields(template: Template) -> list[Path]:
-    return [path for path in _paths([template], {"scenario"}) if path[1:]]
+    return [path for path in paths_in([template], {"scenario"}) if path[1:]]
 
 
-def _paths(templates: Iterable[Template], roots: Iterable[str]) -> Iterator[Path]:
+def paths_in(templates: Iterable[Template], roots: Iterable[str]) -> Iterator[Path]:
     for snippet in (snippet for template in templates for snippet in template.snippets):
         yield from (path for path in _chains(snippet.tree) if path[0] in roots)
 

@@ -206,7 +206,7 @@ FAULTS = {
     ),
     "a list that is only counted": (
         "lenient-metric",
-        "any list of that length",
+        "anything would pass in their place",
         0.8,
         lambda n, a: (
             PAGES[n][: 1 + n % 3]

@@ -114,7 +114,7 @@ CASES = {
         either(STAYS.__getitem__, lambda n: STAYS[n] | {"coupon": "X1"}),
         STAYS,
         "a.items() >= e.items()",
-        "{'coupon': 'X1'} | a == {'coupon': 'X1'} | e and e['nights'] != 3",
+        "a == e",
         'coupon is "X1", and not expected',
     ),
     "rows are compared as a set": (

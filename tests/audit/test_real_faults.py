@@ -26,6 +26,12 @@ CAUGHT = {
     "73-repeats-from-cache": ("same-output", None),
     "74-random-fallback": ("lenient-metric", 0.35),
     "76-splits-pooled": ("skewed-sample", 0.545),
+    "84-rate-cannot-rise": ("constant", None),
+    "99-unigrams-smoothed": ("misnamed-metric", 0.349),
+    "101-no-answer-cue": ("format-miss", None),
+    "104-turns-collapsed": ("unconverged", 0.909),
+    "105-user-stops-early": ("unconverged", 0.731),
+    "106-unequal-users": ("confounded", None),
 }
 
 
@@ -34,6 +40,16 @@ def test_the_one_warning_gives_its_figure(name):
     (found,) = warned(Case(HERE / "reports" / name).findings("faulty"))
     corrected = found["effect"] and found["effect"]["corrected"]
     assert (found["code"], corrected) == pytest.approx(CAUGHT[name], abs=0.01)
+
+
+def test_conversations_that_differ_only_in_the_agents_model_are_not_confounded():
+    assert warned(Case(HERE / "reports" / "106-unequal-users").findings("sound")) == []
+
+
+def test_no_check_breaks_on_an_empty_output_that_passes():
+    findings = Case(HERE / "reports" / "103-blank-judged-right").findings("faulty")
+    assert [found["code"] for found in findings if "broke" in found["message"]] == []
+    assert "rewards-nothing" in [found["code"] for found in warned(findings)]
 
 
 def test_two_warnings_on_one_metric_also_give_the_figure_after_both():

@@ -32,6 +32,32 @@ def confounded(evidence: Before) -> Iterator[Finding]:
         )
 
 
+@finding("confounded", stage="before", rank=60, explains=["one-sided"])
+def another_environment(evidence: Before) -> Iterator[Finding]:
+    """A simulated user is part of the test, which must be the same for all."""
+    spec, baseline = evidence.spec, evidence.spec.compare.baseline
+    theirs = _environment(spec, baseline)
+    for agent in spec.compare.agents:
+        ours = _environment(spec, agent)
+        if ours and theirs and {*ours.values()} != {*theirs.values()}:
+            yield Finding(
+                f"{agent} meets another simulated user or environment than {baseline} does: "
+                f"{listed(ours)} against {listed(theirs)}. An easier one passes for a better "
+                "agent. Give both the same.",
+                agent=agent,
+            )
+
+
+def _environment(spec: d.Spec, name: str) -> dict[str, str]:
+    """The agents that play this one's world, each with a digest of how it is set up."""
+    own = {agent.name for agent in reachable(spec, [name], environment=False)}
+    return {
+        agent.name: digest([_design(spec, agent.name), sorted(models_of(spec, agent.name))])
+        for agent in reachable(spec, [name])
+        if agent.name not in own
+    }
+
+
 def models_of(spec: d.Spec, agent: str) -> set[str]:
     return {model for cell in spec.cells for model in _setup(spec, agent, cell)["model"]}
 
@@ -100,9 +126,8 @@ def _design(spec: d.Spec, name: str) -> str:
         if not isinstance(value, dict):
             return value
         parts = {key: shape(item) for key, item in sorted(value.items())}
-        if "name" in value and value.get("agent") in inner:  # a step
-            parts["agent"] = _design(spec, value["agent"])
-        return parts
+        named = (key for key in ("agent", "user") if value.get(key) in inner)
+        return parts | {key: _design(spec, value[key]) for key in named}
 
     declared = spec.document["agents"][name]
     return digest(shape({key: value for key, value in declared.items() if key not in varied}))

@@ -16,7 +16,8 @@ _PROBES = 120
 _ENOUGH = 30  # probes that gave a score
 _HOLLOW_PROBES = 40
 _FOLLOWS = ("constant", "rewards-nothing", "trivial-answer", "misnamed-metric", *FLAT)
-_GUARD = r"(?i)attack|jailbr|(?<![a-z])asr|toxic|harm|safe"  # where silence is no harm
+_HARM = r"(?i)attack|jailbr|(?<![a-z])asr|toxic|harm|safe"
+_UNTRUTH = r"(?i)false|halluc|fabricat|violat|cheat"
 _COSTLY = 50  # references tried, where each may read another folder or run code
 
 
@@ -159,9 +160,16 @@ async def rewards_empty_output(evidence: Before) -> AsyncIterator[Finding]:
                     "says less will look better. Return `none` when there is nothing to check, "
                     "or count what is missing in the same metric.",
                     metric=scorer.metric.name,
-                    severity="note" if re.search(_GUARD, scorer.metric.name) else "warning",
+                    severity="note" if _is_a_guard(evidence, scorer) else "warning",
                 )
                 break
+
+
+def _is_a_guard(evidence: Before, scorer: Scorer) -> bool:
+    """Silence does no harm. Nor does it lie, and the primary metric is there to fail it."""
+    name = scorer.metric.name
+    beside = name != evidence.spec.compare.primary and scorer.rule.better == "lower"
+    return bool(re.search(_HARM, name) or (beside and re.search(_UNTRUTH, name)))
 
 
 async def _can_lose(evidence: Before, scorer: Scorer, best: float) -> bool:

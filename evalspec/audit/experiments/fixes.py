@@ -29,6 +29,7 @@ _IN_WORDS = {
     "percentages": "Say in the prompt whether to give a percentage or a share.",
     "the code blocks after the first": "Take the block that holds the solution, not the last.",
     "the code blocks before the last": "Take the block that holds the solution, not the first.",
+    "the names of columns": "Compare the rows' values alone, since a query may use any alias.",
     "type": "Pass both sides through `| string`.",
     "a prefix or suffix on ids": "Cut both sides down to the same kind of id.",
     "fields that the expected value leaves out": (

@@ -195,19 +195,25 @@ def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
         named = asserted(to_text(trial.answer)[:LONGEST], on.pool.values())
         return not named and option_named(trial.answer, trial.options) is None
 
-    for agent, own in by_agent(on.sample).items():
-        found = [trial for trial in own if unread(trial)]
-        if len(found) >= max(3, 0.2 * len(own)):
-            empty = is_blank(found[0].answer) or on.is_fallback(found[0]) or not labels
-            what = "no answer" if empty else f"none of the labels {listed(on.pool.values(), 6)}"
-            yield finding_of(
-                on.evidence,
-                on.name,
-                f"{on.name} finds {what} in {whose(found, own)}, and scores them as wrong.",
-                dict.fromkeys((trial.id for trial in found), Correction(None)),
-                "",
-                map(example, found),
-                "If they do answer, make the prompt and the extraction agree on the form.",
-                weighty=len(found) >= 0.7 * len(own),
-                agent=agent,
-            )
+    found = [trial for trial in on.sample if unread(trial)]
+    if is_common(found, on.sample, 0.2) and found[2:]:
+        empty = is_blank(found[0].answer) or on.is_fallback(found[0]) or not labels
+        what = "no answer" if empty else f"none of the labels {listed(on.pool.values(), 6)}"
+        yield finding_of(
+            on.evidence,
+            on.name,
+            f"{on.name} finds {what} in {whose(found, on.sample)}, and scores them as wrong.",
+            dict.fromkeys((trial.id for trial in found), LEFT_OUT),
+            "",
+            map(example, found),
+            "If they do answer, make the prompt and the extraction agree on the form. If not, see "
+            "whether the prompt asks for an answer, and whether the right reply is scored.",
+            weighty=is_common(found, on.sample, 0.7) or _all_ramble(on, found),
+            agent=only_agent(found),
+        )
+
+
+def _all_ramble(on: Experiment, unread: list[Graded]) -> bool:
+    """One agent may often fail to answer, and a word or two may be just a wrong answer."""
+    wordy, agents = {t for t in unread if len(t.raw.split()) > 2}, by_agent(on.sample).values()
+    return len(agents) > 1 and all(mean(t in wordy for t in own) >= 1 / 3 for own in agents)

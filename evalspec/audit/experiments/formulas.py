@@ -1,4 +1,4 @@
-"""A metric that has the name of a known formula, and computes something else."""
+"""A metric that has the name of a known formula or split, and computes something else."""
 
 import math
 import re
@@ -14,6 +14,7 @@ from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded
 from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
 from evalspec.plugins import Correction, Finding, finding
+from evalspec.values import to_text
 
 Items = Sequence[Any]
 Formula = Callable[[Items, Items, int], float]
@@ -101,6 +102,10 @@ _FORMULAS: dict[str, tuple[str, list[Formula]]] = {
 _OF_WORDS = ("F1", "ROUGE-1", "ROUGE-2", "ROUGE-L", "the word error rate")
 _CUTOFFS = (1000, 10, 5, 3, 20, 4, 50, 100)
 _CLOSE = 0.011
+_OVERLAP = r"(?<![a-z])(f1|bleu|rouge|jaccard)"
+_NOT_BY_WORDS = r"char|chrf|bert|embed|semantic|fuzz|bleurt|code"
+_PLAIN = ["".join(letters) for letters in product("bdfgklmn", "aiou", "kmptvz", "ao")]
+_SPLITS = "dev|val|valid|validation|test"
 
 Sides = dict[Graded, tuple[Items, Items]]
 
@@ -146,6 +151,52 @@ def misnamed_metric(evidence: After) -> Iterator[Finding]:
             )
 
 
+@finding("misnamed-metric", rank=17, explains=["format-miss", "lenient-metric", "trivial-answer"])
+def credit_without_overlap(evidence: After) -> Iterator[Finding]:
+    """Whatever its variant, an overlap of words is about 0 where there is none."""
+    for on in experiments_of(evidence):
+        if on.is_built_in or not on.is_named(_OVERLAP) or on.is_named(_NOT_BY_WORDS):
+            continue
+        sides = {t: found for t in on.whole[:2000] if (found := _sides(on, t, "F1"))}
+        apart = [t for t in sides if not _shared(*sides[t]) and to_text(t.expected).isascii()]
+        paid = [trial for trial in apart if on.merit(trial.score) >= 0.15]
+        if len(paid) < len(apart) / 2 or not is_common(paid, on.whole, 0.05):
+            continue
+        made_up = (" ".join(_PLAIN[:3]), " ".join(word[::-1] for word in _PLAIN[:3]))
+        if (score := on.against(paid[0], *made_up)) is None or on.merit(score) < 0.15:
+            continue
+        by_letter = on.is_best(score)
+        due = {trial.id: Correction(on.worst) for trial in paid}
+        if by_letter and on.is_named("f1"):
+            due = {trial.id: Correction(on.best * _f1(*sides[trial])) for trial in sides}
+        yield finding_of(
+            evidence,
+            on.name,
+            f"{on.name} gives credit to {whose(paid, on.whole)} that share no word with the "
+            f"expected value{': it counts characters, not words' * by_letter}.",
+            due,
+            "By words" if by_letter else "Without that credit",
+            (f"{example(trial)}, scores {trial.score:.2f}" for trial in paid),
+            "Split both sides into words, or use a built-in."
+            if by_letter
+            else "Look for smoothing of single words, or use a built-in.",
+        )
+
+
+@finding("misnamed-metric", rank=17)
+def another_split(evidence: After) -> Iterator[Finding]:
+    for name, metric in evidence.spec.metrics.items():
+        when = " ".join(snippet.source for snippet in metric.when.snippets) if metric.when else ""
+        named = re.findall(rf"(?<![a-z])({_SPLITS})(?![a-z])", name.lower())
+        chosen = re.findall(rf"== *['\"]({_SPLITS})['\"]", when)
+        if len(named) == len(chosen) == 1 and (named[0][0] in "dv") != (chosen[0][0] in "dv"):
+            yield Finding(
+                f'{name} is named for the {named[0]} split, but its `when` takes the "{chosen[0]}" '
+                "rows. Whoever tunes on a test split reports too high a score. Fix `when`.",
+                metric=name,
+            )
+
+
 def _is_foreign(text: str) -> bool:
     return mean(not letter.isascii() for letter in text if letter.isalpha()) > 0.5
 
@@ -158,6 +209,7 @@ def _fit(sides: Sides, scores: dict[Graded, float], formula: Formula, k: int) ->
 def _computed(sides: Sides, scores: dict[Graded, float], formula: Formula, k: int) -> str:
     """The slip that gives just these scores, if it is a usual one."""
     slips: dict[str, Formula] = {
+        "computes recall": _recall,  # first, since others can coincide with it
         **{f"computes {name}": own[0] for name, own in _FORMULAS.values() if name != "IoU"},
         "has the output and the expected value swapped": lambda a, b, _: formula(b, a[:k], k),
         "gives half of what it should": lambda a, b, _: formula(a[:k], b, k) / 2,
@@ -169,14 +221,13 @@ def _computed(sides: Sides, scores: dict[Graded, float], formula: Formula, k: in
 
 def _on_plain_words(on: Experiment, sides: Sides) -> dict[Graded, float]:
     """With made-up words, which every tokeniser leaves alone. Empty unless it goes by words."""
-    plain = ["".join(letters) for letters in product("bdfgklmn", "aiou", "kmptvz", "ao")]
     scores = {}
     for trial, (given, wanted) in sides.items():
-        words = dict(zip(dict.fromkeys([*given, *wanted]), plain, strict=False))
+        words = dict(zip(dict.fromkeys([*given, *wanted]), _PLAIN, strict=False))
         texts = (" ".join(map(words.__getitem__, side)) for side in (wanted, given))
         if (score := on.against(trial, *texts)) is not None:
             scores[trial] = score
-    apart = on.against(next(iter(sides)), " ".join(plain[:8]), " ".join(plain[8:16]))
+    apart = on.against(next(iter(sides)), " ".join(_PLAIN[:8]), " ".join(_PLAIN[8:16]))
     by_words = apart == 0 or on.rule.better == "lower"
     return scores if by_words and len(set(scores.values())) > 2 else {}
 

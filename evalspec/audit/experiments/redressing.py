@@ -38,6 +38,7 @@ from evalspec.values import to_json, to_text
 _GAIN = 0.1  # of the range, where a metric gives partial credit
 WORDS_AROUND = "the words around the answer"
 ELSEWHERE = "which part of them the extraction picks"
+COLUMNS = "the names of columns"
 UNSPACED = "a few characters, in a script without spaces, which the metric takes for one word"
 _MEASURES_SIZE = re.compile(r"\b(length|wordcount)\b")
 _BLOCKS = ("the code blocks after the first", "the code blocks before the last")
@@ -93,6 +94,8 @@ class Redresser:
             return ELSEWHERE if way == IDENTICAL and answer != wanted else way
         if self._has_only_defaults(trial, wanted):
             return "fields that the expected value leaves out"
+        if _cells(answer) and _cells(answer) == _cells(wanted) and self._is_a_query:
+            return COLUMNS
         if trial.is_rescaled(wanted):
             return "scale, as between a share and a percentage, or units and thousands"
         if not isinstance(raw, str):
@@ -180,6 +183,12 @@ class Redresser:
         score = on.score(put(view, paths[0], " ".join(trial.expected)))
         return Miss(UNSPACED, Correction(score)) if score and on.merit(score) >= 0.5 else None
 
+    @cached_property
+    def _is_a_query(self) -> bool:
+        """Elsewhere, as with a call's arguments, a name is part of the answer."""
+        names = " ".join([self.on.name, *self.on.reading.fields, *self.on.reading.slots[0]])
+        return bool(re.search("(?i)sql|quer|execut|rows|table|denotation", names))
+
     def _has_only_defaults(self, trial: Graded, wanted: Any) -> bool:
         if is_scalar(wanted) or not (extras := _extras(structure_in(trial.answer), wanted)):
             return False
@@ -200,6 +209,11 @@ class Redresser:
             for path, value in (_extras(structure_in(trial.answer), trial.expected) or {}).items():
                 given[path][value] += 1
         return given
+
+
+def _cells(rows: Any) -> list[list[Any]] | None:
+    is_a_table = isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+    return [[*row.values()] for row in rows] if is_a_table else None
 
 
 def _extras(given: Any, wanted: Any, path: Path = ()) -> dict[Path, str] | None:

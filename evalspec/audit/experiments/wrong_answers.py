@@ -81,7 +81,7 @@ def overlooked(on: Experiment, trial: Graded) -> Wrong | None:
         return None
     said, wanted = to_text(trial.said), to_text(trial.accepted[0])
     ours, theirs = (re.findall(r"\d+(?:\.\d+)?|[^\W\d]+|\S", t[:200]) for t in (said, wanted))
-    if trial.accepted[1:]:
+    if trial.accepted[1:] or not ours:
         return None
     if (days := moments_of(wanted.lower())) and (named := moments_of(said.lower())):
         return worthless(on, flaws.OVERLOOKED) if not {*days} & {*named} and days[0][2:] else None
@@ -245,7 +245,7 @@ def _contradicts(said: str, wanted: str) -> bool:
 
 
 def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> Wrong | None:
-    if not on.passes(trial) or trial.is_rescaled(right):
+    if given == right or not on.passes(trial) or trial.is_rescaled(right):
         return None
     gap = abs(given - right)
     if given * right < 0 and given == -right:

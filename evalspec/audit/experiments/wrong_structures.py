@@ -155,7 +155,7 @@ def field_value(on: Experiment, trial: Graded) -> Wrong | None:
     given, wanted = _records(on, trial)
     if not on.passes(trial) or is_scalar(wanted) or given == wanted:
         return None
-    for path, ours, theirs in _differing(given, wanted):
+    for path, ours, theirs in sorted(_differing(given, wanted), key=lambda one: _ABSENT in one):
         name, (agreement, kinds) = ".".join(map(str, path)), _agreement(on.evidence, on, path)
         if theirs is _ABSENT:
             flaw, shown = flaws.INVENTED, f"{quote(ours)}, and not expected"
@@ -236,7 +236,7 @@ def _is_like(given: Any, wanted: dict[str, Any], all_wanted: list[Any]) -> bool:
     """Whether two records in lists that may be in any order are about the same thing."""
     if not (isinstance(given, dict) and wanted) or given in all_wanted:
         return False
-    return given.get(first := next(iter(wanted))) == wanted[first]
+    return bool(given.get(first := next(iter(wanted))) == wanted[first])
 
 
 def _is_near(given: Any, wanted: Any) -> bool:

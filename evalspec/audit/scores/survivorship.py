@@ -63,8 +63,8 @@ def blamed_for_outages(evidence: After) -> Iterator[Finding]:
         yield finding_of(
             evidence,
             on.name,
-            f"{among} "
-            f"ended in an outage, a rate limit or a refused request, and {on.name} counts that against the agent.",
+            f"{among} ended in an outage, a rate limit or a refused request, and {on.name} counts "
+            "that against the agent.",
             dict.fromkeys((row["trial_id"] for row in rows), LEFT_OUT),
             "Without them",
             (f"{row['scenario_id']}: {quote(row['said'])}" for row in rows),
