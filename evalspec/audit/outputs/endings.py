@@ -1,4 +1,4 @@
-"""Trials that end while the agent still waits for its user."""
+"""Trials that end while the agent still waits for its user, or has yet to answer."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,12 @@ from evalspec.spec.declarations import agent_of
 
 _AGREES = r"(?i)\W*(yes|yeah|yep|sure|correct|confirm|I confirm|go ahead|proceed|please (do|go))\b"
 _FAREWELL = r"(?i)anything else|is that all|will that be all"
+_ANNOUNCES = (  # in the last sentence
+    r"(?i)\b((let me|I\Wll|I will|I\Wm going to)( now| first)? "
+    r"(check|look|search|fetch|get back|call|run|query|report back)"
+    r"|will follow|one moment|please (wait|hold)|working on (it|that))\b[^.!?\n]*[.!…\s]*\Z"
+)
+_BRIEF = 300  # characters
 
 
 @finding("unconverged", rank=30)
@@ -47,6 +53,26 @@ def left_waiting(evidence: After) -> Iterator[Finding]:
                 (f"{trial.scenario_id}: {quote(trial.view['output'])}" for trial in asking),
                 "Give it a user with `conversation`, or put what it needs in the prompt.",
                 weighty=len(by_agent(asking)) == len(agents),
+            )
+
+
+@finding("unconverged", rank=30)
+def only_announces(evidence: After) -> Iterator[Finding]:
+    """Unless such a reply can pass, as where the task is to put a customer on hold."""
+    for on in experiments_of(evidence)[:1]:
+        brief = (t for t in on.sample if isinstance(t.raw, str) and len(t.raw) < _BRIEF)
+        found = [trial for trial in brief if re.search(_ANNOUNCES, trial.raw)]
+        all_fail = on.rewards_matching and not any(map(on.passes, found))
+        if all_fail and is_common(found, on.sample, 0.1):
+            yield finding_of(
+                evidence,
+                on.name,
+                f"{whose(found, on.sample)} only announce work, and fail {on.name}.",
+                dict.fromkeys((trial.id for trial in found), LEFT_OUT),
+                "Without them",
+                (f"{trial.scenario_id}: {quote(trial.raw)}" for trial in found),
+                "If the answer comes in a later reply, score that one. If none comes, see whether "
+                "the agent has its tools. If it just stops there, `allow` this.",
             )
 
 
