@@ -7,8 +7,9 @@ BIN := .venv/bin
 quickstart: .venv/quickstart
 	$(BIN)/evalspec run specs/quickstart.yaml
 
+# A test that hangs fails, with a traceback of every thread.
 test: .venv/dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true
 
 test-live: .venv/dev .venv/quickstart
 	$(BIN)/pytest -q -m live

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -32,7 +32,10 @@ from distributed import Scheduler, Worker
 
 async def main():
     local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    node = Worker(sys.argv[1], nthreads=2, **local) if sys.argv[1:] else Scheduler(port=0, **local)
+    if sys.argv[1:]:
+        node = Worker(sys.argv[1], nthreads=2, death_timeout=60, **local)
+    else:
+        node = Scheduler(port=0, **local)
     async with node:
         close = lambda: asyncio.ensure_future(node.close())
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, close)
@@ -109,6 +112,14 @@ def nodes(tmp_path_factory):
     cluster = Nodes(tmp_path_factory.mktemp("cluster"))
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def own_nodes(tmp_path_factory):
+    """For a test that ends the scheduler, which the others share."""
+    with closing(Nodes(tmp_path_factory.mktemp("cluster"))) as cluster:
+        cluster.workers(2)
+        yield cluster
 
 
 @pytest.fixture
@@ -262,14 +273,13 @@ def test_a_run_ends_when_every_worker_has_gone(project, provider, nodes, on_dask
     assert len(provider.requests) == 20
 
 
-def test_a_run_ends_when_the_scheduler_has_gone(project, provider, nodes, on_dask):
-    """Last in the file, since the others share that scheduler."""
+def test_a_run_ends_when_the_scheduler_has_gone(project, provider, own_nodes):
     write_spec(project, 20)
     stall = Stall(provider, after=5)
-    process = project.start("run", "spec.yaml", "--format", "json", *on_dask)
+    process = project.start("run", "spec.yaml", "--format", "json", "--dask", own_nodes.address)
     stall.wait(3)
-    nodes.scheduler.kill()
-    nodes.scheduler.wait()
+    own_nodes.scheduler.kill()
+    own_nodes.scheduler.wait()
     stall.lift()
     code, out, _ = ended(process)
     assert (code, json.loads(out)["status"]) == (3, "incomplete")
