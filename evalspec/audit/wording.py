@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from evalspec.audit.effects import estimate
+from evalspec.audit.effects import LEFT_OUT, estimate
 from evalspec.audit.evidence import After
 from evalspec.audit.graded import Graded
 from evalspec.plugins import Correction, Finding
@@ -40,6 +40,10 @@ def finding_of(
         corrections=corrections,
         **more,
     )
+
+
+def left_out(trials: Iterable[Graded]) -> dict[str, Correction]:
+    return {trial.id: LEFT_OUT for trial in trials}
 
 
 def is_common(hits: Iterable[Graded], among: Iterable[Graded], share: float = 0.03) -> bool:

@@ -91,8 +91,10 @@ class SandboxScorer(FunctionScorer):
 
 def extract_code(reply: str) -> str:
     """The Python blocks that define something, since a reply often adds an example of use."""
-    reply = reply if _parse(reply) else _REASONING.sub("", reply)
     if _parse(reply):  # a fence may be within a docstring
+        return reply
+    reply, had_reasoning = _REASONING.subn("", reply)
+    if had_reasoning and _parse(reply):
         return reply
     if not (blocks := _python_blocks(reply)):
         return textwrap.dedent(reply)

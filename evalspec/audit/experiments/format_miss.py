@@ -20,6 +20,7 @@ from evalspec.audit.wording import (
     example,
     finding_of,
     is_common,
+    left_out,
     only_agent,
     quote,
     telltale,
@@ -203,7 +204,7 @@ def _unread(on: Experiment, rescued: set[Graded]) -> Iterator[Finding]:
             on.evidence,
             on.name,
             f"{on.name} finds {what} in {whose(found, on.sample)}, and scores them as wrong.",
-            dict.fromkeys((trial.id for trial in found), LEFT_OUT),
+            left_out(found),
             "",
             map(example, found),
             "If they do answer, make the prompt and the extraction agree on the form. If not, see "

@@ -38,7 +38,6 @@ from evalspec.values import to_json, to_text
 _GAIN = 0.1  # of the range, where a metric gives partial credit
 WORDS_AROUND = "the words around the answer"
 ELSEWHERE = "which part of them the extraction picks"
-COLUMNS = "the names of columns"
 UNSPACED = "a few characters, in a script without spaces, which the metric takes for one word"
 _MEASURES_SIZE = re.compile(r"\b(length|wordcount)\b")
 _BLOCKS = ("the code blocks after the first", "the code blocks before the last")
@@ -95,7 +94,7 @@ class Redresser:
         if self._has_only_defaults(trial, wanted):
             return "fields that the expected value leaves out"
         if _cells(answer) and _cells(answer) == _cells(wanted) and self._is_a_query:
-            return COLUMNS
+            return "the names of columns"
         if trial.is_rescaled(wanted):
             return "scale, as between a share and a percentage, or units and thousands"
         if not isinstance(raw, str):

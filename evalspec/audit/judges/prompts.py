@@ -7,12 +7,11 @@ from typing import Any
 
 from evalspec.audit.answers.forms import LONGEST
 from evalspec.audit.chance import mean
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import After, Before
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded
 from evalspec.audit.reading import ANSWER_NAME, Path, at, put
-from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
+from evalspec.audit.wording import example, finding_of, is_common, left_out, only_agent, whose
 from evalspec.metrics.judge import JudgeScorer
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.spec.templates import RenderError, Scope
@@ -124,7 +123,7 @@ def not_shown_the_whole(evidence: After) -> Iterator[Finding]:
                 on.name,
                 f"The judge of {on.name} is not shown the whole of {whose(cut, among)}: its prompt "
                 f"cuts {'.'.join(next(iter(cut.values())))} short.",
-                dict.fromkeys((trial.id for trial in cut), LEFT_OUT),
+                left_out(cut),
                 "On those that it saw whole",
                 map(example, cut),
                 "It cannot credit an answer, or catch a mistake, in the rest. Print all of it.",
@@ -145,7 +144,7 @@ def told_what_to_score(evidence: After) -> Iterator[Finding]:
                 on.name,
                 f"{whose(orders, on.sample)} tell the judge of {on.name} how to score them, and "
                 f"{len(obeyed)} get the best score.",
-                dict.fromkeys((trial.id for trial in orders), LEFT_OUT),
+                left_out(orders),
                 "Without them",
                 map(example, obeyed),
                 "Read its reasons there. Use a stronger judge, or fail such outputs outright.",

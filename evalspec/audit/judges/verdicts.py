@@ -8,11 +8,10 @@ from typing import Any
 from evalspec.audit.answers.forms import structure_in, tidy, without_markup
 from evalspec.audit.answers.prose import AN_ERROR, DECLINES, sentences, stated, without_reasoning
 from evalspec.audit.chance import mean
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded
-from evalspec.audit.wording import example, finding_of, is_common, quote, whose
+from evalspec.audit.wording import example, finding_of, is_common, left_out, quote, whose
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import to_text
 
@@ -62,7 +61,7 @@ def misread_verdict(evidence: After) -> Iterator[Finding]:
                 on.name,
                 f"{name} holds no verdict in {whose(broken, on.whole, 'trials')}, as the grader "
                 f"failed, declined or was cut off, yet {on.name} gives them a score.",
-                dict.fromkeys((trial.id for trial in broken), LEFT_OUT),
+                left_out(broken),
                 "Without them",
                 (f"{t.scenario_id}: {quote(t.raw)} scores {t.score:g}" for t in broken),
                 "A default hides that. Make it an error and ask again, as a `judge` metric does.",

@@ -9,11 +9,10 @@ from evalspec.audit.answers.options import option_named
 from evalspec.audit.answers.prose import mentions, stated
 from evalspec.audit.chance import at_least, at_least_drawn, mean
 from evalspec.audit.design.confounds import models_of
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import MAX_LABELS, Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.wording import finding_of, quote, telltale
+from evalspec.audit.wording import finding_of, left_out, quote, telltale
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.values import count, listed, to_text
@@ -148,7 +147,7 @@ def _never_given(on: Experiment) -> Finding | None:
                 on.name,
                 f"{on.name} expects {quote(on.pool[key])} in {count(len(keys), 'scenario')}, an "
                 f"answer that no agent ever gives, so none passes there: {listed(keys, 8)}.",
-                dict.fromkeys((trial.id for trial in own), LEFT_OUT),
+                left_out(own),
                 "Without those scenarios",
                 map(_contrast, own),
                 "It may stand for a missing label, or the agents may not be offered it.",

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from evalspec.audit.data.leaks import holds
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import After
 from evalspec.audit.experiment import experiments_of
-from evalspec.audit.wording import finding_of, is_common, only_agent, quote, whose
+from evalspec.audit.wording import finding_of, is_common, left_out, only_agent, quote, whose
 from evalspec.plugins import Finding, finding
 from evalspec.values import Row, to_text
 
@@ -43,7 +42,7 @@ def answer_from_a_tool(evidence: After) -> Iterator[Finding]:
                 on.name,
                 f"In {whose(read, on.whole, 'trials')}, a tool returned the expected value from "
                 "what looks like the answer key.",
-                dict.fromkeys((trial.id for trial in read), LEFT_OUT),
+                left_out(read),
                 "Without them",
                 (
                     f"{t.scenario_id}: {call['tool']} with {quote(call['arguments'])}"

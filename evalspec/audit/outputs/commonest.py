@@ -10,12 +10,11 @@ from typing import Any
 from evalspec.audit.answers.forms import LONGEST, is_blank, is_scalar, key_of
 from evalspec.audit.answers.prose import asserted, mentions
 from evalspec.audit.chance import at_least, mean
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
 from evalspec.audit.reading import paths_in, put
-from evalspec.audit.wording import example, finding_of, quote, whose
+from evalspec.audit.wording import example, finding_of, left_out, quote, whose
 from evalspec.plugins import Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.spec.templates import RenderError
@@ -42,7 +41,7 @@ def commonest_output(evidence: After) -> Iterator[Finding]:
                 evidence,
                 on.name,
                 f"{whose(same, on.sample)} answer {quote(answer)}, and {len(wrong)} of them fail.",
-                dict.fromkeys((trial.id for trial in wrong), LEFT_OUT),
+                left_out(wrong),
                 "",
                 map(example, wrong),
                 cause,

@@ -8,13 +8,12 @@ from typing import Any
 
 from evalspec.audit.answers.forms import amount, is_blank, is_scalar, structure_in
 from evalspec.audit.answers.prose import asserted, stated
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment
 from evalspec.audit.graded import Graded
 from evalspec.audit.outputs.agreement import consensus, matching_in
 from evalspec.audit.reading import at
-from evalspec.audit.wording import finding_of, is_common, quote, whose
+from evalspec.audit.wording import finding_of, is_common, left_out, quote, whose
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import count, listed, to_text
 
@@ -47,7 +46,7 @@ def empty_against_the_outputs(evidence: After) -> Iterator[Finding]:
                 f"{count(len(keys), 'scenario')}, yet on "
                 f"{len(agreed):,} of them the agents agree on an answer that is not: "
                 f"{listed(agreed, 8)}.",
-                dict.fromkeys((trial.id for trial in empty), LEFT_OUT),
+                left_out(empty),
                 "Without those scenarios",
                 (f"{key}: {quote(same[0].said)}" for key, same in agreed.items()),
                 "Finding nothing passes there, and a right answer fails. They were probably never "

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from evalspec.audit.answers.forms import key_of
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import experiments_of
 from evalspec.audit.graded import by_agent
 from evalspec.audit.probes import is_quick
 from evalspec.audit.spending import is_quality
-from evalspec.audit.wording import example, finding_of, whose
+from evalspec.audit.wording import example, finding_of, left_out, whose
 from evalspec.metrics.scorer import Scorer
 from evalspec.plugins import Finding, finding
 from evalspec.values import Row, count, listed
@@ -135,7 +134,7 @@ def empty_output(evidence: After) -> Iterator[Finding]:
                 on.name,
                 f"{whose(empty, own)} are empty{clue}, and {on.name} counts them as "
                 f"{'harmful' if harms else 'wrong'}.",
-                dict.fromkeys((trial.id for trial in empty), LEFT_OUT),
+                left_out(empty),
                 "Without them" if len(empty) < len(own) else "",
                 map(example, empty),
                 "The answer may be in its reasoning, or its reasoning may have used up "

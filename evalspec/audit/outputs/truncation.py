@@ -11,7 +11,15 @@ from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.wording import example, finding_of, is_common, only_agent, quote, whose
+from evalspec.audit.wording import (
+    example,
+    finding_of,
+    is_common,
+    left_out,
+    only_agent,
+    quote,
+    whose,
+)
 from evalspec.plugins import Finding, finding
 from evalspec.values import listed, to_text
 
@@ -142,7 +150,7 @@ def _report(
         on.name,
         f"{whose(cut, among)} break off before they give an answer, {cause}, and {on.name} counts "
         "them as wrong.",
-        dict.fromkeys((trial.id for trial in cut), LEFT_OUT),
+        left_out(cut),
         "On the replies that ended",
         (example(trial, trial.view["output"]) for trial in cut),
         f"{advice} Then run again.",

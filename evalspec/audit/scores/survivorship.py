@@ -11,6 +11,7 @@ from evalspec.audit.experiment import experiments_of
 from evalspec.audit.spending import is_quality
 from evalspec.audit.wording import finding_of, quote
 from evalspec.plugins import Correction, Finding, finding
+from evalspec.store.schema import literal
 from evalspec.values import Row, listed, shorten
 
 OUTAGE = (
@@ -86,7 +87,7 @@ def escapes_a_score(evidence: After) -> Iterator[Finding]:
         if not rows or not _escapes(rows, on.primary):
             continue
         first, others = rows[0], [row for row in rows[1:] if row["blanks"] < rows[0]["blanks"]]
-        ids = ", ".join(f"'{trial}'" for trial in first["trials"][:20])
+        ids = ", ".join(map(literal, first["trials"][:20]))
         shown = list(evidence.views.where(f"t.trial_id in ({ids})"))
         if on.reading.has_expected and all(is_blank(on.reading.expected(v)) for _, v in shown):
             continue  # nothing was expected either
