@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from msgspec import json
 
 from evalspec.redaction import holds_secret, keep_environment_secrets
 from evalspec.store.redacting import note_quoted_credentials, redacted_row
@@ -15,6 +16,7 @@ from evalspec.values import Row, to_bytes, to_json
 
 MAKE_ROOM = "Make room, then run again: the replies stored so far are reused"
 _LONG_ROW = 1024
+_OF_TRIALS = {*PACKED, "plan"}
 
 
 class WriteError(StoreError):
@@ -33,6 +35,14 @@ def is_alive(folder: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def _encoded(table: str, row: Row) -> bytes:
+    """msgspec is ten times as quick, but has no infinity, which the range of a metric may hold."""
+    try:
+        return json.encode(row) if table in _OF_TRIALS else to_bytes(row)
+    except UnicodeEncodeError:  # half a character
+        return to_bytes(row)
 
 
 class Journal:
@@ -60,11 +70,10 @@ class Journal:
             self._write(table, batch)
 
     def _line(self, table: str, row: Row) -> bytes:
-        text = to_json(row)
+        line = _encoded(table, row)
         note_quoted_credentials(table, row)
-        if self._redacts and holds_secret(text):
-            text = to_json(row := redacted_row(table, row))
-        line = text.encode(errors="replace")
+        if self._redacts and holds_secret(line.decode()):
+            line = _encoded(table, row := redacted_row(table, row))
         if len(line) >= _LONG_ROW and table in PACKED:
             row = dict(row)
             for column in PACKED[table]:

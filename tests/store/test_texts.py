@@ -117,3 +117,15 @@ def test_traces_are_the_same_when_they_are_read_in_batches(project, provider, mo
         monkeypatch.setattr(traces, "_BATCH_BYTES", 15_000)
         assert list(traces.read_traces(db, run_id, {}, where="t.scenario_id != '2'")) == whole
     assert [len(trace.spans) for trace in whole] == [1] * 10
+
+
+def test_values_at_the_edge_of_json_are_stored(project):
+    results = [10**30, 1e-7, 1e300, "\x7f\u2028\x00", {"1": None}]
+    journal = Store().begin("r1")
+    for seq, result in enumerate([*results, "half \ud83d"]):
+        journal.append("tool_calls", {"run_id": "r1", "seq": seq, "result": result})
+    journal.append("runs", {"run_id": "r1", "spec": {"range": [0, float("inf")]}})
+    journal.close()
+    stored = both("select result from tool_calls order by seq")
+    assert [row["result"] for row in stored] == [*results, "half ?"]
+    assert both("select spec from runs") == [{"spec": {"range": [0, float("inf")]}}]
