@@ -97,6 +97,6 @@ def _make_workspace(db: Connection) -> None:
     ((spill,),) = db.execute("select current_setting('temp_directory')").fetchall()
     options = f"row_group_size {ROW_GROUP}, recovery_mode no_wal_writes"
     db.execute(f"attach {literal(Path(spill).with_name('run.duckdb'))} as run ({options}); use run")
-    db.execute("pragma disable_checkpoint_on_shutdown; set force_compression = 'uncompressed'")
+    db.execute("pragma disable_checkpoint_on_shutdown")
     schema.create_tables(db)
     schema.create_views(db)

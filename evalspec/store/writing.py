@@ -17,7 +17,7 @@ from evalspec.store.scratch import ROW_GROUP, copy_run, scratch
 @contextmanager
 def new_file(db: Connection, file: Path, draft: Path) -> Iterator[None]:
     """Use an empty catalog, `new`. It is made as `draft`, and replaces `file` once it is whole."""
-    options = f"row_group_size {ROW_GROUP}, storage_version 'v1.4.0'"
+    options = f"row_group_size {ROW_GROUP}, storage_version 'v1.4.0', recovery_mode no_wal_writes"
     db.execute(f"attach {literal(draft)} as new ({options}); use new")
     try:
         yield
