@@ -51,14 +51,14 @@ def clean(value: Any, depth: int = 0) -> Any:
         return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
     if value is None or isinstance(value, int):
         return value
-    if isinstance(value, float | Decimal):
+    if isinstance(value, (float, Decimal)):
         return float(value) if math.isfinite(value) else None
     if depth >= MAX_DEPTH:
         raise ValueError(f"data is nested more than {MAX_DEPTH} deep")
-    if isinstance(value, Mapping):
-        return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [clean(item, depth + 1) for item in value]
+    if isinstance(value, (dict, Mapping)):  # `dict` first, which is far quicker to ask
+        return {clean(str(key)): clean(item, depth + 1) for key, item in value.items()}
     return clean(_unwrap(value, outermost=depth == 0), depth + 1)
 
 

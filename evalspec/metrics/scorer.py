@@ -148,7 +148,7 @@ class Scorer:
         """Those that it calls."""
         return []
 
-    @property
+    @cached_property
     def waits(self) -> bool:
         """Whether it waits for a model or a process, so that its work is best done side by side."""
         return bool(self.models)

@@ -1,6 +1,7 @@
 """A file of rows as a spec names it, with the options that say how to read it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from evalspec.errors import Location, SpecError
@@ -28,7 +29,7 @@ class DataFile:
     def compressed(self) -> bool:
         return self.path.suffix.lower() == ".gz"
 
-    @property
+    @cached_property
     def format(self) -> str:
         """The ending that tells how to read it: ".csv" for cases.csv.gz."""
         return (Path(self.path.stem) if self.compressed else self.path).suffix.lower()
