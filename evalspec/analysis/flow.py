@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
@@ -28,8 +28,7 @@ from evalspec.spec.references import reachable
 from evalspec.spec.templates import Snippet
 
 
-@dataclass(frozen=True)
-class AgentFlow:
+class AgentFlow(NamedTuple):
     output: Shape = ANY
     steps: Shape = ANY
     step_output: Shape = ANY  # of whichever step
@@ -37,8 +36,7 @@ class AgentFlow:
     read: frozenset[str] = frozenset()  # the scenario fields that it or its environment gets
 
 
-@dataclass(frozen=True)
-class MetricFlow:
+class MetricFlow(NamedTuple):
     read: frozenset[str]  # scenario fields
     compared: frozenset[str]  # those that bear on the score, and not just on `when`
     answers: frozenset[str]  # the origins of its `expected` argument, less the question's
@@ -66,7 +64,7 @@ class Flow:
         """For a run of other agents than the spec compares. Its metrics are no less sound."""
         own = trace_flow(replace(spec, metrics={}))
         metrics = {
-            name: replace(m, lacking={a: why for a, why in m.lacking.items() if a in own.agents})
+            name: m._replace(lacking={a: why for a, why in m.lacking.items() if a in own.agents})
             for name, m in self.metrics.items()
         }
         return replace(own, metrics=metrics, problems=self.problems + own.problems)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from difflib import get_close_matches
 from string import digits
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import nodes
 
@@ -25,8 +24,7 @@ _TYPE_TESTS = ("mapping", "string", "number", "sequence", "iterable")
 _MAX_CHOICES = 200
 
 
-@dataclass(frozen=True)
-class Misread:
+class Misread(NamedTuple):
     where: Location
     read: str
     why: str

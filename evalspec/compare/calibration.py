@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
 from evalspec.compare import samples
 from evalspec.compare.scoring import Scoring
@@ -49,8 +50,7 @@ class CorrectedDifference:
     verdict: Verdict
 
 
-@dataclass(frozen=True, slots=True)
-class JudgedTrial:
+class JudgedTrial(NamedTuple):
     trial_id: str
     agent: str
     scenario_id: str

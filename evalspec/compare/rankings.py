@@ -50,7 +50,7 @@ def _ranked(metric: str, units: list[Wins], group: int) -> list[Ranking]:
     losses = {agent: -round(rating.rating, 3) for agent, rating in rated.items()}
     order = sorted(losses.values())
     return [
-        Ranking(metric, agent, order.index(losses[agent]) + 1, **vars(rated[agent]), group=group)
+        Ranking(metric, agent, order.index(losses[agent]) + 1, *rated[agent], group)
         for agent in sorted(losses, key=losses.__getitem__)
     ]
 

@@ -1,7 +1,7 @@
 """One agent on its own: what it spent, and its mean and reliability on each metric."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import stdev
 from typing import Any
 
@@ -81,7 +81,7 @@ def summarise(row: dict[str, Any], rule: Rule, settings: Compare, **reliability:
     guarded = settings.interval == "guarded" and not (sample and is_free(rule, sample))
     interval = mean_interval(sample, rule.range, guarded) if sample else None
     if interval and interval.low < 0 <= sample.least and (never_negative(rule) or not sample.scale):
-        interval = replace(interval, low=0.0)
+        interval = interval._replace(low=0.0)
     counts = ("trials", "scored", "failed", "skipped", "errors", "not_applicable", "unobserved")
     return Summary(
         mean=sample.mean if sample else None,

@@ -1,7 +1,7 @@
 """The report on one screen: the verdict, the warnings, one table and what to do next."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalspec.report import findings, sentences
 from evalspec.report.model import Report
@@ -12,8 +12,7 @@ from evalspec.values import count, listed
 HEIGHT = 30
 
 
-@dataclass(frozen=True)
-class _Room:
+class _Room(NamedTuple):
     rows: int  # of the table
     items: int  # of each list: alerts, gates, causes of failure, warnings, moved trials
     alike: int  # findings with one code

@@ -1,11 +1,10 @@
 """What a feature adds to a report, as plain text that every format lays out in its own way."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     right: frozenset[int] = frozenset()  # columns of figures

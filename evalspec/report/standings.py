@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.leaderboard import in_dollars, spent_per_trial
@@ -12,8 +11,7 @@ from evalspec.report import figures as f
 from evalspec.report.model import Report
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     name: str
     agent: AgentResult
     rank: int | None
@@ -26,8 +24,7 @@ class Standing:
     on_frontier: bool
 
 
-@dataclass(frozen=True)
-class Standings:
+class Standings(NamedTuple):
     rows: list[Standing]
     in_dollars: bool
 

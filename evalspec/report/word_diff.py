@@ -1,15 +1,14 @@
 """Where two texts differ, word by word."""
 
 import re
-from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 _MOST_WORDS = 4000  # matching takes quadratic time
 _SHORTEST_KEPT = 8  # characters; less between two differences would only break them up
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """What both have, and then what each has in its place."""
 
     same: str

@@ -7,8 +7,8 @@ Every pair that met is credited with one extra tie, so winning every match gives
 import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean, quantiles
+from typing import NamedTuple
 
 Wins = Mapping[tuple[str, str], float]
 """By (agent, opponent), the matches that the agent won. A tie is half a win for each."""
@@ -18,8 +18,7 @@ _MOST_BLOCKS = 200
 _HALF = 0.5
 
 
-@dataclass(frozen=True)
-class Rating:
+class Rating(NamedTuple):
     rating: float
     low: float
     high: float

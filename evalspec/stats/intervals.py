@@ -7,8 +7,7 @@ occasionally scores 0 looks flawless in most small samples, and the interval is 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from evalspec.stats.student import critical_t, two_sided_p
 
@@ -21,8 +20,7 @@ _POWER_Z = 0.8416  # 80% power
 _ROUND_SIZES = sorted({n * 10**zeros for n in range(2, 101) for zeros in range(4)})  # two digits
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     """All that the intervals need to know of some values."""
 
     n: int
@@ -40,8 +38,7 @@ class Sample:
         return cls(len(values), mean, variance, min(values), max(values), largest)
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     low: float
     high: float
     p: float | None = None
@@ -96,7 +93,7 @@ def scenarios_needed(
     """About how many pairs give a verdict four times in five, if the sample is typical."""
 
     def settles(n: int) -> bool:
-        interval = difference_interval(replace(sample, n=n), bounds, guarded)
+        interval = difference_interval(sample._replace(n=n), bounds, guarded)
         assert interval is not None
         luck = _POWER_Z * math.sqrt(sample.variance / n)
         low, high = interval.low - luck, interval.high + luck

@@ -9,16 +9,15 @@ So two pseudo-labels contradict the judge outright, one each way, and the interv
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from evalspec.stats.student import critical_t
 
 MIN_LABELLED = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Unit:
+class Unit(NamedTuple):
     """One agent on one scenario or cluster. Its mean score is `judged + fixed`."""
 
     judged: float  # the part of the mean that comes from the judge
@@ -28,15 +27,13 @@ class Unit:
     labelled: float = 0.0  # the judge's mean on the trials that have them
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     value: float
     low: float
     high: float
 
 
-@dataclass(frozen=True)
-class _Fit:
+class _Fit(NamedTuple):
     value: float
     centre: float  # with the pseudo-labels
     influence: dict[str, float]  # how far each unit moves it; their squares sum to the variance

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from evalspec.compare.calibration import Calibration, JudgedTrial
 from evalspec.metrics.labels import AGREEING
@@ -155,7 +154,7 @@ def _json(found: Calibration) -> Row:
             for a, label in sides.items()
         },
         "disagreements": [
-            {key: asdict(trial)[key] for key in ("trial_id", "agent", "scenario_id", "repeat")}
+            {key: getattr(trial, key) for key in ("trial_id", "agent", "scenario_id", "repeat")}
             | {"label": label, "judge": trial.value}
             for trial, label in _disagreements(found)
         ],
