@@ -1,17 +1,21 @@
 """A comparison of two runs or scorings in words and tables, for any format to lay out."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from evalspec.compare.changes import Change, Diff
-from evalspec.compare.edits import Edit
 from evalspec.report import figures as f
 from evalspec.report.headline import MAX_HEADLINES, difference_figures
 from evalspec.report.section import Table
 from evalspec.report.word_diff import word_diff
 from evalspec.stats.groups import grouped
 from evalspec.values import Row, count, listed, shorten, tidy, to_text
+
+if TYPE_CHECKING:
+    from evalspec.compare.changes import Change, Diff
+    from evalspec.compare.edits import Edit
 
 DETAIL = "evidence"
 """The title of a last column whose cells are too long to stand beside the others."""

@@ -1,9 +1,6 @@
-"""The formats that a report comes in."""
+"""The formats that a report comes in. All but text are imported when asked for."""
 
-from evalspec.report.junit import render_junit
-from evalspec.report.markdown import render_markdown
 from evalspec.report.model import Report
-from evalspec.report.rows import as_json
 from evalspec.report.screen import render_screen
 from evalspec.report.text import render_text
 from evalspec.store.database import Store
@@ -14,6 +11,8 @@ def render(
 ) -> str:
     """Without `full`, text is one screen."""
     if kind == "json":
+        from evalspec.report.rows import as_json
+
         return as_json(report.to_dict())
     if kind == "html":
         from evalspec.report.saved import render_html
@@ -21,7 +20,11 @@ def render(
         with store.reader() as db:
             return render_html(db, report, html_mb)
     if kind == "junit":
+        from evalspec.report.junit import render_junit
+
         return render_junit(report, strict)
     if kind == "markdown":
+        from evalspec.report.markdown import render_markdown
+
         return render_markdown(report)
     return render_text(report) if full else render_screen(report)

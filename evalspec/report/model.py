@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalspec.audit.stored import read_findings
-from evalspec.compare.changes import Change, Diff
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.gates import GateResult, check_gates
 from evalspec.compare.results import Results
@@ -20,6 +19,9 @@ from evalspec.spec.declarations import agent_of
 from evalspec.store.queries import fetch, find_run
 from evalspec.store.schema import Connection
 from evalspec.values import Row
+
+if TYPE_CHECKING:
+    from evalspec.compare.changes import Change, Diff
 
 # Findings that name no metric, yet cast doubt on every verdict of the agents concerned.
 _PERVASIVE = ("answer-leak", "same-input", "confounded", "survivorship")
@@ -76,7 +78,7 @@ class Report:
     unscored: list[Row] = field(default_factory=list)  # metrics' own errors
     retries: list[Row] = field(default_factory=list)  # by model and fault
     resumed_by: str | None = None
-    diff: Diff | None = None  # after a rescoring
+    diff: "Diff | None" = None  # after a rescoring
     judge_calls: int | None = None  # that the rescoring made
     sections: list[Section] = field(default_factory=list)  # from the files of sections/
 
@@ -103,7 +105,7 @@ class Report:
         return "cluster" if self.scoring and self.scoring.compare.cluster else "scenario"
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list["Change"]:
         return self.diff.changes if self.diff else []
 
     @property

@@ -3,9 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 from itertools import islice, starmap
+from typing import TYPE_CHECKING
 from unicodedata import combining, east_asian_width
 
-from evalspec.compare.changes import Change, Diff
 from evalspec.compare.gates import GateResult
 from evalspec.plugins import Finding
 from evalspec.report import changes, sentences
@@ -14,6 +14,9 @@ from evalspec.report.model import Report
 from evalspec.report.section import Table
 from evalspec.report.tables import tables
 from evalspec.values import printable
+
+if TYPE_CHECKING:
+    from evalspec.compare.changes import Change, Diff
 
 WIDTH = 100
 MOVED_SHOWN = 8
@@ -48,7 +51,7 @@ def with_details(table: Table) -> str:
     )
 
 
-def diff_blocks(diff: Diff, listed: list[Change], shown: int) -> list[str]:
+def diff_blocks(diff: "Diff", listed: list["Change"], shown: int) -> list[str]:
     """What was changed, the errors, the verdicts, and the tables of the `listed` changes."""
     edits = [*map(with_details, changes.edit_table(diff.edits, shown))] if shown > 1 else []
     # A run's report gives the errors that its scorings share.
@@ -62,7 +65,7 @@ def diff_blocks(diff: Diff, listed: list[Change], shown: int) -> list[str]:
     ]
 
 
-def render_diff(diff: Diff, shown: int) -> str:
+def render_diff(diff: "Diff", shown: int) -> str:
     still = "" if any(change.moved for change in diff.changes) else " No score moved."
     sides = f"run {diff.before} to run {diff.after}"
     if diff.before == diff.after:

@@ -1,5 +1,8 @@
 """The report that a terminal gets by default."""
 
+import subprocess
+import sys
+
 from tests.recordings import FAILS, SCORE, flat, record
 from tests.specs.shipped import Shipped
 from tests.specs.test_council import DOMAINS, Script, report_on
@@ -82,3 +85,20 @@ def test_a_rescoring_of_many_metrics_shows_what_moved_and_still_fits(project):
     write("{{ output.score / 2 }}")
     said = screen(project, "rescore", "spec.yaml")
     assert "before after moved metric_0 a" in said and "Also moved: " in said
+
+
+def test_a_plain_run_does_not_load_diffs_or_other_formats(project):
+    record(project, {"solo": [0, 1, 1]})
+    program = """if True:
+        import sys
+        from evalspec.cli import main
+        try:
+            main(["run", "spec.yaml"])
+        finally:
+            print(*sys.modules)
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    loaded = {name.removeprefix("evalspec.") for name in done.stdout.split()}
+    assert "report.screen" in loaded
+    assert not loaded & {"compare.changes", "report.html", "report.junit", "report.markdown"}
