@@ -95,7 +95,8 @@ def gather(db: Connection, scoring: Scoring, earlier: Scoring | None = None) -> 
     if earlier:
         insert = f"insert into per_scenario {_PER_SCENARIO}"
         db.execute(insert, {"scoring": earlier.scoring_id, "prefix": "-"})
-    db.execute(_ONLY_FAILURES)
+    if db.execute("from per_scenario where unobserved > 0 limit 1").fetchall():
+        db.execute(_ONLY_FAILURES)
     group(db, scoring)
 
 

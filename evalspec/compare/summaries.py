@@ -100,6 +100,9 @@ def reliability(db: Connection, scoring: Scoring) -> dict[tuple[str, str], dict[
     """By metric and agent, where there are repeats: their spread, and pass@k and pass^k."""
     found: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     scores = "from score_history where scoring_id = $scoring and value is not null"
+    any_repeated = f"select true {scores} having min(repeat) < max(repeat)"
+    if not fetch(db, any_repeated, scoring=scoring.scoring_id):
+        return found
     by_repeat = f"""
         select metric, agent, list(mean order by repeat) as means
         from (select metric, agent, repeat, avg(value) as mean {scores} group by all)
@@ -108,8 +111,6 @@ def reliability(db: Connection, scoring: Scoring) -> dict[tuple[str, str], dict[
     for row in fetch(db, by_repeat, scoring=scoring.scoring_id):
         spread = {"repeat_means": row["means"], "repeat_sd": stdev(row["means"])}
         found[row["metric"], row["agent"]] |= spread
-    if not found:  # nothing was repeated
-        return found
     tallies = f"""
         select metric, agent, list([n, passed, scenarios]) as tallies from (
           select metric, agent, n, passed, count(*) as scenarios, bool_and(binary_) as binary_

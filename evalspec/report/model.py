@@ -229,11 +229,15 @@ def outline(db: Connection, run: Row, results_of: Callable[[Scoring], Results]) 
 def in_full(db: Connection, report: Report) -> Report:
     """An outline with the rest filled in."""
     run_id, scoring = report.run_id, report.scoring
+    all_ok = not (report.trials["failed"] or report.trials["error"])
+    unscored = []
+    if scoring and not report.results.is_whole:
+        unscored = fetch(db, _UNSCORED, run=run_id, scoring=scoring.scoring_id)
     report = replace(
         report,
         spending={row.pop("purpose"): row for row in fetch(db, _SPENDING, run=run_id)},
-        reasons=fetch(db, _REASONS, run=run_id),
-        unscored=fetch(db, _UNSCORED, run=run_id, scoring=scoring.scoring_id) if scoring else [],
+        reasons=[] if all_ok else fetch(db, _REASONS, run=run_id),
+        unscored=unscored,
         retries=fetch(db, _RETRIES, run=run_id),
         resumed_by=next((row["run_id"] for row in fetch(db, _RESUMPTIONS, run=run_id)), None),
     )

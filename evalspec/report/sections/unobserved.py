@@ -18,6 +18,9 @@ _REASONS = f"""
 
 def section(db: Connection, report: Report) -> Section:
     assert report.scoring is not None
+    summaries = (own for agent in report.results.agents.values() for own in agent.metrics.values())
+    if not any(summary.unobserved for summary in summaries):
+        return Section(json={"unobserved": []})
     rows = fetch(db, _REASONS, scoring=report.scoring.scoring_id)
     metrics = grouped(((_whom(report, row), row["reason"] or ""), row["metric"]) for row in rows)
     alerts = [
