@@ -126,9 +126,9 @@ class Tracer:
         return self.shape(block.result, visible()) if block.result else merge(last), results
 
     def step(self, step: d.Step, scope: dict[str, Shape]) -> Shape:
-        if (visits := self.visits + 1) > _MAX_VISITS:
+        self.visits += 1
+        if self.visits > _MAX_VISITS:
             raise SpecError.at(self.root.where, f"agents.{self.root.name} nests too many loops")
-        self.visits = visits
         self.use(self.shape(step.rounds, scope))
         whole, one = self.round(step, scope, ANY, ANY)
         if step.rounds or step.attempts:  # again, now that the shape of a result is known

@@ -29,7 +29,10 @@ def check_gates(scoring: Scoring, results: Results) -> Iterator[GateResult]:
         check = _check_corrected if gate.corrected else _check
         for agent in _agents_of(gate, scoring):
             for condition, limit in gate.conditions.items():
-                passed, reason = check(scoring, results, gate.metric, agent, condition, limit)
+                if lacking := _missing(scoring, results, gate.metric, agent):
+                    passed, reason = False, lacking
+                else:
+                    passed, reason = check(scoring, results, gate.metric, agent, condition, limit)
                 yield GateResult(gate.metric, agent, condition, limit, passed, reason)
 
 
@@ -45,8 +48,6 @@ def _agents_of(gate: Gate, scoring: Scoring) -> list[str]:
 def _check(
     scoring: Scoring, results: Results, metric: str, agent: str, condition: str, limit: float | None
 ) -> tuple[bool, str]:
-    if lacking := _missing(scoring, results, metric, agent):
-        return False, lacking
     if limit is None or condition == "not_worse_by":
         baseline = scoring.baselines[agent]
         if baseline == agent:
@@ -71,8 +72,6 @@ def _check_corrected(
     scoring: Scoring, results: Results, metric: str, agent: str, condition: str, limit: float | None
 ) -> tuple[bool, str]:
     """The same check, with the figures that labels correct in place of the judge's."""
-    if lacking := _missing(scoring, results, metric, agent):
-        return False, lacking
     labelled, own = results.calibrations.get(metric), results.agents[agent]
     found, summary = results.comparison(agent, metric), own.metrics[metric]
     if condition in ("min", "max") and summary.corrected:

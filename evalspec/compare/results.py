@@ -109,7 +109,7 @@ def _applies(scoring: Scoring, metric: str, agent: str) -> bool:
 
 
 def _in_order(rows: list[dict[str, Any]], scoring: Scoring) -> list[dict[str, Any]]:
-    metrics = {name: n for n, name in enumerate([*scoring.rules])}
+    metrics = {name: n for n, name in enumerate(scoring.rules)}
     metrics[scoring.compare.primary or ""] = -1
     agents = {name: n for n, name in enumerate(scoring.baselines)}
     fields = ["", *scoring.compare.slices]

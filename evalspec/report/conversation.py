@@ -77,13 +77,13 @@ def conversation(
     if messages:
         return _transcript(messages, [*_outside_tools(root)], place)
     turns = _inside(root, place)
-    if turns and output is not None and _holds(root, "exchange"):
+    if turns and output is not None and _is_external(root):
         turns.append(place.turn(output))
     return turns
 
 
-def _holds(node: Node, *kinds: str) -> bool:
-    return any(child.kind in kinds for child in node.children)
+def _is_external(node: Node) -> bool:
+    return any(child.kind == "exchange" for child in node.children)
 
 
 def _outside_tools(node: Node) -> Iterator[Node]:
@@ -123,7 +123,7 @@ def _inside(holder: Node, place: _Place) -> list[Turn]:
 
 def _step(node: Node, place: _Place) -> list[Turn]:
     turns, reason = _inside(node, place), node.parts.get("reason")
-    only_gave = not node.children or _holds(node, "exchange")  # a value, or an external agent
+    only_gave = not node.children or _is_external(node)  # a value, or an external agent
     if only_gave or not turns:
         turns.append(place.turn(node.parts.get("output"), key=node.key))
     last = turns[-1]

@@ -14,7 +14,7 @@ def _legal(text: str) -> str:
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
 
 
-def render_junit(report: Report, strict: bool = False) -> str:
+def render_junit(report: Report, strict: bool) -> str:
     unfinished = None if report.status == "complete" else "error"
     parts = (sentences.headlines, sentences.alerts, sentences.footer)
     told = " ".join(sentence for part in parts for sentence in part(report))

@@ -12,11 +12,12 @@ def two_sided_p(t: float, df: int) -> float:
 
 
 @cache
-def critical_t(df: int, alpha: float = 0.05) -> float:
+def critical_t(df: int) -> float:
+    """For a 95% interval."""
     low, high = 0.0, 1000.0
     for _ in range(50):
         middle = (low + high) / 2
-        low, high = (middle, high) if two_sided_p(middle, df) > alpha else (low, middle)
+        low, high = (middle, high) if two_sided_p(middle, df) > 0.05 else (low, middle)
     return high
 
 
