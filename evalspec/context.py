@@ -9,9 +9,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.environments.session import Session
 from evalspec.environments.trials import Environments
@@ -60,8 +62,7 @@ class Backend(Protocol):
         """One of the places that an external agent has in the whole run."""
 
 
-@dataclass
-class Resources:
+class Resources(Struct):
     """What the trials of one process share."""
 
     spec: Spec
@@ -77,15 +78,13 @@ class Resources:
         await self.cleanup.aclose()
 
 
-@dataclass(slots=True)
-class Clock:
+class Clock(Struct):
     """Seconds along the critical path: the latencies of calls, never the waits between them."""
 
     now: float | None = 0.0  # once unknown, it stays so
 
 
-@dataclass(slots=True)
-class Context:
+class Context(Struct):
     """One place in one trial. Going deeper gives a new context."""
 
     resources: Resources

@@ -1,27 +1,25 @@
 """The turns of a conversation, and their shape on the wire, which is OpenAI's."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.values import Row, json_or_text, shorten, to_text
 
 ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
-@dataclass(frozen=True, slots=True)
-class Text:
+class Text(Struct, frozen=True):
     text: str
     provider_state: Row = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(Struct, frozen=True):
     url: str  # often a data: URL
     detail: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ToolRequest:
+class ToolRequest(Struct, frozen=True):
     """A tool call as a model asks for it."""
 
     id: str
@@ -46,8 +44,7 @@ class ToolRequest:
         return {"id": self.id, "type": "function", "function": function, **self.provider_state}
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(Struct, frozen=True):
     """One turn of a conversation."""
 
     role: str

@@ -5,8 +5,9 @@ A trace holds its spans in one flat list, and each span names the one that it ra
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from evalspec.messages import Image as Image
 from evalspec.messages import Message as Message
@@ -23,8 +24,7 @@ An `error`, such as an outage, is left out of the means. The next run of the spe
 OBSERVABLE = frozenset(["messages", "tool_calls"])
 
 
-@dataclass(slots=True)
-class Trial:
+class Trial(Struct):
     """One try of one agent at one scenario."""
 
     id: str
@@ -45,8 +45,7 @@ class Trial:
         return self.id.rpartition("-")[0]
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """None is unknown, which is not 0."""
 
     tokens: int | None = None
@@ -71,8 +70,7 @@ def _total(parts: Iterable[Any]) -> Any:
     return None if None in parts else sum(parts)
 
 
-@dataclass(slots=True)
-class ModelCall:
+class ModelCall(Struct):
     model: str
     messages: list[Message]  # only those that it adds to its thread, so a long loop stays linear
     reply: Message
@@ -89,8 +87,7 @@ class ModelCall:
     list_cost_usd: float | None = None  # as the provider reckons it, whatever the spec's `price`
 
 
-@dataclass(slots=True)
-class ToolCall:
+class ToolCall(Struct):
     tool: str
     arguments: Any
     result: Any = None
@@ -103,8 +100,7 @@ class ToolCall:
     number: int | None = None  # orders the calls that start together
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Struct):
     """One item of one round of a workflow's step."""
 
     name: str
@@ -120,8 +116,7 @@ class Step:
     problems: list[Any] | None = None
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct):
     """One try at a step that has `retry`."""
 
     name: str
@@ -134,8 +129,7 @@ class Attempt:
     kept: bool = False
 
 
-@dataclass(slots=True)
-class Exchange:
+class Exchange(Struct):
     """One request to an external agent, or one look at a recorded result."""
 
     agent: str
@@ -147,8 +141,7 @@ class Exchange:
 SpanData = ModelCall | ToolCall | Step | Attempt | Exchange
 
 
-@dataclass(frozen=True, slots=True)
-class Position:
+class Position(Struct, frozen=True):
     """Where in a trial something happens. Equal requests at two positions are two calls."""
 
     path: str = ""  # the step's address, such as "review@2[legal]/draft"
@@ -161,8 +154,7 @@ class Position:
     in_tool: bool = False  # within an agent that is used as a tool
 
 
-@dataclass(slots=True)
-class Span:
+class Span(Struct):
     id: str  # unique within its trace
     parent_id: str | None
     data: SpanData
@@ -180,8 +172,7 @@ class Span:
         return cls(name, at.parent_id, data, at.path, at.purpose, start_s)
 
 
-@dataclass(slots=True)
-class Trace:
+class Trace(Struct):
     trial: Trial
     status: Status = "ok"
     reason: str | None = None

@@ -6,8 +6,9 @@ They differ in names, and in where a tool's result goes.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.messages import Image, Message, Text, ToolRequest
 from evalspec.values import Row, first, to_text
@@ -64,8 +65,7 @@ def _joined(said: Message, asked: Message) -> Message:
     return Message(said.role, said.parts, calls, provider_state=said.provider_state)
 
 
-@dataclass
-class _Content:
+class _Content(Struct):
     parts: list[Text | Image] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     calls: list[ToolRequest] = field(default_factory=list)

@@ -1,9 +1,10 @@
 """What a kind of agent provides, beyond the facts that `Agent` declares."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
+
+from msgspec import Struct, field
 
 from evalspec.context import Context, Resources
 from evalspec.environments.trials import Environments
@@ -19,8 +20,7 @@ from evalspec.trace import Message, Trace
 from evalspec.values import Row, to_text
 
 
-@dataclass
-class History:
+class History(Struct):
     """A conversation as one side sees it. That side is the assistant."""
 
     messages: list[Message] = field(default_factory=list)
@@ -47,12 +47,14 @@ class History:
         return context.moved(path=f"{context.at.path}@{self.replies + 1}")
 
 
-class AgentKind(Agent, ABC):
-    """`class Mine(AgentKind, key="mine")` is used for agents that have that key in a spec."""
+class AgentKind(Agent, frozen=True):
+    """A subclass is used for the agents that have its `key` in a spec."""
 
-    def __init_subclass__(cls, key: str | None = None) -> None:
-        if key:
-            AGENT_BUILDERS[key] = cls.build
+    key: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if "key" in vars(cls):
+            AGENT_BUILDERS[cls.key] = cls.build
 
     @classmethod
     @abstractmethod

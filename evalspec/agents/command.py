@@ -3,7 +3,6 @@
 import asyncio
 import os
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, Self
@@ -23,8 +22,8 @@ from evalspec.values import clean, json_or_text, shorten, to_bytes, to_text
 MAX_OUTPUT_BYTES = 64_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class CommandAgent(LiveAgent, key="command"):
+class CommandAgent(LiveAgent, frozen=True, kw_only=True):
+    key = "command"
     argv: Template
 
     @classmethod

@@ -1,6 +1,5 @@
 """A conversation between an agent and a user, who is simulated by another agent or scripted."""
 
-from dataclasses import dataclass
 from typing import Any, Self, cast
 
 from evalspec import trace
@@ -21,8 +20,8 @@ _MOST_TURNS = 10_000
 _NEVER_BEGAN = "`until` holds of the user's first message, so the agent never replied"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conversation(AgentKind, key="conversation"):
+class Conversation(AgentKind, frozen=True, kw_only=True):
+    key = "conversation"
     reply_names = ("message", "messages")
 
     agent: str

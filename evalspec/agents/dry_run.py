@@ -4,8 +4,10 @@ import random
 import re
 from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.agents.base import AgentKind, History, agents_of
 from evalspec.analysis.samples import Sampler
@@ -30,8 +32,7 @@ class MockRequest(NamedTuple):
     at: Position
 
 
-@dataclass
-class MockModel:
+class MockModel(Struct):
     """A Backend that invents each reply from the request's schema."""
 
     sampler: Sampler
@@ -79,8 +80,7 @@ class _NoFolders(Folders):
         return {name: f"<the folder of {name}>" for name in self._sources}
 
 
-@dataclass
-class _MockAgent:
+class _MockAgent(Struct):
     """Reaches nothing outside: an external agent's output is made up from its schema, if any."""
 
     agent: AgentKind

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import Self
+
+from msgspec import field
+from msgspec.structs import replace
 
 from evalspec.agents.external import Outcome
 from evalspec.agents.recorded import Outcomes, ReplayedAgent
@@ -33,8 +35,8 @@ _TRIALS = """
 """
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunAgent(ReplayedAgent, key="run"):
+class RunAgent(ReplayedAgent, frozen=True, kw_only=True):
+    key = "run"
     run_id: str  # or a spec's name, until it is loaded
     agent: str
     db: str | None

@@ -3,8 +3,9 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.errors import TrialError, TrialFailed
 from evalspec.spec.templates import RenderError, Scope, Template
@@ -49,8 +50,7 @@ def _is_error(data: str) -> bool:
     return event.get("type") == "error" or (event.keys() == {"error"} and bool(event["error"]))
 
 
-@dataclass
-class StreamedReply:
+class StreamedReply(Struct):
     text: Template
     scope: Scope
     seconds: Callable[[], float]

@@ -4,9 +4,11 @@ import asyncio
 import time
 from abc import abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, get_args
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.agents.base import AgentKind, History
 from evalspec.context import Context
@@ -29,8 +31,7 @@ _BOOKKEEPING = ("tokens", "cost_usd", "latency_s", "messages", "tool_calls")
 _MOST = 1e12  # so that totals fit the store's columns
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     """A reply as `map` reads it. None is unknown."""
 
     status: str = "ok"
@@ -52,8 +53,7 @@ class Misfit(Exception):
         self.outcome = outcome
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExternalAgent(AgentKind):
+class ExternalAgent(AgentKind, frozen=True, kw_only=True):
     is_external = True
     map: dict[str, Template] = field(default_factory=dict)
 
@@ -141,8 +141,7 @@ class Stopwatch:
         return time.perf_counter() - self._started
 
 
-@dataclass(frozen=True, kw_only=True)
-class LiveAgent(ExternalAgent):
+class LiveAgent(ExternalAgent, frozen=True, kw_only=True):
     """One that is sent a request. It gets `request`, a time limit and a limit on concurrency."""
 
     request: Template

@@ -4,10 +4,11 @@ import asyncio
 import importlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
+
+from msgspec import Struct
 
 from evalspec.agents.event_stream import StreamedReply
 from evalspec.agents.external import AGENT_SECONDS, LiveAgent, Stopwatch
@@ -27,15 +28,14 @@ _POLL_RETRIES = 5
 _CLIENT = "the HTTP client"
 
 
-@dataclass(frozen=True)
-class Poll:
+class Poll(Struct, frozen=True):
     url: Template
     until: Template
     every: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class HttpAgent(LiveAgent, key="http"):
+class HttpAgent(LiveAgent, frozen=True, kw_only=True):
+    key = "http"
     reply_names = ("reply", "event", "event_type", "events")
 
     url: Template

@@ -1,8 +1,10 @@
 """A prompt agent: one call, or a ReAct loop, then repairs until the output fits its schema."""
 
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
+
+from msgspec import field
+from msgspec.structs import replace
 
 from evalspec.agents.base import AgentKind, History, gravest
 from evalspec.context import Context
@@ -22,8 +24,8 @@ from evalspec.trace import ModelCall, ToolCall
 from evalspec.values import shorten
 
 
-@dataclass(frozen=True, kw_only=True)
-class PromptAgent(AgentKind, key="prompt"):
+class PromptAgent(AgentKind, frozen=True, kw_only=True):
+    key = "prompt"
     params: Template = field()
     prompt: Template | None
     system: Template | None

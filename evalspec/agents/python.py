@@ -1,7 +1,6 @@
 """A Python function as an agent: the request is its keyword arguments."""
 
 import inspect
-from dataclasses import dataclass
 from typing import Any, Self
 
 from evalspec.agents.external import LiveAgent, Outcome, Stopwatch
@@ -16,8 +15,8 @@ from evalspec.trace import Exchange
 from evalspec.values import clean
 
 
-@dataclass(frozen=True, kw_only=True)
-class PythonAgent(LiveAgent, key="python"):
+class PythonAgent(LiveAgent, frozen=True, kw_only=True):
+    key = "python"
     function: str
 
     @classmethod

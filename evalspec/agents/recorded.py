@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+from msgspec import field
+from msgspec.structs import replace
 
 from evalspec.agents.external import ExternalAgent, Misfit, Outcome
 from evalspec.context import Context
@@ -24,8 +26,7 @@ Outcomes = dict[str, dict[int, Outcome]]
 """By scenario id, then by repeat."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReplayedAgent(ExternalAgent):
+class ReplayedAgent(ExternalAgent, frozen=True, kw_only=True):
     """One that looks its outcomes up. `loaded` fills them in."""
 
     is_recorded = True
@@ -43,8 +44,8 @@ class ReplayedAgent(ExternalAgent):
         return self.conclude(context, Exchange(self.name), outcome)
 
 
-@dataclass(frozen=True, kw_only=True)
-class RecordedAgent(ReplayedAgent, key="recorded"):
+class RecordedAgent(ReplayedAgent, frozen=True, kw_only=True):
+    key = "recorded"
     file: DataFile
     unmatched: tuple[str, ...] = ()  # ids that no scenario has
     partial: bool = False

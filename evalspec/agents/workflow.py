@@ -1,7 +1,6 @@
 """A workflow: steps in order. Each is rounds of items of attempts, any of which may be just one."""
 
 import re
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -20,8 +19,9 @@ from evalspec.values import shorten, to_text, truth
 MAX_COUNT = 10_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Workflow(AgentKind, key="steps"):
+class Workflow(AgentKind, frozen=True, kw_only=True):
+    key = "steps"
+
     @classmethod
     def build(cls, names: Names, node: Node) -> Self:
         return cls(**declared(node), block=build_block(names, node))

@@ -1,8 +1,9 @@
 """Bounds on the model calls that a trial makes."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from evalspec.spec import declarations as d
 from evalspec.spec.references import choices, reachable, steps_of
@@ -12,8 +13,7 @@ from evalspec.trace import Trial
 from evalspec.values import to_text, truth
 
 
-@dataclass(frozen=True)
-class Calls:
+class Calls(Struct, frozen=True):
     """Model calls of a trial that succeeds. `most` is infinite where the data decides."""
 
     least: float = 0

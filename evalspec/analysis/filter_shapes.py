@@ -1,8 +1,7 @@
 """What each Jinja filter makes of a shape."""
 
-from dataclasses import replace
-
 from jinja2 import nodes
+from msgspec.structs import replace
 
 from evalspec.analysis.shapes import ANY, OPEN, Kind, Shape, derived, list_of, merge
 from evalspec.spec.jinja import GUARDS

@@ -1,10 +1,11 @@
 """How data moves through a spec: what each agent is given and gives, and what metrics read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from jinja2 import nodes
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.analysis.inference import Inference, Misread, Shapes
 from evalspec.analysis.shapes import (
@@ -49,8 +50,7 @@ class MetricFlow(NamedTuple):
         return scenario_fields(self.answers)
 
 
-@dataclass
-class Flow:
+class Flow(Struct):
     agents: dict[str, AgentFlow] = field(default_factory=dict)
     metrics: dict[str, MetricFlow] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)

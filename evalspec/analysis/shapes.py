@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.spec.outputs import Schema, resolve
 
@@ -20,8 +22,7 @@ _MAX_SCHEMA_DEPTH = 12
 _FEW_NUMBERS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Shape:
+class Shape(Struct, frozen=True, eq=False, dict=True):
     """An `object` has exactly these `fields`; a `mapping` has any keys, all of one `element`."""
 
     kind: Kind = "any"

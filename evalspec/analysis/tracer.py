@@ -1,6 +1,6 @@
 """Walks an agent as a trial would, with shapes in place of values."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from evalspec.analysis.inference import Inference, Shapes
 from evalspec.analysis.shapes import (

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from jinja2 import nodes
+from msgspec.structs import asdict
 
 from evalspec.analysis.flow import Flow
 from evalspec.spec.builders import GRADED
@@ -25,8 +26,7 @@ PASSAGE_NAME = re.compile(
 _WORK = GRADED - {"baseline"} | {"state", "messages"}
 
 
-@dataclass(frozen=True)
-class _Side(Snippet):
+class _Side(Snippet, frozen=True):
     """One side of the comparison in a snippet."""
 
     comparison: int = 0
@@ -191,7 +191,7 @@ def _compared(whole: Snippet) -> Iterator[tuple[Snippet, Snippet]]:
         whole.tree.find_all((nodes.Assign, nodes.For))
     ):
         return
-    own = {part.name: getattr(whole, part.name) for part in fields(whole)}
+    own = asdict(whole)
     for number, test in enumerate(whole.tree.find_all(nodes.Compare)):
         if test.ops[0].op in ("eq", "in"):
             sides = [_Side(**own, comparison=number, left=left) for left in (True, False)]

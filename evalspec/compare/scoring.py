@@ -1,8 +1,10 @@
 """What one scoring of a run was: its metrics' rules, and who is compared with whom."""
 
-from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from evalspec.errors import EvalspecError
 from evalspec.metrics.rules import Rule
@@ -15,8 +17,7 @@ def utc_now() -> str:
     return datetime.now(UTC).replace(tzinfo=None).isoformat()
 
 
-@dataclass(frozen=True)
-class Scoring:
+class Scoring(Struct, frozen=True):
     scoring_id: str
     run_id: str
     rules: dict[str, Rule]

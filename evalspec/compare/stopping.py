@@ -8,8 +8,9 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from statistics import fmean
+
+from msgspec import Struct, field
 
 from evalspec.compare.samples import mostly_unobserved
 from evalspec.errors import Problem
@@ -37,8 +38,7 @@ def shuffled_units(scenarios: Mapping[str, Row], compare: Compare) -> list[list[
     return [units[unit] for unit in sorted(units, key=place)]
 
 
-@dataclass
-class _Side:
+class _Side(Struct):
     """One agent's scores on one scenario."""
 
     values: list[float] = field(default_factory=list)
@@ -47,8 +47,7 @@ class _Side:
     unobserved: bool = False
 
 
-@dataclass
-class _Race:
+class _Race(Struct):
     """One agent against its baseline."""
 
     agent: str

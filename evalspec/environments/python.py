@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Callable, Iterable
 from copy import deepcopy
-from dataclasses import replace
 from types import MethodType
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalspec.environments.base import Environment, Instance, in_scenario
 from evalspec.errors import EvalspecError, SpecError, TrialError, describe

@@ -9,8 +9,10 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.environments.base import Environment
 from evalspec.environments.session import Check, Session, opened
@@ -53,8 +55,7 @@ def _prepared(spec: Spec, declared: DeclaredEnvironment, to_run: bool) -> Enviro
     return environment
 
 
-@dataclass
-class _Untouched:
+class _Untouched(Struct):
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     state: Any = None
     is_read: bool = False

@@ -1,8 +1,10 @@
 """Builds a trace's spans from logs that give each model call its whole request."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalspec.importers.sample import amount
 from evalspec.trace import (

@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalspec.analysis.flow import Flow
 from evalspec.errors import EvalspecError, Problem, SpecError, suggest

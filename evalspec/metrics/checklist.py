@@ -18,7 +18,7 @@ _REPLY = (
 )
 
 
-class ChecklistScorer(PointwiseScorer):
+class ChecklistScorer(PointwiseScorer, frozen=True):
     @staticmethod
     def takes(metric: Metric) -> bool:
         return metric.judge is not None and metric.judge.rubric == "checklist"

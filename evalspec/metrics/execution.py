@@ -69,7 +69,7 @@ def passes_tests(code: str, tests: str | list[str], timeout: float = 10) -> Scor
     return Score(False, {"reason": reason or "the code exited before the tests had ended"})
 
 
-class SandboxScorer(FunctionScorer):
+class SandboxScorer(FunctionScorer, frozen=True):
     """Runs tests beside the trials, and one for each core, so that none times out in a crowd."""
 
     @staticmethod

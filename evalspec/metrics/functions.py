@@ -20,7 +20,7 @@ EXAMPLE_TOLERANCE = 0.001
 _BARE_EXPRESSION = re.compile(r"(output|scenario|steps|sources)\.(?!(txt|json|csv)$)\S+|tool_calls")
 
 
-class FunctionScorer(Scorer):
+class FunctionScorer(Scorer, frozen=True):
     @staticmethod
     def takes(metric: Metric) -> bool:
         return metric.template is not None

@@ -10,7 +10,7 @@ from evalspec.spec.templates import Scope
 from evalspec.trace import Trial
 
 
-class ImportedScorer(Scorer):
+class ImportedScorer(Scorer, frozen=True):
     @staticmethod
     def takes(metric: Metric) -> bool:
         return metric.imported is not None

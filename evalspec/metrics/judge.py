@@ -3,8 +3,9 @@
 import asyncio
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from statistics import fmean
+
+from msgspec import Struct
 
 from evalspec.errors import TrialError
 from evalspec.metrics.labels import AGREEING
@@ -29,8 +30,7 @@ _ROLE = (
 )
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """What a judge is asked, and how its reply is read."""
 
     prompt: str
@@ -51,7 +51,7 @@ def object_with(**properties: Row) -> Row:
     return {"type": "object", "properties": allowed, "required": list(properties)}
 
 
-class JudgeScorer(PaidScorer):
+class JudgeScorer(PaidScorer, frozen=True):
     tolerance = AGREEING
 
     @property

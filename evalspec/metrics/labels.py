@@ -1,8 +1,10 @@
 """Known scores for a judge, and how well it agrees with them."""
 
-from dataclasses import dataclass, replace
 from statistics import StatisticsError, correlation, fmean
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec.data_file import DataFile
@@ -24,8 +26,7 @@ _MOST_PROBLEMS = 10
 _FIELDS = (*OWN_FIELDS, "scenario_id", "id", "output")
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(Struct, frozen=True):
     """The score of an `output` given here, or else of the run's trial that the rest names."""
 
     score: float

@@ -7,8 +7,9 @@ mentions one. The expected value plays no part in this.
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from string import ascii_uppercase
+
+from msgspec import Struct
 
 MAX_READ = 20_000  # characters at each end of a longer reply
 
@@ -90,8 +91,7 @@ def tidy(text: str) -> str:
     return re.sub(r"[ \t]+", " ", _MARKUP.sub("", _MARKED.sub(" answer: ", text))).strip()
 
 
-@dataclass(frozen=True)
-class _Mention:
+class _Mention(Struct, frozen=True):
     index: int
     start: int
     end: int

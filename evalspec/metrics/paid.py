@@ -8,7 +8,7 @@ from evalspec.trace import Message, ModelCall, Position, Trial
 from evalspec.values import Row
 
 
-class PaidScorer(Scorer):
+class PaidScorer(Scorer, frozen=True):
     tolerance: ClassVar[float]  # on its examples, as a share of the range
 
     @property

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from itertools import combinations
 from statistics import fmean
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.metrics.judge import JudgeScorer, Question, object_with, strict_object
 from evalspec.metrics.scorer import Scored, ScorerContext, error, excluded
@@ -25,8 +27,7 @@ _REPLY = (
 )
 
 
-@dataclass
-class _Side:
+class _Side(Struct):
     trial: Trial
     view: Scope
     settled: Scored | None  # what it scores whatever its matches
@@ -42,7 +43,7 @@ class _Side:
         return self.settled is None or self.settled.value is not None
 
 
-class PairwiseScorer(JudgeScorer):
+class PairwiseScorer(JudgeScorer, frozen=True):
     outputs_per_call = 2
 
     @staticmethod

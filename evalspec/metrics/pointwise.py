@@ -3,7 +3,8 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalspec.metrics.judge import JudgeScorer
 from evalspec.metrics.labels import Label, agreement, fingerprint, read_labels
@@ -30,7 +31,7 @@ class _Labels:
         self.rows[id(label)].append(row | known | trial)
 
 
-class PointwiseScorer(JudgeScorer):
+class PointwiseScorer(JudgeScorer, frozen=True):
     @staticmethod
     def takes(metric: Metric) -> bool:
         return metric.judge is not None and not metric.judge.pairwise

@@ -1,8 +1,10 @@
 """How a metric's scores are to be read. Stored with each scoring, so reports need no spec."""
 
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from evalspec.plugins import Better, MetricFunction
 from evalspec.spec.builders import GRADED
@@ -12,8 +14,7 @@ from evalspec.spec.declarations import Metric, agent_of
 _KINDS = ("use", "value", "sql", "judge", "imported")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     name: str
     kind: str  # use, value, sql, judge or imported
     definition: dict[str, Any]

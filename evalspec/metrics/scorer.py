@@ -6,9 +6,11 @@ Functions, judges and SQL are kinds of `Scorer`, a file each. An error is never 
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from evalspec.context import Backend
 from evalspec.errors import Problem
@@ -41,8 +43,7 @@ _UNKNOWN = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Scored:
+class Scored(Struct, frozen=True):
     status: str
     value: float | None = None
     detail: Any = None
@@ -71,8 +72,7 @@ def unknown(what: str) -> Scored:
     return Scored("not_applicable", None, {"excluded": _UNKNOWN[what], "unknown": what})
 
 
-@dataclass(frozen=True)
-class ScorerContext:
+class ScorerContext(Struct, frozen=True):
     """What scorers share during one scoring of a run."""
 
     scoring_id: str
@@ -86,8 +86,7 @@ class ScorerContext:
     record: Callable[[str, list[Row]], None] = lambda table, rows: None  # as this scoring's
 
 
-@dataclass(frozen=True)
-class Scorer:
+class Scorer(Struct, frozen=True, dict=True):
     """A kind says which metrics it `takes`, and overrides `measure`, `assess` or `score`."""
 
     kinds: ClassVar[list[type["Scorer"]]] = []  # the most special first

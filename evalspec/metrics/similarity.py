@@ -39,7 +39,7 @@ def _cosine(a: Vector, b: Vector) -> float:
     return together / (math.hypot(*a) * math.hypot(*b) or 1)
 
 
-class SimilarityScorer(PaidScorer):
+class SimilarityScorer(PaidScorer, frozen=True):
     tolerance = 0.05
 
     @staticmethod

@@ -8,10 +8,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from evalspec.metrics.scorer import Scored, Scorer, ScorerContext, scorer_error
 from evalspec.plugins import Score
@@ -25,15 +27,13 @@ Rows = dict[str, list[tuple[Any, Any]]]
 """Each trial's values, with their details."""
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     sql: str
     seconds: float
     megabytes: int
 
 
-@dataclass(frozen=True)
-class SqlScorer(Scorer):
+class SqlScorer(Scorer, frozen=True, dict=True):
     needs_whole_run = True
     answer: Rows | str = ""  # what the query gave, or what went wrong
 

@@ -1,12 +1,13 @@
 """What can be said of a model before any call: its route, and its price."""
 
 import json
-from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from evalspec.spec.declarations import Model
 from evalspec.spec.variables import expand, unset_variables
@@ -56,8 +57,7 @@ def cost(
     return (fresh + cached + output_tokens * price["output"]) / 1e6
 
 
-@dataclass
-class Pricing:
+class Pricing(Struct, dict=True):
     model: Model
 
     def cost_of(

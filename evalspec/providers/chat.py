@@ -1,7 +1,8 @@
 """What every model route takes, gives and raises."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
+
+from msgspec import Struct, field
 
 Request = dict[str, Any]
 """An OpenAI chat request without `model`: `messages`, parameters, `response_format`, `tools`."""
@@ -23,8 +24,7 @@ FAILURES = {
 """Each `finish_reason` that makes a trial `failed`, and the reason that is given for it."""
 
 
-@dataclass
-class Reply:
+class Reply(Struct):
     """One answer of a model. Unknown tokens and cost are None."""
 
     content: str | None

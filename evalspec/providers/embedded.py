@@ -10,9 +10,10 @@ import secrets
 import threading
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.providers.chat import ProviderError, Reply, Request
 from evalspec.providers.replies import split_reasoning
@@ -47,8 +48,7 @@ _MOST_SKIPPED_PER_REQUEST = 2
 _EXIT_GRACE_S = 3
 
 
-@dataclass(frozen=True)
-class _Job:
+class _Job(Struct, frozen=True):
     arguments: dict[str, Any]
     reply: Future[Reply] = field(default_factory=Future)
     abandoned: threading.Event = field(default_factory=threading.Event)

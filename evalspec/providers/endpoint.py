@@ -8,8 +8,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from importlib import import_module
+
+from msgspec.structs import replace
 
 from evalspec.cancellation import Cancellation
 from evalspec.errors import EvalspecError, TrialError

@@ -9,10 +9,11 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalspec.errors import EvalspecError, describe
 from evalspec.providers.catalogue import is_own_server

@@ -1,9 +1,11 @@
 """The parts of the audit that call a model. They add their findings to a run's latest scoring."""
 
+import dataclasses
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import asdict, replace
 
 from evalspec.audit.auditor import built_in
 from evalspec.audit.causes import conclude
@@ -98,7 +100,7 @@ async def _judged(run: Run, variants: list[Variant]) -> list[Variant]:
         variant = variants[place]
         about = made_up(f"audit {variant.trial.scenario_id}")
         got = await variant.on.scorer.assess(variant.view, about, context)
-        scored[place] = replace(variant, score=got.value)
+        scored[place] = dataclasses.replace(variant, score=got.value)
         errors.extend([got.detail["error"]] if got.status == "error" else [])
 
     await for_each(range(len(variants)), ask, _AT_ONCE)
@@ -146,7 +148,7 @@ async def _ask(endpoint: Endpoint, one: Review, journal: Journal) -> list[Findin
     limits = params.keys() & {"max_tokens", "max_completion_tokens"}
     options = params | {key: max(params[key] or 0, _REVIEW_TOKENS) for key in limits} | options
     reply = await endpoint.chat({"messages": [m.to_wire() for m in messages], **options})
-    call = ModelCall(endpoint.id, messages, reply_of(vars(reply)), reply.finish_reason)
+    call = ModelCall(endpoint.id, messages, reply_of(asdict(reply)), reply.finish_reason)
     call.options, call.thread = (
         {"model": endpoint.id} | options,
         digest([journal.folder.name, one.metric])[:12],
@@ -189,4 +191,4 @@ def _allowed(item: Finding, scoring: Scoring, spec: Row | None) -> Finding:
     places = (scoring.rules[item.metric].definition, spec) if spec and item.metric else ()
     reasons = (place.get("allow", {}).get(item.code) for place in places)
     reason = next(filter(None, reasons), None)
-    return replace(item, severity="note", allowed=reason) if reason else item
+    return dataclasses.replace(item, severity="note", allowed=reason) if reason else item

@@ -1,9 +1,10 @@
 """The one way to a model: the cache first, then the budget, and every reply into the journal."""
 
 import asyncio
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from evalspec.cancellation import Cancellation
 from evalspec.compare.scoring import utc_now
@@ -100,7 +101,7 @@ class TrialBackend:
         else:
             raise TrialError("this verdict is not stored; `rescore --judge` pays for it")
 
-        call = ModelCall(endpoint.id, new, reply_of(vars(reply)), reply.finish_reason)
+        call = ModelCall(endpoint.id, new, reply_of(asdict(reply)), reply.finish_reason)
         call.reasoning, call.list_cost_usd = reply.reasoning, reply.list_cost_usd
         call.options, call.thread = {"model": endpoint.id} | options, thread.id
         call.step, call.attempt, call.turn, call.sample = at.step, at.attempt, at.turn, at.sample

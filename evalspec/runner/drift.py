@@ -2,8 +2,9 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from evalspec.compare.scoring import scorings_of
 from evalspec.metrics.scorer import ScorerContext

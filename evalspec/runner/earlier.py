@@ -3,7 +3,8 @@
 import pickle
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalspec.store.journal import Journal
 from evalspec.store.traces import trace_rows

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Protocol
+
+from msgspec import Struct
 
 from evalspec.agents.base import resources_of
 from evalspec.context import Resources, run_trial
@@ -22,8 +23,7 @@ class Executor(Protocol):
     async def run(self, trial: Trial, backend: TrialBackend) -> Trace: ...
 
 
-@dataclass
-class _InProcess:
+class _InProcess(Struct):
     resources: Resources
     at_once: int
     tools_hash: str

@@ -12,10 +12,10 @@ import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from msgspec import Struct
 
 from evalspec.compare.scoring import utc_now
 from evalspec.errors import EvalspecError, Location, SpecError
@@ -51,8 +51,7 @@ class Stopped(EvalspecError):
     exit_code = 3
 
 
-@dataclass(frozen=True)
-class ImportSettings:
+class ImportSettings(Struct, frozen=True):
     paths: Sequence[Path]
     name: str | None = None
     tasks: Sequence[str] = ()
@@ -63,8 +62,7 @@ class ImportSettings:
     quiet: bool = False
 
 
-@dataclass(frozen=True)
-class Import:
+class Import(Struct, frozen=True):
     collection: Collection
     prepared: Prepared
     about: Row  # kept as `imported` in the run's options

@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalspec.agents.base import agents_of
 from evalspec.analysis.flow import Flow, trace_flow
@@ -41,8 +43,7 @@ class EarlyAudit(NamedTuple):
     not_probed: list[str]  # the metrics that could not be tried on made-up outputs
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Struct, frozen=True, dict=True):
     spec: d.Spec
     flow: Flow
     scorers: dict[str, Scorer]

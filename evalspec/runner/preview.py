@@ -4,8 +4,9 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalspec import plan
 from evalspec.agents.dry_run import DryRun, MockModel, MockRequest

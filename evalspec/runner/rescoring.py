@@ -1,9 +1,11 @@
 """A stored run, opened to be scored with the spec's metrics as they are now."""
 
+import dataclasses
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from evalspec.compare.changes import difference, earlier_scoring
 from evalspec.errors import SpecError
@@ -63,7 +65,7 @@ def with_changes(run: Run, report: Report) -> Report:
     diff = None
     if (new := report.scoring) and (old := earlier_scoring(run.db, new)):
         diff = difference(run.db, old, new, MOVED_SHOWN)
-    return replace(report, diff=diff, judge_calls=run.calls.budget.calls)
+    return dataclasses.replace(report, diff=diff, judge_calls=run.calls.budget.calls)
 
 
 def _prepare_for(run: Row, path: Path, declared: Merged, store: Store, judge: bool) -> Prepared:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from evalspec.errors import EvalspecError
 from evalspec.providers.catalogue import Pricing, model_id

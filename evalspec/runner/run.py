@@ -3,8 +3,9 @@
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.compare.scoring import utc_now
 from evalspec.metrics.scorer import ScorerContext
@@ -26,8 +27,7 @@ from evalspec.values import Row, to_json
 IMPORT_PATIENCE = 1.0
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     overrides: Overrides = field(default_factory=Overrides)
     fresh: bool = False
     resume: bool = False

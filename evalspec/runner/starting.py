@@ -4,8 +4,9 @@ import secrets
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import asdict
 from importlib.metadata import version
+
+from msgspec.structs import asdict
 
 from evalspec import plan
 from evalspec.agents.base import agents_of

@@ -1,8 +1,9 @@
 """A file of rows as a spec names it, with the options that say how to read it."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from evalspec.errors import Location, SpecError
 from evalspec.spec.documents import Node
@@ -10,8 +11,7 @@ from evalspec.spec.documents import Node
 MAX_DATA_BYTES = 1_000_000_000
 
 
-@dataclass(frozen=True)
-class DataFile:
+class DataFile(Struct, frozen=True, dict=True):
     path: Path
     encoding: str = "utf-8"
     sheet: str | None = None  # of a workbook

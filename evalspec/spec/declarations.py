@@ -1,9 +1,10 @@
 """What a spec declares, checked and frozen."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal
+
+from msgspec import Struct, field
 
 from evalspec.errors import Location
 from evalspec.plugins import Better
@@ -16,15 +17,13 @@ from evalspec.values import to_text
 DEFAULT_CONCURRENCY = 8
 
 
-@dataclass(frozen=True, kw_only=True)
-class Declared:
+class Declared(Struct, frozen=True, kw_only=True):
     name: str
     where: Location
     folder: Path
 
 
-@dataclass(frozen=True, kw_only=True)
-class Model(Declared):
+class Model(Declared, frozen=True, kw_only=True):
     """`model`, `api_base` and `api_key` still hold their `${VAR}`."""
 
     model: str
@@ -41,26 +40,22 @@ class Model(Declared):
     structured_output: bool = True
 
 
-@dataclass(frozen=True)
-class Switch:
+class Switch(Struct, frozen=True):
     on: Template
     cases: dict[str, str]
     default: str | None
 
 
-@dataclass(frozen=True)
-class ToolUse:
+class ToolUse(Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True):
     steps: tuple["Step", ...]
     result: Template | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Step:
+class Step(Struct, frozen=True, kw_only=True):
     name: str
     where: Location
     does: str | Switch | ToolUse | Template | Block  # text is an agent's name
@@ -77,8 +72,7 @@ class Step:
     max_items: int | None = None  # of `each`, taken in turn; `until` may end them sooner
 
 
-@dataclass(frozen=True, kw_only=True)
-class Agent(Declared):
+class Agent(Declared, frozen=True, kw_only=True):
     """What can be said of any agent without running it. The kinds in agents/ fill it in."""
 
     is_external: ClassVar[bool] = False  # evalspec sees only its reply
@@ -121,8 +115,7 @@ class Agent(Declared):
         return range(1, repeats + 1)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tool(Declared):
+class Tool(Declared, frozen=True, kw_only=True):
     mcp: dict[str, Any] | None
     python: str | None
     agent: str | None
@@ -133,13 +126,11 @@ class Tool(Declared):
     max_chars: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Source(Declared):
+class Source(Declared, frozen=True, kw_only=True):
     origin: Template
 
 
-@dataclass(frozen=True)
-class Judge:
+class Judge(Struct, frozen=True):
     prompt: Template
     model: str
     params: dict[str, Any]
@@ -156,15 +147,13 @@ class Judge:
         return {**view, **self.arguments.render(view)} if self.arguments else view
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(Struct, frozen=True):
     given: dict[str, Any]
     expect: float | None
     where: Location
 
 
-@dataclass(frozen=True, kw_only=True)
-class Metric(Declared):
+class Metric(Declared, frozen=True, kw_only=True):
     use: str | None
     template: Template | None  # the arguments of `use`, or `value`
     sql: str | None
@@ -196,8 +185,7 @@ class Metric(Declared):
         return self.agents is None or agent in self.agents
 
 
-@dataclass(frozen=True)
-class Compare:
+class Compare(Struct, frozen=True):
     agents: tuple[str, ...]
     baseline: str
     primary: str | None
@@ -208,8 +196,7 @@ class Compare:
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(Struct, frozen=True):
     metric: str
     agent: str | None = None
     min: float | None = None
@@ -230,16 +217,14 @@ class Gate:
         return self.no_regression or self.not_worse_by is not None
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     cost_usd: float | None = None
     tokens: int | None = None
     trial_seconds: float | None = None
     trial_calls: int | None = None
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     """One combination of the matrix's values."""
 
     values: dict[str, Any]
@@ -257,8 +242,7 @@ def agent_of(label: str) -> str:
     return label.partition("[")[0]
 
 
-@dataclass(frozen=True)
-class Overrides:
+class Overrides(Struct, frozen=True):
     """What the command line changes in a spec."""
 
     models: dict[str, str] = field(default_factory=dict)
@@ -272,8 +256,7 @@ class Overrides:
     stop_early: bool | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Spec:
+class Spec(Struct, frozen=True, kw_only=True):
     name: str
     path: Path
     document: dict[str, Any]  # as declared, files read in, `${VAR}` unexpanded

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 import yaml
+from msgspec import Struct, field
 
 from evalspec.errors import Location, Problem, SpecError
 from evalspec.values import MAX_DEPTH
@@ -74,13 +74,12 @@ def decode(data: bytes, file: str, encoding: str) -> str:
         raise SpecError.at(Location(file), f"cannot be read: {error}") from None
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     """A value of a document that knows where it stands."""
 
     value: Any
     file: str
-    lines: dict[Place, int] = field(default_factory=dict, repr=False)
+    lines: dict[Place, int] = field(default_factory=dict)
     path: Place = ()
 
     def __getitem__(self, key: Key) -> "Node":

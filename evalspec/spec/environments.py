@@ -1,7 +1,6 @@
 """An environment as declared. Its kind, in `evalspec.environments`, gives the keys a meaning."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from evalspec.errors import SpecError
@@ -15,8 +14,7 @@ _CHANGES_TABLES = re.compile(r"\b(create|drop|alter)\s", re.IGNORECASE)
 _NEVER_TEMPLATES = ("description", "tools", "python", "bind")
 
 
-@dataclass(frozen=True, kw_only=True)
-class DeclaredEnvironment(Tool):
+class DeclaredEnvironment(Tool, frozen=True, kw_only=True):
     """It is among a spec's `tools`, since agents name it as they do a server."""
 
     node: Node

@@ -1,10 +1,11 @@
 """A spec file and those it includes, merged into one set of declarations."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from os.path import realpath
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from evalspec.errors import Problem, SpecError
 from evalspec.spec.documents import Node, Place, parse_leniently, read_text
@@ -19,8 +20,7 @@ NAMED = (
 LISTED = ("plugins", "gates")
 
 
-@dataclass
-class Merged:
+class Merged(Struct):
     """Declarations with a sound structure. Those without one are only `broken` names."""
 
     named: dict[str, dict[str, Node]] = field(default_factory=lambda: defaultdict(dict))

@@ -1,7 +1,8 @@
 """A metric's `judge`, and the rubrics that ship with evalspec."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from evalspec.errors import Location, suggest
 from evalspec.spec.data_file import data_file

@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec import declarations as d

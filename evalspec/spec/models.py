@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from evalspec.errors import Location, Problem, suggest
 from evalspec.spec.declarations import Model, Overrides

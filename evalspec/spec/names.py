@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from difflib import get_close_matches
 from functools import reduce
 from os.path import isfile
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalspec.errors import MAX_PROBLEMS_SHOWN, Location, Problem, SpecError, suggest
 from evalspec.spec.declarations import Model, Overrides

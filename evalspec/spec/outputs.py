@@ -3,13 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError
+from msgspec import Struct
 from referencing import Registry
 
 from evalspec.errors import suggest
@@ -41,13 +41,9 @@ _PATTERNS.checks("regex", (re.error, OverflowError, RecursionError))(
 )
 
 
-@dataclass(frozen=True)
-class OutputSchema:
+class OutputSchema(Struct, frozen=True, dict=True):
     name: str
     schema: Schema
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return OutputSchema, (self.name, self.schema)
 
     @cached_property
     def _validator(self) -> Draft202012Validator:

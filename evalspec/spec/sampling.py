@@ -1,8 +1,9 @@
 """Taking only some of the scenarios: the first ones, or a sample."""
 
 from collections import defaultdict
-from dataclasses import replace
 from itertools import islice
+
+from msgspec.structs import replace
 
 from evalspec.errors import EvalspecError
 from evalspec.spec.scenarios import Scenarios

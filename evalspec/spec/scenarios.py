@@ -1,8 +1,9 @@
 """A spec's scenarios: rows with distinct ids and one set of fields."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.errors import Location, Problem, SpecError, suggest
 from evalspec.spec.data_file import DataFile, data_file
@@ -13,8 +14,7 @@ from evalspec.values import Row, to_text
 _REPEATED = ". If the file has a row for each trial, add `repeated: true`"
 
 
-@dataclass(frozen=True)
-class Scenarios:
+class Scenarios(Struct, frozen=True):
     rows: dict[str, Row] = field(default_factory=dict)
     fields: tuple[str, ...] = ()
     id_field: str = "id"
@@ -22,7 +22,7 @@ class Scenarios:
     file: str = ""
     source: DataFile | None = None  # None for a list in place
     hints: tuple[Problem, ...] = ()  # why a template may read fields that are not there
-    left_out: dict[str, Row] = field(default_factory=dict, repr=False)  # by `--limit` or `--sample`
+    left_out: dict[str, Row] = field(default_factory=dict)  # by `--limit` or `--sample`
     sampled: bool = False
 
     @property

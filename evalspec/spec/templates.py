@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import jinja2
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
+from msgspec import Struct, field
 
 from evalspec.errors import Location, Problem, SpecError, describe, suggest
 from evalspec.spec.fencing import fence_output
@@ -34,8 +34,7 @@ class RenderError(Exception):
         self.names = names
 
 
-@dataclass(frozen=True)
-class Snippet:
+class Snippet(Struct, frozen=True, dict=True):
     source: str
     where: Location
     as_text: bool = False
@@ -44,9 +43,6 @@ class Snippet:
     includes: dict[str, tuple[str, Location]] = field(default_factory=dict)
     block: bool = False  # written after `|`, so that it starts on the line after `where`
     id_field: str = "id"  # of the scenario, which seeds `shuffle` and `sample`
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Snippet, tuple(getattr(self, part.name) for part in fields(self))
 
     def check(self, find: FindInclude) -> None:
         """Gather what it includes and compile it, or raise a SpecError."""
@@ -172,8 +168,7 @@ class _Includer(NodeTransformer):
         return nodes.Scope(body).set_lineno(node.lineno, override=True)
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(Struct, frozen=True, dict=True):
     """A YAML value in which each text with Jinja in it is a Snippet."""
 
     parts: Any

@@ -1,15 +1,15 @@
 """Which of today's scenarios an earlier run was given too."""
 
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from evalspec.store.queries import stream
 from evalspec.store.schema import Connection
 from evalspec.values import Row, digest
 
 
-@dataclass(frozen=True)
-class Overlap:
+class Overlap(Struct, frozen=True):
     ids: dict[str, str] = field(default_factory=dict)  # from a scenario's id then to its id now
     counts: dict[str, int] = field(default_factory=dict)
 

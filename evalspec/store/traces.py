@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import fields
 from typing import Any
 
 from evalspec.messages import Message, ToolRequest
@@ -33,8 +32,8 @@ _BATCH_BYTES = 8 << 20
 _IN_ORDER = "order by t.scenario_id, length(t.trial_id), t.trial_id"
 
 
-def _columns(kind: type, table: str) -> list[str]:
-    return [field.name for field in fields(kind) if field.name in TABLES[table]]
+def _columns(kind: Any, table: str) -> list[str]:
+    return [name for name in kind.__struct_fields__ if name in TABLES[table]]
 
 
 _COLUMNS = {

@@ -3,8 +3,9 @@
 import inspect
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from evalspec.errors import EvalspecError, TrialError, describe, suggest
 from evalspec.redaction import cut_out, note_credentials
@@ -15,8 +16,7 @@ from evalspec.values import clean, to_json
 _STORED_CHARS = 10_000_000
 
 
-@dataclass(frozen=True)
-class ToolResult:
+class ToolResult(Struct, frozen=True):
     value: Any
     text: str
     is_error: bool = False
@@ -48,8 +48,7 @@ class ToolResult:
         return self.text if isinstance(self.value, str) else self.value
 
 
-@dataclass(frozen=True)
-class ToolDefinition:
+class ToolDefinition(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, Any]

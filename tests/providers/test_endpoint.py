@@ -139,5 +139,6 @@ def test_a_stop_ends_the_waits_and_frees_every_slot():
 
 
 def test_the_default_retries_outlast_a_quota_counted_by_the_minute():
-    refusal, tries = ProviderError("throttled", "HTTP 429"), range(1, Model.retries + 1)
-    assert sum(pause(Model.backoff, refusal, number) for number in tries) > 60
+    model = Model(name="m", where=Location("spec"), folder=None, model="openai/m")
+    refusal, tries = ProviderError("throttled", "HTTP 429"), range(1, model.retries + 1)
+    assert sum(pause(model.backoff, refusal, number) for number in tries) > 60

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from evalspec.audit.answers.forms import is_scalar
 from evalspec.audit.chance import mean

@@ -3,8 +3,10 @@
 import csv
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from evalspec.environments.base import Environment, in_scenario
 from evalspec.environments.sql.columns import JSON, TEXT, type_of_cells, type_of_values

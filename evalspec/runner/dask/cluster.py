@@ -12,13 +12,13 @@ import uuid
 from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 import dask.config
 from dask.utils import parse_timedelta
 from distributed import Client
 from distributed.utils import silence_logging_cmgr
+from msgspec.structs import replace
 
 from evalspec.errors import EvalspecError, TrialError, TrialFailed, describe
 from evalspec.runner.backend import TrialBackend

@@ -5,11 +5,11 @@ import pickle
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from distributed import Reschedule, Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 from distributed.core import Status
+from msgspec import Struct
 
 from evalspec.agents.base import resources_of
 from evalspec.context import run_trial
@@ -22,8 +22,7 @@ from evalspec.trace import Position, Span, Trace, Trial
 from evalspec.values import Row, clean
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     """From a worker to the client. Dask starts a trial again, as a new try, if its worker dies."""
 
     worker: str
