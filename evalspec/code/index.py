@@ -1,8 +1,7 @@
 """Every symbol of a source, with lookups that follow imports and inheritance as Python would."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from threading import Lock
@@ -10,6 +9,7 @@ from threading import Lock
 from evalspec.code import standard
 from evalspec.code.files import Stamp, stamp
 from evalspec.code.symbols import Symbol, parse_file
+from evalspec.stats.groups import grouped
 
 KIND_ORDER = ("class", "function", "module", "attribute", "variable", "parameter", "import")
 SUPPORTING = re.compile(r"(^|/)(tests?|examples?|docs?|benchmarks?|scripts)/|(^|/)(test_|conftest)")
@@ -38,14 +38,8 @@ def file_order(file: str) -> tuple[bool, str]:
 
 
 def symbol_order(symbol: Symbol) -> tuple[bool, bool, int, str, int]:
-    minor = symbol.is_local or symbol.kind == "import"
-    return (
-        minor,
-        file_order(symbol.file)[0],
-        KIND_ORDER.index(symbol.kind),
-        symbol.file,
-        symbol.line,
-    )
+    is_supporting, file = file_order(symbol.file)
+    return symbol.is_minor, is_supporting, KIND_ORDER.index(symbol.kind), file, symbol.line
 
 
 class Index:
@@ -60,21 +54,17 @@ class Index:
             for file in self.files
             if file.endswith((".py", ".pyi"))
         }
-        self.named: dict[str, list[Symbol]] = defaultdict(list)
+        symbols = [symbol for parsed in self.parsed.values() for symbol in parsed.symbols]
+        self.imported = {each.target.partition(".")[0] for each in symbols if each.kind == "import"}
+        self.named = grouped((symbol.name, symbol) for symbol in symbols)
+        for namesakes in self.named.values():
+            namesakes.sort(key=symbol_order)
         # Under every ending of the path: `core`, `click.core` and `src.click.core`.
-        self.modules: dict[str, list[Symbol]] = defaultdict(list)
-        self.imported: set[str] = set()
+        self.modules: dict[str, list[Symbol]] = {}
         for file, parsed in self.parsed.items():
             parts = self._parts(file)
             for start in range(len(parts)):
-                self.modules[".".join(parts[start:])].append(parsed.module)
-            for symbol in parsed.symbols:
-                self.named[symbol.name].append(symbol)
-                if symbol.kind == "import":
-                    self.imported.add(symbol.target.partition(".")[0])
-        for symbols in self.named.values():
-            symbols.sort(key=symbol_order)
-        self.named, self.modules = dict(self.named), dict(self.modules)
+                self.modules.setdefault(".".join(parts[start:]), []).append(parsed.module)
         self._add_namespace_packages()
 
     def _parts(self, file: str) -> list[str]:
@@ -107,8 +97,7 @@ class Index:
         """The symbols that a dotted name reaches, each part a member of the one before."""
         found = self.starting_points(parts[0])
         for part in parts[1:]:
-            owners = dict.fromkeys(origin for each in found for origin in self.origins(each))
-            found = [member for owner in owners for member in self.members(owner, part)]
+            found = [each for owner in self.origins(found) for each in self.members(owner, part)]
         return list(dict.fromkeys(found))
 
     def members(self, owner: Symbol, name: str, trail: Trail = frozenset()) -> list[Symbol]:
@@ -124,8 +113,12 @@ class Index:
             found = found or self._starred(owner, name, trail)
         return found
 
-    def origins(self, symbol: Symbol, trail: Trail = frozenset()) -> list[Symbol]:
-        """Where an import or alias leads; the symbol itself if that is outside the source."""
+    def origins(self, symbols: Iterable[Symbol], trail: Trail = frozenset()) -> list[Symbol]:
+        """Where imports and aliases lead, each once. One that leads outside the source stays."""
+        found = [origin for symbol in symbols for origin in self._origins_of(symbol, trail)]
+        return list(dict.fromkeys(found))
+
+    def _origins_of(self, symbol: Symbol, trail: Trail) -> list[Symbol]:
         if not symbol.target or (symbol, "") in trail:
             return [symbol]
         trail |= {(symbol, "")}
@@ -155,16 +148,16 @@ class Index:
             start = [each for each in self.members(scope, head) if each is not symbol]
             scope = scope.parent
         # Only plain names are followed, since a member of a class would need this lineage.
-        start = [origin for each in start for origin in self.origins(each)]
+        start = self.origins(start)
         inner = [each for each in start if not rest or each.kind == "module"]
         if classes := [s for s in self._follow(inner, rest, frozenset()) if s.kind == "class"]:
             return list(classes)
         return [".".join([each.target or head, *rest]) for each in start] or [base]
 
     def _follow(self, found: list[Symbol], parts: Sequence[str], trail: Trail) -> list[Symbol]:
-        found = [origin for each in found for origin in self.origins(each, trail)]
+        found = self.origins(found, trail)
         if not parts:
-            return list(dict.fromkeys(found))
+            return found
         members = [
             member
             for each in found

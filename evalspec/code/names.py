@@ -36,9 +36,8 @@ def check_name(index: Index, parts: Sequence[str]) -> Verdict:
     head, rest = parts[0], parts[1:]
     if head in ("self", "cls", "super"):
         return _attributes(index, head, rest)
-    starts = index.starting_points(head)
-    owners = [origin for start in starts for origin in index.origins(start)]
-    owners = [each for each in dict.fromkeys(owners) if each.kind in ("module", "class")]
+    origins = index.origins(index.starting_points(head))
+    owners = [each for each in origins if each.kind in ("module", "class")]
     verdicts = [check_members(index, owner, rest) for owner in owners]
     if standard.exists(".".join(parts)):
         return best([*verdicts, FOREIGN])
@@ -58,8 +57,7 @@ def check_members(index: Index, owner: Symbol, parts: Sequence[str]) -> Verdict:
         return FOREIGN
     name, rest = parts[0], parts[1:]
     if members := index.members(owner, name):
-        origins = dict.fromkeys(origin for each in members for origin in index.origins(each))
-        return best([check_members(index, origin, rest) for origin in origins])
+        return best([check_members(index, origin, rest) for origin in index.origins(members)])
     if owner.kind == "class":
         return _inherited_from_outside(index, owner, name)
     if owner.kind == "module":
@@ -75,14 +73,13 @@ def _bare(index: Index, name: str) -> Verdict:
     major = [s for s in index.starting_points(name) if s.kind in ("class", "function")]
     if standard.is_builtin(name) and not major:
         return FOREIGN
-    defined = [each for each in symbols if each.kind != "import" and not each.is_local]
+    defined = [each for each in symbols if not each.is_minor]
     defined.sort(key=lambda each: (file_order(each.file)[0], not each.is_in("module")))
     if major or (defined and name not in index.modules):
         return _found((major or defined)[0])
     if name in index.modules:
         return _found(index.modules[name][0])
-    imports = [origin for s in symbols if s.kind == "import" for origin in index.origins(s)]
-    if imports:
+    if imports := index.origins(each for each in symbols if each.kind == "import"):
         return best([_found(each) for each in imports])
     if symbols:
         return _found(symbols[0])
@@ -181,7 +178,7 @@ def _is_variable(index: Index, name: str) -> bool:
 
 
 def _is_outside(index: Index, symbol: Symbol) -> bool:
-    return all(origin.kind == "import" for origin in index.origins(symbol))
+    return all(origin.kind == "import" for origin in index.origins([symbol]))
 
 
 def _abbreviates(short: str, name: str) -> bool:

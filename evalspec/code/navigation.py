@@ -153,8 +153,8 @@ def _definitions(index: Index, parts: Sequence[str]) -> list[Symbol]:
     found = index.lookup(parts)
     if len(parts) == 1:
         found += index.named.get(parts[0], [])
-    found = sorted({origin for each in found for origin in index.origins(each)}, key=symbol_order)
-    found = [each for each in found if each.kind != "import" and not each.is_local] or found
+    found = sorted(index.origins(found), key=symbol_order)
+    found = [each for each in found if not each.is_minor] or found
     # An attribute is assigned in many places; the first stands for all.
     first: dict[object, Symbol] = {}
     for each in found:
@@ -164,11 +164,7 @@ def _definitions(index: Index, parts: Sequence[str]) -> list[Symbol]:
 
 
 def _similar(index: Index, name: str) -> str:
-    known = [
-        key
-        for key, symbols in index.named.items()
-        if symbols[0].kind != "import" and not symbols[0].is_local
-    ]
+    known = [key for key, symbols in index.named.items() if not symbols[0].is_minor]
     containing = islice((key for key in known if name.lower() in key.lower()), 4)
     near = dict.fromkeys([*get_close_matches(name, known, n=3, cutoff=0.75), *containing])
     return f" Similar names: {', '.join(near)}." if near else ""

@@ -36,8 +36,10 @@ class Symbol:
         return f"{self.parent.qualified}.{self.name}" if self.parent and inner else self.name
 
     @property
-    def is_local(self) -> bool:
-        return self.kind in ("variable", "parameter") and self.is_in("function")
+    def is_minor(self) -> bool:
+        """An import, or a name that is local to a function."""
+        is_local = self.kind in ("variable", "parameter") and self.is_in("function")
+        return is_local or self.kind == "import"
 
     def is_in(self, kind: Kind) -> bool:
         return self.parent is not None and self.parent.kind == kind
@@ -94,10 +96,8 @@ class _Reader(ast.NodeVisitor):
 
     def define(self, name: str, kind: Kind, node: ast.AST, owner: Symbol | None) -> Symbol:
         line = getattr(node, "lineno", 1)
-        symbol = Symbol(
-            name, kind, self.parsed.module.file, line, getattr(node, "end_lineno", line)
-        )
-        symbol.parent = owner
+        end = getattr(node, "end_lineno", line)
+        symbol = Symbol(name, kind, self.parsed.module.file, line, end, owner)
         if owner:
             owner.members.setdefault(name, []).append(symbol)
         self.parsed.symbols.append(symbol)

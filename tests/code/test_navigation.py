@@ -23,6 +23,13 @@ def test_a_definition_is_found_through_exports_and_inheritance(shop):
     assert find_definition(shop, "Order.empty").startswith("No definition is reached by")
 
 
+def test_definitions_on_one_line_come_in_the_order_written(tmp_path):
+    owners = "ABCDEFGH"
+    classes = "".join(f"class {owner}: ...\n" for owner in owners)
+    (tmp_path / "sizes.py").write_text(classes + "".join(f"{o}.size = " for o in owners) + "1")
+    assert re.findall(r"attribute (\w)\.size", find_definition(tmp_path, "size")) == [*owners]
+
+
 def test_references_are_code_not_comments(shop):
     assert "src/shop/cart.py:11 in Cart.add_item: self.empty()" in find_references(shop, "empty")
     assert find_references(shop, "apply_coupon").startswith("No code uses")
