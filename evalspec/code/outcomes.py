@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from evalspec.stats.groups import grouped
+
 Outcome = Literal[
     "passed", "failed", "error", "skipped", "not_found", "timed_out", "environment_failed"
 ]
@@ -42,13 +44,9 @@ def node_id(test: str) -> str:
 
 
 def summarise(test: str, cases: Sequence[Case]) -> Run:
-    by_case: dict[str, list[Outcome]] = {}
-    by_function: dict[str, list[Outcome]] = {}
-    for case in cases:
-        by_case.setdefault(case.test, []).append(case.outcome)
+    by_case = grouped((case.test, case.outcome) for case in cases)
     finals = {name: _gravest(outcomes) for name, outcomes in by_case.items()}
-    for name, final in finals.items():
-        by_function.setdefault(name.partition("[")[0], []).append(final)
+    by_function = grouped((name.partition("[")[0], final) for name, final in finals.items())
     outcome = _gravest(finals.values())
     notes = [
         case.message if case.test == test else f"{_within(test, case.test)}: {case.message}"
@@ -60,9 +58,8 @@ def summarise(test: str, cases: Sequence[Case]) -> Run:
         for name, outcomes in sorted(by_function.items())
         if name.startswith(f"{test}::")
     }
-    listed: dict[str, list[str]] = {}
-    for name in sorted(functions, key=lambda n: GRAVEST_FIRST.index(functions[n]))[:LISTED_TESTS]:
-        listed.setdefault(functions[name], []).append(name)
+    names = sorted(functions, key=lambda name: GRAVEST_FIRST.index(functions[name]))
+    listed: dict[str, list[str]] = grouped((functions[name], name) for name in names[:LISTED_TESTS])
     if len(functions) > LISTED_TESTS:
         notes.append(f"{len(functions) - LISTED_TESTS} tests are not listed; run one by its id.")
     return Run(
