@@ -15,6 +15,7 @@ from evalspec.environments.base import Environment
 from evalspec.errors import SpecError, TrialError, describe
 from evalspec.spec.templates import Scope
 from evalspec.tools.definitions import ToolResult
+from evalspec.tools.functions import settle
 from evalspec.values import Row
 
 Check = Callable[[], Awaitable[None]]
@@ -81,10 +82,8 @@ class Session:
         seconds: float | None,
         check: Check | None = None,
     ) -> Any:
-        prefix, deadline = (
-            f"environment {self._name}: {what}",
-            time.monotonic() + (seconds or math.inf),
-        )
+        prefix = f"environment {self._name}: {what}"
+        deadline = time.monotonic() + (seconds or math.inf)
         try:
             while not pending.done():
                 if (left := deadline - time.monotonic()) <= 0:
@@ -131,8 +130,4 @@ class _Worker:
 
     def _work(self) -> None:
         for work, outcome in iter(self._jobs.get, None):
-            if outcome.set_running_or_notify_cancel():
-                try:
-                    outcome.set_result((work(), None))
-                except BaseException as error:  # even an exit ends only this call
-                    outcome.set_result((None, error))
+            settle(outcome, work)

@@ -53,18 +53,20 @@ def _on_user_loop(pending: Awaitable[Any]) -> Future[_Outcome]:
     return asyncio.run_coroutine_threadsafe(awaited(), _user_loop())
 
 
+def settle(outcome: Future[_Outcome], work: Callable[[], Any]) -> None:
+    """Do the work on this thread, unless `outcome` is cancelled already."""
+    if outcome.set_running_or_notify_cancel():
+        try:
+            outcome.set_result((work(), None))
+        except BaseException as error:  # even an exit ends only this call
+            outcome.set_result((None, error))
+
+
 async def call_function(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """Each call gets a daemon thread, as one that never returns can only be left behind."""
     outcome: Future[_Outcome] = Future()
-
-    def work() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result((function(**arguments), None))
-            except BaseException as error:
-                outcome.set_result((None, error))
-
-    threading.Thread(target=work, daemon=True).start()
+    job = (outcome, lambda: function(**arguments))
+    threading.Thread(target=settle, args=job, daemon=True).start()
     result, error = await asyncio.wrap_future(outcome)
     if inspect.isawaitable(result):
         result, error = await asyncio.wrap_future(_on_user_loop(result))

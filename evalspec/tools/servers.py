@@ -70,15 +70,13 @@ class Server:
         try:
             async with asyncio.timeout(self.tool.timeout):
                 result = await client.call_tool(name, arguments)
-        except TimeoutError:
-            if not await self._responds(client):
-                self._drop(connection)
-            raise self._fault(f"did not answer {name} within {self.tool.timeout:g} s") from None
         except Exception as error:
             if isinstance(error, MCPError) and error.code in _CALLERS_MISTAKES:
                 return ToolResult.error(str(error))
             if not await self._responds(client):
                 self._drop(connection)
+            if isinstance(error, TimeoutError):
+                raise self._fault(f"did not answer {name} within {self.tool.timeout:g} s") from None
             raise self._fault(f"broke down during {name}: {describe(error)}") from None
         return _read(result, self._shown)
 
