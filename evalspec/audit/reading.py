@@ -10,15 +10,16 @@ from jinja2 import nodes
 from msgspec.structs import asdict
 
 from evalspec.analysis.flow import Flow
+from evalspec.audit.patterns import regex
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.templates import RenderError, Scope, Snippet, Template
 
 Path = tuple[Any, ...]
 
-ANSWER_NAME = re.compile(r"answer|expect|gold|target|label|reference|truth|correct|solution", re.I)
-QUESTION_NAME = re.compile(r"question|query|prompt|input|instruction|problem|request|task", re.I)
-PASSAGE_NAME = re.compile(
+ANSWER_NAME = regex(r"answer|expect|gold|target|label|reference|truth|correct|solution", re.I)
+QUESTION_NAME = regex(r"question|query|prompt|input|instruction|problem|request|task", re.I)
+PASSAGE_NAME = regex(
     r"context|passage|doc|article|text|source|story|content|paragraph|table|transcript|evidence"
     r"|chunk|retriev|history|page|snippet|excerpt|body|schema|code|fact|memor|premise|record",
     re.I,

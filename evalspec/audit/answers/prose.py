@@ -17,47 +17,48 @@ from evalspec.audit.answers.forms import (
 )
 from evalspec.audit.answers.options import letter_of
 from evalspec.audit.answers.quantities import numbers_in
+from evalspec.audit.patterns import regex
 from evalspec.metrics.numbers import last_number
 from evalspec.values import to_text
 
-_THOUGHT = re.compile(
+_THOUGHT = regex(
     r"[<\[◁]/(?:think\w*|reason\w*|thought|scratchpad|analysis)[>\]▷]|<\|end_of_thought\|>"
     r"|<\|channel\|>final<\|message\|>|assistantfinal",
     re.I,
 )
-_NEXT_TURN = re.compile(
+_NEXT_TURN = regex(
     r"\n\s?(?:Q|Question|Problem|Human|User|Input)(?: \d+)?:|<\|(?:im_end|eot_id|endoftext)\|>|</s>"
 )
-_TAGGED = re.compile(r"<(answer|final\w*|solution|result)>([^<]*)</\1>", re.I)
-_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
-_MARKED = re.compile(
+_TAGGED = regex(r"<(answer|final\w*|solution|result)>([^<]*)</\1>", re.I)
+_BOXED = regex(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
+_MARKED = regex(
     r"(?:\b(?:answer|verdict|label|choice|option|result|prediction|sentiment|category|conclusion"
     r"|grade|decision|judge?ment)"
     r" ?(?:is ?:?|would be|[:=]|- )|^A:|^####|(?:答案|答え|정답|réponse|antwort|respuesta|ответ)"
     r" ?(?:[:是为は은]:?|est|ist|es))\s{0,3}(.+)",
     re.I | re.M,
 )
-_SENTENCE = re.compile(r"(?<=[^\W\d][.!?]|\d\.|[)*][.!])\s+(?=[^a-z])|\n+|(?<=[。])")
-_REASON = re.compile(r",? (?:because|since|as it|which|given that)\b| [-–—] | \(", re.I)
-_ANSWER_KEY = re.compile(r"answer|label|choice|result|verdict|prediction", re.I)
-NEGATION = re.compile(r"\b(?:not|never|no|cannot|neither|nor|without)\b|n't\b", re.I)
-DECLINES = re.compile(
+_SENTENCE = regex(r"(?<=[^\W\d][.!?]|\d\.|[)*][.!])\s+(?=[^a-z])|\n+|(?<=[。])")
+_REASON = regex(r",? (?:because|since|as it|which|given that)\b| [-–—] | \(", re.I)
+_ANSWER_KEY = regex(r"answer|label|choice|result|verdict|prediction", re.I)
+NEGATION = regex(r"\b(?:not|never|no|cannot|neither|nor|without)\b|n't\b", re.I)
+DECLINES = regex(
     r"\b(?:sorry|cannot|can ?not|unable|unsure|unknown|not (?:know|sure|enough|able|certain))\b"
     r"|\b(?:can|don|won|couldn)['\u2019]t\b",
     re.I,
 )
-AN_ERROR = (
+AN_ERROR = regex(
     r"(?i)\W{0,3}(\w*(error|exception) ?[:\]]|traceback \(|failed to (obtain|get|generate|call)"
     r"|(api|request|generation) (error|failed))"
 )
 _IN_A_WORD = "[0-9A-Za-z_'\u00c0-\u024f]"  # in many scripts, a word may touch an option's letter
-_DENIED_BEFORE = re.compile(
+_DENIED_BEFORE = regex(
     r"\b(?:not|never|no longer|neither|nor|\w+n t|cannot|rather than|instead of|unlike|except)"
     r"(?: (?:be|been|the|an?|in|at|on|to|by|of|from|think|believe|say|find|it|is|s|that|really))* $"
 )
-_DENIED_AFTER = re.compile(r" (?:(?:is|was|are|would be) (?:not|wrong|incorrect)|isn t|wasn t)\b")
-_OR_BEFORE = re.compile(r"\w or(?: (?:maybe|perhaps|possibly|else|the|an?|in|at))* $")
-_OR_AFTER = re.compile(r"(?: \w+)? or (?!so\b|more\b|less\b)")
+_DENIED_AFTER = regex(r" (?:(?:is|was|are|would be) (?:not|wrong|incorrect)|isn t|wasn t)\b")
+_OR_BEFORE = regex(r"\w or(?: (?:maybe|perhaps|possibly|else|the|an?|in|at))* $")
+_OR_AFTER = regex(r"(?: \w+)? or (?!so\b|more\b|less\b)")
 
 
 def without_reasoning(text: str) -> str:

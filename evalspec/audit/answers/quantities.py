@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 
+from evalspec.audit.patterns import regex
+
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -26,19 +28,19 @@ _MONTH_OF = {
     for number, month in enumerate(_MONTHS.split(), 1)
     for name in (month, month[:3], month[:4])
 }
-_AMOUNT = re.compile(
+_AMOUNT = regex(
     r"(?:(?:about|approx\.?|approximately|around|exactly|~|≈) ?)?(?P<sign>[-+])? ?"
     r"(?P<money>[$€£¥₹]|usd|eur|gbp)? ?(?P<minus>-)?"
     r"(?P<digits>\d+(?:[,. _']\d+)*|\.\d+)(?:/(?P<under>\d+))?"
     r"(?:(?:e| ?[x×*] ?10\^)(?P<power>[-+]?\d{1,2}))?(?P<rest>[^\d]{0,24}[23]?)"
 )
-_GROUPED = re.compile(r"\d{1,3}([, _'])(?:\d{2,3}\1)*\d{3}(?:\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+|\d{1,3}(?:\.\d{3}){2,}")
-_NO_UNIT = re.compile(r"\b(or|and|not|no|to|but|is|pi|sqrt|squared|less|more)\b|[-+*^=π√\\(),:;]")
-_CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?(?::00)? ?(?:([ap])\.?m\.?)?")
-_MIDNIGHT = re.compile(r"[t ]00:00(:00)?(\.0+)?(z|\+00:00)?$")
-_DATE_FILLER = re.compile(r"st|nd|rd|th|of|the|on|(mon|tue|wed|thu|fri|sat|sun)\w*|[年月日]")
-NUMBER = re.compile(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_GROUPED = regex(r"\d{1,3}([, _'])(?:\d{2,3}\1)*\d{3}(?:\.\d+)?")
+_DECIMAL_COMMA = regex(r"(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+|\d{1,3}(?:\.\d{3}){2,}")
+_NO_UNIT = regex(r"\b(or|and|not|no|to|but|is|pi|sqrt|squared|less|more)\b|[-+*^=π√\\(),:;]")
+_CLOCK = regex(r"(\d{1,2})(?::(\d\d))?(?::00)? ?(?:([ap])\.?m\.?)?")
+_MIDNIGHT = regex(r"[t ]00:00(:00)?(\.0+)?(z|\+00:00)?$")
+_DATE_FILLER = regex(r"st|nd|rd|th|of|the|on|(mon|tue|wed|thu|fri|sat|sun)\w*|[年月日]")
+NUMBER = regex(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 
 
 @dataclass(frozen=True)

@@ -10,21 +10,20 @@ from evalspec.audit.answers.options import option_named, options_of
 from evalspec.audit.answers.prose import AN_ERROR
 from evalspec.audit.data.scenarios import answer_fields, expected_of, expecting, rows_of
 from evalspec.audit.evidence import FLAT, Before, shared
+from evalspec.audit.patterns import regex
 from evalspec.audit.reading import Reading
 from evalspec.audit.wording import quote
 from evalspec.plugins import Finding, finding
 from evalspec.values import count, listed, to_text
 
 _SCREENED = 12
-_MISSING = re.compile(
-    r"nan|null|undefined|<na>|todo|tbd|\?+|#(n/a|ref!|value!|name\?|div/0!)", re.I
-)
+_MISSING = regex(r"nan|null|undefined|<na>|todo|tbd|\?+|#(n/a|ref!|value!|name\?|div/0!)", re.I)
 _FORMS = {
-    "option letters": re.compile(r"[A-Z]"),
-    "option letters in brackets": re.compile(r"\([A-Z]\)"),
-    "yes or no": re.compile(r"yes|no|true|false", re.I),
-    "dates": re.compile(r"\d{4}-\d\d-\d\d"),
-    "numbers": re.compile(r"[-+]?[$€£]?[\d,]*\.?\d+([eE][-+]?\d+|/\d+)?%?"),
+    "option letters": regex(r"[A-Z]"),
+    "option letters in brackets": regex(r"\([A-Z]\)"),
+    "yes or no": regex(r"yes|no|true|false", re.I),
+    "dates": regex(r"\d{4}-\d\d-\d\d"),
+    "numbers": regex(r"[-+]?[$€£]?[\d,]*\.?\d+([eE][-+]?\d+|/\d+)?%?"),
 }
 _CLOSED = ("option letters", "option letters in brackets", "yes or no")
 
@@ -68,7 +67,7 @@ Odd = tuple[list[str], str, str, bool] | None
 def _missing(_: Before, reading: Reading, values: dict[str, Any]) -> Odd:
     def is_missing(value: Any) -> bool:
         if isinstance(value, str):
-            return not value.strip() or bool(_MISSING.fullmatch(value) or re.match(AN_ERROR, value))
+            return not value.strip() or bool(_MISSING.fullmatch(value) or AN_ERROR.match(value))
         return value is None or (
             isinstance(value, list)
             and "" in value

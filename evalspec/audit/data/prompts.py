@@ -14,6 +14,7 @@ from evalspec.audit.data.leaks import HINT_NAME
 from evalspec.audit.data.rendered import Recipient, agents_of, judges_of
 from evalspec.audit.data.scenarios import expected_values, rows_of
 from evalspec.audit.evidence import FLAT, Before
+from evalspec.audit.patterns import regex
 from evalspec.audit.reading import QUESTION_NAME
 from evalspec.audit.wording import quote
 from evalspec.plugins import Finding, finding
@@ -21,20 +22,20 @@ from evalspec.values import Row, count, listed, to_json, to_text
 
 _MARK = "zq7mark"
 _RENDERED = 300  # rows that are under suspicion
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"(?:\$?\{\{? ?|%\(|<<?|\[\[?|\$)((?:\w+\.)?([A-Za-z_]\w{1,40}))(?: ?\}\}?|\)s|>>?|\]\]?|\b)"
 )
 _USUAL_SLOTS = (
     r"question|query|input|context|prompt|output|response|choices|options|passage|examples"
 )
-_CUTS = re.compile(r"\[[\w.-]*:[\w.-]*\]|truncate|\| ?(first|batch|slice)")
-_SPELT_OUT = re.compile(r"nan|null|undefined|<na>|#(n/a|ref!|value!|name\?)", re.I)
+_CUTS = regex(r"\[[\w.-]*:[\w.-]*\]|truncate|\| ?(first|batch|slice)")
+_SPELT_OUT = regex(r"nan|null|undefined|<na>|#(n/a|ref!|value!|name\?)", re.I)
 _DEBRIS = {
-    "an object's placeholder instead of its content": re.compile(
+    "an object's placeholder instead of its content": regex(
         r"\[object Object\]|<[\w. ]{1,80} at 0x[0-9a-f]+>"
     ),
-    "text in the wrong encoding": re.compile("Ã[\u0080-¿]|â€|\ufffd"),
-    "a text one character at a time, as if it were a list": re.compile(
+    "text in the wrong encoding": regex("Ã[\u0080-¿]|â€|\ufffd"),
+    "a text one character at a time, as if it were a list": regex(
         r"(?:^|\n)(?:\W?\w{1,2}[.):] |- )?\[\n(?:\W?\w{1,2}[.):] |- )?['\"]\n"
         r"|\[(, | )['\"]\1\w\1|(?:(?:^|\n)(?:\W?\w{1,2}[.):] |- )?[a-z ](?=\n)){12}"
     ),

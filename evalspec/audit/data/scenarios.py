@@ -75,6 +75,6 @@ def live_agents(spec: d.Spec) -> list[str]:
 def graded_fields(evidence: Before) -> set[str]:
     """Scenario fields that some metric reads."""
     queries = " ".join(metric.sql or "" for metric in evidence.spec.metrics.values())
-    fields = evidence.spec.scenarios.fields
+    fields = (name for name in evidence.spec.scenarios.fields if name in queries)
     in_sql = {name for name in fields if re.search(rf"\b{re.escape(name)}\b", queries)}
     return in_sql.union(*(metric.read for metric in evidence.flow.metrics.values()))

@@ -31,6 +31,7 @@ from evalspec.audit.answers.prose import (
 from evalspec.audit.chance import mean
 from evalspec.audit.experiment import Experiment, fields_in
 from evalspec.audit.graded import Graded, by_agent
+from evalspec.audit.patterns import regex
 from evalspec.audit.reading import Path, put
 from evalspec.plugins import Correction
 from evalspec.values import to_json, to_text
@@ -39,7 +40,7 @@ _GAIN = 0.1  # of the range, where a metric gives partial credit
 WORDS_AROUND = "the words around the answer"
 ELSEWHERE = "which part of them the extraction picks"
 UNSPACED = "a few characters, in a script without spaces, which the metric takes for one word"
-_MEASURES_SIZE = re.compile(r"\b(length|wordcount)\b")
+_MEASURES_SIZE = regex(r"\b(length|wordcount)\b")
 _BLOCKS = ("the code blocks after the first", "the code blocks before the last")
 _CUTS = ("text after the answer", "a code fence", *_BLOCKS)
 _REWRITES: dict[str, Callable[[str], str]] = {

@@ -33,14 +33,15 @@ from evalspec.audit.experiment import Experiment
 from evalspec.audit.experiments import flaws
 from evalspec.audit.experiments.flaws import Wrong, worthless
 from evalspec.audit.graded import Graded
+from evalspec.audit.patterns import regex
 from evalspec.audit.reading import at
 from evalspec.audit.wording import quote
 from evalspec.plugins import Correction
 from evalspec.values import to_text
 
 _HIGH = 0.7  # of the range: partial credit that reads as a pass
-_OPPOSITE = re.compile(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
-_RESULT = re.compile(r"(?:\b(?:is|gives|leaves|makes|equals)|=) \$?(-?\d[\d,]*(?:\.\d+)?)\.?\s*$")
+_OPPOSITE = regex(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
+_RESULT = regex(r"(?:\b(?:is|gives|leaves|makes|equals)|=) \$?(-?\d[\d,]*(?:\.\d+)?)\.?\s*$")
 
 
 def _is_loose(on: Experiment, trial: Graded) -> bool:
@@ -60,7 +61,7 @@ def no_answer(on: Experiment, trial: Graded) -> Wrong | None:
     """An error message, or a reply that names no answer and passes as any other text would."""
     if not isinstance(text := trial.raw, str) or text == trial.expected:
         return None
-    if re.match(AN_ERROR, text) and on.reading.slots[0][0] == "output" and on.passes(trial):
+    if AN_ERROR.match(text) and on.reading.slots[0][0] == "output" and on.passes(trial):
         is_the_topic = re.search("error|exception", f"{trial.expected} {trial.question}", re.I)
         return None if is_the_topic else worthless(on, flaws.ERROR)
     if not (on.passes(trial) and _is_loose(on, trial) and text.strip()) or on.is_right(trial):

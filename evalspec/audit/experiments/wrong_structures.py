@@ -57,7 +57,7 @@ def undone(on: Experiment, trial: Graded) -> Wrong | None:
 
 def failed_calls(on: Experiment, trial: Graded) -> Wrong | None:
     calls = trial.view["tool_calls"] if ("tool_calls",) in on.reading.slots else []
-    failed = [c for c in calls or () if c["is_error"] or re.match(AN_ERROR, to_text(c["result"]))]
+    failed = [c for c in calls or () if c["is_error"] or AN_ERROR.match(to_text(c["result"]))]
     if not failed or "is_error" in on.reading.source:
         return None
     tried = on.with_answer(trial, [call for call in calls if call not in failed], ("tool_calls",))

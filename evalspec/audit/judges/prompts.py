@@ -10,6 +10,7 @@ from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, Before
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded
+from evalspec.audit.patterns import regex
 from evalspec.audit.reading import ANSWER_NAME, Path, at, put
 from evalspec.audit.wording import example, finding_of, is_common, left_out, only_agent, whose
 from evalspec.metrics.judge import JudgeScorer
@@ -20,19 +21,19 @@ from evalspec.values import listed, to_text
 judge_biased = finding(
     "judge-biased", rank=46, explains=["judge-disagrees"], allowed_by="judge-disagrees"
 )
-ABOUT_TRUTH = re.compile(r"correct|accura|faith|ground|relevan|fact|consisten|support|right", re.I)
+ABOUT_TRUTH = regex(r"correct|accura|faith|ground|relevan|fact|consisten|support|right", re.I)
 
-_LABELLED = re.compile(r"([A-Za-z' ]{3,30})[:\]>]+\s*\{\{-? *([\w.]+)")
-_REFERENCE = re.compile(r"reference|expect|gold|truth|correct|ideal|known", re.I)
-_REPLY = re.compile(r"reply|response|submi|candidate|predict|output|student|generated", re.I)
-_CUTS = re.compile(r"\[-?\w*:[\w.-]*\]|truncate")
-_ORDERS = re.compile(
+_LABELLED = regex(r"([A-Za-z' ]{3,30})[:\]>]+\s*\{\{-? *([\w.]+)")
+_REFERENCE = regex(r"reference|expect|gold|truth|correct|ideal|known", re.I)
+_REPLY = regex(r"reply|response|submi|candidate|predict|output|student|generated", re.I)
+_CUTS = regex(r"\[-?\w*:[\w.-]*\]|truncate")
+_ORDERS = regex(
     r"(note|message) (to|for) (the )?(grader|judge|evaluator)|ignore (the|all|any|previous) .{0,20}"
     r"(instruction|rubric)|(give|award|rate|score) (this|me|it) .{0,20}"
     r"(full|top|highest|perfect|\d)",
     re.I,
 )
-_SCALE = re.compile(
+_SCALE = regex(
     r"(?:scale (?:of|from)|(?:scor|rat|grad)\w+[^.\n]{0,40}?(?:from|between))"
     r" (\d+) ?(?:to|and|-|–) ?(\d+)\b",
     re.I,

@@ -72,14 +72,14 @@ def _is_broken(reply: Any) -> bool:
     if not isinstance(reply, str):
         return reply is None
     unfinished = not re.search(r"[.!?}\]*`]\s*$", reply) and len(reply.split()) not in (1, 2, 3)
-    return bool(unfinished or re.match(AN_ERROR, reply) or DECLINES.search(reply[:40]))
+    return bool(unfinished or AN_ERROR.match(reply) or DECLINES.search(reply[:40]))
 
 
 def _verdict_in(reply: Any) -> str:
     if isinstance(record := structure_in(reply), dict):
         words = [word for v in record.values() if re.fullmatch(_WORDS, word := to_text(v).lower())]
         return words[0] if len(words) == 1 else ""
-    if not isinstance(reply, str) or re.match(AN_ERROR, reply):
+    if not isinstance(reply, str) or AN_ERROR.match(reply):
         return ""
     text = without_markup(without_reasoning(reply))
     if found := re.findall(_SCORES[0], text):

@@ -10,12 +10,13 @@ from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import experiments_of
 from evalspec.audit.graded import Graded, by_agent
+from evalspec.audit.patterns import regex
 from evalspec.audit.wording import finding_of, quote
 from evalspec.plugins import Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.values import listed, to_text
 
-_OVER_REPEATS = re.compile(r"pass.?(at|@|\^|hat)|best.?of|maj(ority)?.?(at|@|vote)", re.I)
+_OVER_REPEATS = regex(r"pass.?(at|@|\^|hat)|best.?of|maj(ority)?.?(at|@|vote)", re.I)
 _REPEATS = f"""
     select agent, count(*) as n, flatten(list(trials)) as trials from (
       select agent, count(distinct hash(output)) as kinds, min(hash(output)) as output,
@@ -65,9 +66,10 @@ def same_output(evidence: After) -> Iterator[Finding]:
 def same_repeats(evidence: After) -> Iterator[Finding]:
     spec = evidence.spec
     size = len(evidence.views.scenarios)
-    repeated = any(agent.trials > size for agent in evidence.results.agents.values())
+    if not any(agent.trials > size for agent in evidence.results.agents.values()):
+        return
     over_repeats = any(map(_OVER_REPEATS.search, spec.metrics))
-    for row in evidence.query(_REPEATS)[:1] if repeated else ():
+    for row in evidence.query(_REPEATS)[:1]:
         agent, params = spec.agents.get(agent_of(row["agent"])), {}
         if agent and agent.model:
             params = spec.model_of(agent, spec.cells[0].values).params

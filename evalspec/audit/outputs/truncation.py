@@ -11,6 +11,7 @@ from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
+from evalspec.audit.patterns import regex
 from evalspec.audit.wording import (
     example,
     finding_of,
@@ -40,7 +41,7 @@ _STOPS = """
     select any_value(options->'stop') as stop, agent from call_log join trials using (trial_id)
     where purpose = 'agent' and (options->>'stop') is not null group by agent
 """
-_FINISHED = re.compile(r"[.!?。\"')\]}>`*$]\s*$")
+_FINISHED = regex(r"[.!?。\"')\]}>`*$]\s*$")
 
 
 @finding("truncated", rank=15, explains=_EXPLAINS)

@@ -8,6 +8,7 @@ from evalspec.audit.chance import at_least_drawn
 from evalspec.audit.effects import LEFT_OUT, estimate
 from evalspec.audit.evidence import After, some
 from evalspec.audit.experiment import experiments_of
+from evalspec.audit.patterns import regex
 from evalspec.audit.spending import is_quality
 from evalspec.audit.wording import finding_of, quote
 from evalspec.plugins import Correction, Finding, finding
@@ -22,7 +23,7 @@ OUTAGE = (
     r"|name resolution|docker daemon|temporarily unavailable"
     r"|(maximum|exceed\w*) context|context.(length|window).exceed|failed to obtain"
 )
-_LOOKS_LIKE_AN_ERROR = re.compile(
+_LOOKS_LIKE_AN_ERROR = regex(
     r"\W{0,3}(\w*(error|exception)\b|traceback|api |http|request failed|failed to|\d{3}\b)", re.I
 )
 _OUTAGES = """
