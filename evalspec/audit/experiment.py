@@ -18,7 +18,7 @@ from evalspec.audit.reading import Path, Reading, put, readings_of
 from evalspec.audit.spending import is_quality
 from evalspec.plugins import Correction
 from evalspec.spec.templates import Scope
-from evalspec.values import Row, to_text
+from evalspec.values import Row, to_json, to_text
 
 SAMPLE = 160
 """Trials that every check looks at, though never fewer than 30 scenarios."""
@@ -39,6 +39,10 @@ _CHOSEN = """
         window earlier as (order by md5(scenario_id))
       ) where (trials <= {most} or place <= 30) and size <= {size}
     )
+"""
+_SCORES = """
+    select trial_id, metric, value, detail from scores
+    where value is not null and trial_id in (select unnest($ids::json::varchar[]))
 """
 Hit = TypeVar("Hit")
 
@@ -323,16 +327,11 @@ def _trials(evidence: After, most: int) -> list[tuple[Row, Scope, dict[str, tupl
     condition = _CHOSEN.format(
         most=most, repeats=2 if most == SAMPLE else most, size=_MAX_CHARACTERS
     )
-    scores: dict[str, dict[str, tuple[float, Any]]] = {}
-    for row in evidence.query(
-        "select trial_id, metric, value, detail from scores where value is not null "
-        f"and trial_id in (select trial_id from trials as t where {condition})"
-    ):
-        scores.setdefault(row["trial_id"], {})[row["metric"]] = row["value"], row["detail"]
-    found = [
-        (r, view, scores.get(r["trial_id"], {})) for r, view in evidence.views.where(condition)
-    ]
-    return sorted(found, key=lambda item: item[0]["trial_id"].rjust(30))
+    trials = sorted(evidence.views.where(condition), key=lambda one: one[0]["trial_id"].rjust(30))
+    scores: dict[str, dict[str, tuple[float, Any]]] = {row["trial_id"]: {} for row, _ in trials}
+    for row in evidence.query(_SCORES, ids=to_json(list(scores))):
+        scores[row["trial_id"]][row["metric"]] = row["value"], row["detail"]
+    return [(row, view, scores[row["trial_id"]]) for row, view in trials]
 
 
 @shared

@@ -20,15 +20,19 @@ _MOST = 0.8
 _FILLERS = ("N/A", "None", "null", "nan")
 
 # An output is empty if nothing is left of it but keys, nulls, punctuation and white space.
-_IDLE = rf"""
+_EMPTY = r"""output is null or (length(output) < 500 and regexp_full_match(
+    output::varchar, '(?:"[^"]*":|[][{},]|null|"(?:\s|\\[nrt])*"|\s)*'))"""
+_SHORT = "quantile_disc(tokens, 0.75) / 20"
+_ANY_IDLE = f"""
+    select 1 from trials where status = 'ok' group by agent
+    having bool_or({_EMPTY}) or min(tokens) < {_SHORT}
+"""
+_IDLE = f"""
     with judged as (
-      select trial_id, agent, tokens, case
-        when output is null or (length(output) < 500 and regexp_full_match(
-          output::varchar, '(?:"[^"]*":|[][{{}},]|null|"(?:\s|\\[nrt])*"|\s)*')) then 'empty'
-        when tokens < usual / 20 then 'short' end as idle
+      select trial_id, agent, tokens,
+        case when {_EMPTY} then 'empty' when tokens < short then 'short' end as idle
       from trials join (
-        select agent, quantile_disc(tokens, 0.75) as usual
-        from trials where status = 'ok' group by agent
+        select agent, {_SHORT} as short from trials where status = 'ok' group by agent
       ) using (agent)
       where status = 'ok'
     )
@@ -51,7 +55,7 @@ _WORDLESS = """
 @finding("rewards-nothing", rank=44, explains=["constant", "ignores-scenario", "one-sided"])
 def rewards_idle_trials(evidence: After) -> Iterator[Finding]:
     rules = [rule for rule in evidence.rules if is_quality(rule) and rule.range]
-    if not rules:
+    if not rules or not evidence.query(_ANY_IDLE):
         return
     names = [rule.name for rule in rules]
     ends = {"best": [rule.best for rule in rules], "worst": [rule.worst for rule in rules]}

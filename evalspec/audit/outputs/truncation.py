@@ -25,6 +25,7 @@ from evalspec.plugins import Finding, finding
 from evalspec.values import listed, to_text
 
 _EXPLAINS = ["constant", *FLAT]
+_CUT_OFF = "purpose = 'agent' and (response->>'finish_reason') in ('length', 'max_tokens')"
 _AT_THE_LIMIT = f"""
     select agent, count(*) as n, max(cap) as cap, {some()} as trials,
       first(said order by lpad(trial_id, 20, ' ')) as said,
@@ -32,9 +33,7 @@ _AT_THE_LIMIT = f"""
     from trials join (
       select trial_id, any_value(response->>'content') as said,
         max(coalesce(options->>'max_tokens', options->>'max_completion_tokens')) as cap
-      from call_log
-      where purpose = 'agent' and (response->>'finish_reason') in ('length', 'max_tokens')
-      group by all
+      from call_log where {_CUT_OFF} group by all
     ) using (trial_id) group by all order by n desc, agent
 """
 _STOPS = """
@@ -47,7 +46,9 @@ _FINISHED = regex(r"[.!?。\"')\]}>`*$]\s*$")
 @finding("truncated", rank=15, explains=_EXPLAINS)
 def at_the_token_limit(evidence: After) -> Iterator[Finding]:
     primary = evidence.scoring.compare.primary
-    if not primary or not (rows := evidence.query(_AT_THE_LIMIT)):
+    if not primary or not evidence.query(f"select 1 from call_log where {_CUT_OFF} limit 1"):
+        return
+    if not (rows := evidence.query(_AT_THE_LIMIT)):
         return
     sizes = {row["agent"]: evidence.results.agents[row["agent"]].trials for row in rows}
     counts = listed(

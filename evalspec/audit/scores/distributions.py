@@ -18,6 +18,9 @@ _ALIVE = 0.25
 _FEW_SLICES = 6
 _CEILING = 20  # pairs of agent and scenario, all at the best score
 
+_ANY_FLAT = """
+    select 1 from scores where status = 'ok' group by metric, agent having min(value) = max(value)
+"""
 _EXTREMES = f"""
     select metric, agent, min(value) as least, max(value) as most, count(*) as n,
       count(distinct scenario_id) as scenarios, {some()} as trials
@@ -27,7 +30,8 @@ _EXTREMES = f"""
 
 @shared
 def _extreme_rows(evidence: After) -> list[dict[str, Any]]:
-    return evidence.query(_EXTREMES)
+    """None unless some agent has only one score on some metric, as both checks require."""
+    return evidence.query(_EXTREMES) if evidence.query(_ANY_FLAT) else []
 
 
 def _extremes(evidence: After) -> Iterator[tuple[Rule, list[dict[str, Any]]]]:

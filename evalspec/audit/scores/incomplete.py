@@ -12,6 +12,8 @@ from evalspec.values import count, listed, shorten
 
 @finding("unmetered", rank=72)
 def unmetered(evidence: After) -> Iterator[Finding]:
+    if not any(agent.unmetered for agent in evidence.results.agents.values()):
+        return
     silent = []
     for row in evidence.query(
         f"select agent, count(*) as n, bool_or(status = 'failed') as failed, {some()} as trials "
@@ -44,6 +46,8 @@ def unmetered(evidence: After) -> Iterator[Finding]:
 
 @finding("unconverged", rank=68)
 def unconverged(evidence: After) -> Iterator[Finding]:
+    if not evidence.query("select 1 from steps where not converged limit 1"):
+        return
     for row in evidence.query(
         f"""
         select agent, name, count(*) as n, {some()} as trials, mode(problem) as problem from (

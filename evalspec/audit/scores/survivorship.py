@@ -15,7 +15,7 @@ from evalspec.plugins import Correction, Finding, finding
 from evalspec.store.schema import literal
 from evalspec.values import Row, listed, shorten
 
-OUTAGE = (
+_OUTAGE = (
     r"rate.?limit|too many requests|(error|status|http|code)\W{0,9}(401|408|429|50[0-4]|529)\b"
     r"|service.?unavailable|bad gateway|gateway time|overloaded|internal.?server.?error"
     r"|connection.?(error|refused|reset|aborted|closed|timed)|(read|connect|api).?time.?out"
@@ -26,11 +26,11 @@ OUTAGE = (
 _LOOKS_LIKE_AN_ERROR = regex(
     r"\W{0,3}(\w*(error|exception)\b|traceback|api |http|request failed|failed to|\d{3}\b)", re.I
 )
-_OUTAGES = """
+_NAMES_AN_OUTAGE = f"regexp_matches(left(coalesce(reason, output::varchar), 300), '{_OUTAGE}', 'i')"
+_OUTAGES = f"""
     select trial_id, agent, scenario_id, t.status, coalesce(reason, output->>'$') as said
     from trials as t join scores using (trial_id, agent, scenario_id)
-    where metric = $metric and value = $worst and t.status != 'error'
-      and regexp_matches(left(coalesce(reason, output::varchar), 300), $pattern, 'i')
+    where metric = $metric and value = $worst and t.status != 'error' and {_NAMES_AN_OUTAGE}
     order by lpad(trial_id, 20, ' ')
 """
 _BLANKS = f"""
@@ -50,7 +50,9 @@ _QUOTE = "Quote the figure that counts them"
 @finding("survivorship", rank=30, explains=["unscored"])
 def blamed_for_outages(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence)[:1]:
-        found = evidence.query(_OUTAGES, metric=on.name, worst=on.worst, pattern=OUTAGE)
+        if not evidence.query(f"select 1 from trials where {_NAMES_AN_OUTAGE} limit 1"):
+            continue
+        found = evidence.query(_OUTAGES, metric=on.name, worst=on.worst)
         rows = [
             r for r in found if r["status"] == "failed" or _LOOKS_LIKE_AN_ERROR.match(r["said"])
         ]
@@ -136,6 +138,8 @@ def _escapes(rows: list[Row], primary: bool) -> bool:
 
 @finding("survivorship", rank=30)
 def survivorship(evidence: After) -> Iterator[Finding]:
+    if not any(agent.failed for agent in evidence.results.agents.values()):
+        return
     failures = f"select agent, {some()} as trials from trials where status = 'failed' group by all"
     for row in evidence.query(f"{failures} order by agent"):
         agent, result = row["agent"], evidence.results.agents[row["agent"]]

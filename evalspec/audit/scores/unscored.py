@@ -25,6 +25,9 @@ _UNSCORED = f"""
 
 @finding("unscored", rank=26)
 def unscored(evidence: After) -> Iterator[Finding]:
+    summaries = (s for agent in evidence.results.agents.values() for s in agent.metrics.values())
+    if all(summary.scored == summary.trials for summary in summaries):
+        return
     rows, broken = evidence.query(_UNSCORED), dict[str, Finding]()
     for rule in evidence.rules:
         covered = summaries_of(evidence, rule)
