@@ -1,31 +1,13 @@
 """Which metrics the audit could not experiment on, so that no warning is not taken for health."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from evalspec.audit.evidence import After
-from evalspec.audit.experiment import experiments_of
 from evalspec.audit.spending import is_quality
 from evalspec.compare.scoring import Scoring
-from evalspec.plugins import Finding, finding
+from evalspec.plugins import Finding
 from evalspec.values import listed
 
 _WHY = {"judge": "judged: see `evalspec audit --judge`", "sql": "SQL", "imported": "imported"}
-
-
-@finding("unexamined", rank=100)
-def unexamined(evidence: After) -> Iterator[Finding]:
-    """Its rank makes it the last check to run, when the others have used the metric's time."""
-    slow = [on for on in experiments_of(evidence) if on.too_slow and not on.reading.metric.judge]
-    if slow:
-        tried = "only some" if any(on.probes for on in slow) else "no"
-        yield Finding(
-            f"{listed(on.name for on in slow)} had {tried} experiments, being slow or "
-            f"running code. "
-            "Give such a metric `examples` that must pass and fail.",
-            metric=slow[0].name,
-            also=tuple(on.name for on in slow[1:]),
-            severity="note",
-        )
 
 
 def not_examined(scoring: Scoring, findings: Iterable[Finding], judged: bool = False) -> str:

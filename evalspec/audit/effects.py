@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, shared
@@ -16,8 +17,7 @@ Means = dict[str, dict[str, float]]
 """By agent and scenario."""
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     effect: Effect
     sentence: str
     changes_verdict: bool

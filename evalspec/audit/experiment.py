@@ -247,7 +247,7 @@ class Experiment:
         """One trial of each scenario in the sample."""
         return list({trial.scenario_id: trial for trial in self.sample}.values())
 
-    @property
+    @cached_property
     def has_labels(self) -> bool:
         """Whether the expected values are a few that come up again and again."""
         return 0 < len(self.pool) <= min(MAX_LABELS, len(self.scenarios) / 3)

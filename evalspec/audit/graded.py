@@ -32,7 +32,7 @@ class Graded:
         scenario: Row = self.view["scenario"]
         return scenario
 
-    @property
+    @cached_property
     def raw(self) -> Any:
         """The part of the trial that the metric reads, before any extraction."""
         return at(self.view, self.reading.slots[0])

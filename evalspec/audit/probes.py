@@ -28,7 +28,7 @@ _PARSERS = ("regex_findall", "from_json", "int", "float", "wordcount")
 class Probes:
     def __init__(self, spec: Spec, folders: Folders) -> None:
         self.spec, self.folders = spec, folders
-        self._dry_run = DryRun(spec)
+        self.dry_run = DryRun(spec)
         self._played: dict[tuple[str, int, bool], Trace] = {}
         ids = list(spec.scenarios.rows)
         self.scenario_ids = random.Random(0).sample(ids, min(len(ids), 200))
@@ -84,7 +84,7 @@ class Probes:
             )
             known = self._known(trial.scenario, seed)
             mishaps = _MISHAPS if seed % 4 == 1 and not hollow else 0.0
-            outcome, _ = await self._dry_run.play(trial, known, seed, None, hollow, mishaps)
+            outcome, _ = await self.dry_run.play(trial, known, seed, None, hollow, mishaps)
             self._played[agent, seed, hollow] = outcome
         return self._played[agent, seed, hollow]
 

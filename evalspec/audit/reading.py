@@ -48,8 +48,11 @@ class Reading:
     @cached_property
     def slots(self) -> list[Path]:
         """The parts of a trial that it reads, such as `("output", "answer")`."""
-        scoring = [t for t in self.metric.templates if t is not self.metric.when]
-        return list(dict.fromkeys(paths_in(scoring, _WORK))) or [("output",)]
+        return list(dict.fromkeys(paths_in(self._scoring, _WORK))) or [("output",)]
+
+    @property
+    def _scoring(self) -> list[Template]:
+        return [t for t in self.metric.templates if t is not self.metric.when]
 
     @cached_property
     def expected_paths(self) -> list[Path]:
@@ -57,9 +60,7 @@ class Reading:
         declared, side = self.spec.scenarios.expected, self._sides[1]
         if self.metric.imported:
             return [("scenario", name) for name in sorted(declared)]
-        scoring = (
-            [side] if side else [t for t in self.metric.templates if t is not self.metric.when]
-        )
+        scoring = [side] if side else self._scoring
         read = [path for path in dict.fromkeys(paths_in(scoring, {"scenario"})) if path[1:]]
         if side and len(read) == 1:
             return read
@@ -73,7 +74,7 @@ class Reading:
         looks_so = QUESTION_NAME.search(name) or PASSAGE_NAME.search(name)
         return bool(not self.flow.inputs and looks_so and not ANSWER_NAME.search(name))
 
-    @property
+    @cached_property
     def fields(self) -> set[str]:
         return {path[1] for path in self.expected_paths}
 
@@ -81,10 +82,8 @@ class Reading:
     def asked(self) -> list[str]:
         """The fields of a scenario that agents were given, or may have been."""
         scenarios = self.spec.scenarios
-        unsent = {*self.fields, scenarios.id_field}
-        return [
-            name for name in scenarios.fields if name in given_fields(self.spec, self.flow) - unsent
-        ]
+        given = given_fields(self.spec, self.flow) - self.fields - {scenarios.id_field}
+        return [name for name in scenarios.fields if name in given]
 
     @cached_property
     def arguments(self) -> tuple[str | None, str | None]:
@@ -157,9 +156,13 @@ class Reading:
         side = self._sides[0]
         return _rendered(side, view) if side else at(view, self.slots[0])
 
-    @property
+    @cached_property
     def source(self) -> str:
         return " ".join(part.source for t in self.metric.templates for part in t.snippets)
+
+    @cached_property
+    def measures_size(self) -> bool:
+        return bool(re.search(r"\b(length|wordcount)\b", self.source))
 
 
 def given_fields(spec: Spec, flow: Flow) -> frozenset[str]:
@@ -188,9 +191,7 @@ def _rendered(template: Template, view: Scope) -> Any:
 
 def _compared(whole: Snippet) -> Iterator[tuple[Snippet, Snippet]]:
     """The sides, answer first, of each test of a trial against its scenario."""
-    if whole.expression(whole.tree) is None and list(
-        whole.tree.find_all((nodes.Assign, nodes.For))
-    ):
+    if whole.expression(whole.tree) is None and whole.tree.find((nodes.Assign, nodes.For)):
         return
     own = asdict(whole)
     for number, test in enumerate(whole.tree.find_all(nodes.Compare)):

@@ -4,8 +4,8 @@ Nothing that it says is kept unless the quotes that it gives are really in the t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, zip_longest
+from typing import NamedTuple
 
 from evalspec.audit.spending import is_quality
 from evalspec.audit.wording import quote
@@ -60,8 +60,7 @@ _PROMPTS = """
 """
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(NamedTuple):
     """One call, about one metric."""
 
     metric: str

@@ -17,6 +17,7 @@ IDENTICAL = "nothing"
 LONGEST = 20_000
 """Characters of one text that the experiments look at."""
 
+_SCALARS = (str, int, float)
 _LOOKALIKES = str.maketrans(
     "\u2018\u2019\u201a\u201c\u201d\u201e\u2013\u2014\u2212\u2010\u2011\u2044",
     "'''" + '"""' + "-----/",
@@ -129,13 +130,15 @@ def key_of(value: Any) -> str:
 
 
 def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
     if isinstance(value, list | dict):
         return all(map(is_blank, value.values() if isinstance(value, dict) else value))
-    return value is None or (isinstance(value, str) and not value.strip())
+    return value is None
 
 
 def is_scalar(value: Any) -> bool:
-    return isinstance(value, str | int | float)
+    return isinstance(value, _SCALARS)
 
 
 def structure_in(value: Any) -> Any:

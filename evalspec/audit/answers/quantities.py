@@ -1,8 +1,8 @@
 """Numbers, dates and times, however they are written."""
 
 import re
-from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from evalspec.audit.patterns import regex
 
@@ -43,8 +43,7 @@ _DATE_FILLER = regex(r"st|nd|rd|th|of|the|on|(mon|tue|wed|thu|fri|sat|sun)\w*|[å
 NUMBER = regex(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 
 
-@dataclass(frozen=True)
-class Amount:
+class Amount(NamedTuple):
     value: Fraction
     unit: str = ""
     decimals: int = 0

@@ -31,12 +31,12 @@ _CLOSED = ("option letters", "option letters in brackets", "yes or no")
 @finding("odd-expected", stage="before", rank=10, explains=["unscored", "constant", *FLAT])
 def odd_expected(evidence: Before) -> Iterator[Finding]:
     for reading, values in _comparable(evidence):
-        seen = set[str]()
+        left = values
         for look in (_missing, _not_an_option, _twice_an_option, _of_another_form):
-            left = {key: value for key, value in values.items() if key not in seen}
             if len(left) >= 5 and (found := look(evidence, reading, left)):
                 keys, what, advice, weighty = found
-                seen.update(keys)
+                seen = set(keys)
+                left = {key: value for key, value in left.items() if key not in seen}
                 shown = "; ".join(f"{key} expects {quote(values[key])}" for key in keys[:3])
                 yield Finding(
                     f"In {len(keys):,} of {count(len(values), 'scenario')}, the expected value of "
@@ -51,11 +51,12 @@ def _comparable(evidence: Before) -> Iterator[tuple[Reading, dict[str, Any]]]:
     """Expected values that should be alike. An import has unlike tasks, and tests with none."""
     rows = rows_of(evidence)
     for number, reading in enumerate(expecting(evidence)):
+        if not reading.metric.imported:
+            yield reading, expected_of(evidence, number)
+            continue
         tasks: dict[str, dict[str, Any]] = {}
         for key, value in expected_of(evidence, number).items():
-            if not reading.metric.imported:
-                tasks.setdefault("", {})[key] = value
-            elif value is not None:
+            if value is not None:
                 task = rows[key].get("task") if evidence.spec.compare.slices else ""
                 tasks.setdefault(to_text(task), {})[key] = value
         yield from ((reading, values) for values in tasks.values())
@@ -120,10 +121,10 @@ def _not_an_option(evidence: Before, _: Reading, values: dict[str, Any]) -> Odd:
 
 
 def _twice_an_option(evidence: Before, _: Reading, values: dict[str, Any]) -> Odd:
-    options, odd = _options(evidence), []
-    for key, value in values.items():
-        if len(set(own := options.get(key, []))) < len(own) and value not in own:
-            right = option_named(value, own)
+    odd = []
+    for key, own in _options(evidence).items():
+        if key in values and len(set(own)) < len(own) and values[key] not in own:
+            right = option_named(values[key], own)
             odd += [key] if right is not None and own.count(own[right]) > 1 else []
     advice = "The other letter is as right, and fails. Make the options distinct."
     weighty = len(odd) >= max(2, 0.03 * len(values))
@@ -131,18 +132,19 @@ def _twice_an_option(evidence: Before, _: Reading, values: dict[str, Any]) -> Od
 
 
 def _form_of(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return "lists" if isinstance(value, list) else "mappings"
+    if isinstance(value, list):
+        return "lists"
+    if isinstance(value, dict):
+        return "mappings"
     text = to_text(value).strip()
-    return next((name for name, form in _FORMS.items() if form.fullmatch(text)), "")
+    for name, form in _FORMS.items():
+        if form.fullmatch(text):
+            return name
+    return ""
 
 
 def _of_another_form(_: Before, __: Reading, values: dict[str, Any]) -> Odd:
-    known: dict[Any, str] = {}
-    forms = {
-        key: known.get(v) or known.setdefault(v, _form_of(v)) if isinstance(v, str) else _form_of(v)
-        for key, v in values.items()
-    }
+    forms = {key: _form_of(value) for key, value in values.items()}
     ((usual, n),) = Counter(forms.values()).most_common(1)
     odd = [key for key, form in forms.items() if form != usual]
     if not usual or not odd or n < (0.7 if usual in _CLOSED[:2] else 0.85) * len(values):

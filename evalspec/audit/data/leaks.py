@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from functools import cache
 from typing import Any
 
 from evalspec.analysis.shapes import scenario_fields
@@ -90,9 +91,16 @@ def holds(text: str, wanted: Any) -> bool:
 
 
 def _question(row: Row, agent: Recipient) -> str:
-    texts = {name: text for name in sorted(agent.fields) if isinstance(text := row.get(name), str)}
-    named = [text for name, text in texts.items() if QUESTION_NAME.search(name)]
-    return max(named or texts.values(), key=len, default="").strip()
+    """The longest text among its fields that are named like a question, or else among all."""
+    for names in _likeliest_first(agent.fields):
+        if texts := [text for name in names if isinstance(text := row.get(name), str)]:
+            return max(texts, key=len).strip()
+    return ""
+
+
+@cache
+def _likeliest_first(fields: frozenset[str]) -> tuple[list[str], list[str]]:
+    return sorted(filter(QUESTION_NAME.search, fields)), sorted(fields)
 
 
 async def _in_examples(evidence: Before, agent: Recipient, values: dict[str, Any]) -> list[str]:

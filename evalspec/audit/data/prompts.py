@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalspec.analysis.samples import leaves
 from evalspec.audit.answers.forms import is_blank, is_scalar
@@ -42,8 +41,7 @@ _DEBRIS = {
 }
 
 
-@dataclass(frozen=True)
-class Break:
+class Break(NamedTuple):
     shows: str
     scenarios: list[str]
     excerpt: str
@@ -212,13 +210,13 @@ async def _empty_slot(evidence: Before, recipient: Recipient) -> Break | None:
         optional = HINT_NAME.search(name) or re.search(
             "history|extra|optional|system|tools|tags", name
         )
-        fault = Break(
+        return Break(
             f"has an empty slot for {name}",
             keys,
             _around(text, start, start) if text.strip() else "nothing",
             f"Fill it in or, if it is optional, print it under `{{% if scenario.{name} %}}`.",
+            weighty=rare and not optional,
         )
-        return fault if rare and not optional else replace(fault, weighty=False)
     return None
 
 

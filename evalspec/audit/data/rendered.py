@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalspec.agents.dry_run import DryRun
 from evalspec.analysis.samples import leaves
 from evalspec.audit.data.scenarios import live_agents
 from evalspec.audit.evidence import Before, shared
@@ -59,7 +58,7 @@ class Recipient:
                 return "\n".join(part for part in leaves(given) if isinstance(part, str))
             key = to_text(scenario.get(spec.scenarios.id_field))
             trial = Trial("probe", self.name, key, scenario, 1, self.cell.variant, self.cell.values)
-            _, mock = await _dry_run(self.evidence).play(trial, [REPLY], 0, REPLY, hollow=True)
+            _, mock = await self.evidence.probes.dry_run.play(trial, [REPLY], 0, REPLY, hollow=True)
             own = (call.messages for call in mock.requests if call.at.purpose == "agent")
             calls = ("\n".join(message.text for message in sent) for sent in own)
             return NEXT_CALL.join(dict.fromkeys(calls))
@@ -74,11 +73,6 @@ class _Anything(dict[str, Any]):
 
     def __missing__(self, _: str) -> "_Anything":
         return self
-
-
-@shared
-def _dry_run(evidence: Before) -> DryRun:
-    return DryRun(evidence.spec)
 
 
 @shared

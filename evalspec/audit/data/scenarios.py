@@ -33,10 +33,11 @@ def expected_of(evidence: Before, number: int) -> dict[str, Any]:
     reading, rows = expecting(evidence)[number], rows_of(evidence)
     when, spec = reading.metric.when, evidence.spec
     if reading.expects_a_field and not when:
-        return {key: at(row, reading.expected_paths[0][1:]) for key, row in rows.items()}
-    views = ((key, view_of(spec, row, {})) for key, row in rows.items())
+        path = reading.expected_paths[0][1:]
+        return {key: at(row, path) for key, row in rows.items()}
     if "sources" in reading.metric.names:
         return {}
+    views = ((key, view_of(spec, row, {})) for key, row in rows.items())
     return {key: reading.expected(view) for key, view in views if _applies(reading, view)}
 
 

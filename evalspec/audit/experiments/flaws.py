@@ -1,20 +1,18 @@
 """The ways in which a real output can be wrong and still get credit, each with its fix."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evalspec.audit.experiment import Experiment
 from evalspec.plugins import Correction
 
 
-@dataclass(frozen=True)
-class Flaw:
+class Flaw(NamedTuple):
     seen: str
     advice: str
     partial: bool = False  # whether a second metric is the usual way to catch it
 
 
-@dataclass(frozen=True)
-class Wrong:
+class Wrong(NamedTuple):
     flaw: Flaw
     correction: Correction
     shown: str = ""

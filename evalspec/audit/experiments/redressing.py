@@ -3,9 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalspec.audit.answers.forms import (
     FENCE,
@@ -31,7 +30,6 @@ from evalspec.audit.answers.prose import (
 from evalspec.audit.chance import mean
 from evalspec.audit.experiment import Experiment, fields_in
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import Path, put
 from evalspec.plugins import Correction
 from evalspec.values import to_json, to_text
@@ -40,7 +38,6 @@ _GAIN = 0.1  # of the range, where a metric gives partial credit
 WORDS_AROUND = "the words around the answer"
 ELSEWHERE = "which part of them the extraction picks"
 UNSPACED = "a few characters, in a script without spaces, which the metric takes for one word"
-_MEASURES_SIZE = regex(r"\b(length|wordcount)\b")
 _BLOCKS = ("the code blocks after the first", "the code blocks before the last")
 _CUTS = ("text after the answer", "a code fence", *_BLOCKS)
 _REWRITES: dict[str, Callable[[str], str]] = {
@@ -60,15 +57,14 @@ def _block(text: str, place: int) -> str:
     return blocks[place] if len(blocks) > 1 else text
 
 
-@dataclass(frozen=True)
-class Miss:
+class Miss(NamedTuple):
     way: str
     correction: Correction
 
 
-@dataclass
 class Redresser:
-    on: Experiment
+    def __init__(self, on: Experiment) -> None:
+        self.on = on
 
     def __call__(self, trial: Graded) -> Miss | None:
         if trial.raw == trial.expected == [] and self.on.merit(trial.score) <= 0:
@@ -106,7 +102,7 @@ class Redresser:
             if around == WORDS_AROUND and answer != raw and not is_blank(answer):
                 return ELSEWHERE
             return way if around == WORDS_AROUND and way != IDENTICAL else around
-        if not is_scalar(wanted) or _MEASURES_SIZE.search(self.on.reading.source):
+        if not is_scalar(wanted) or self.on.reading.measures_size:
             return None
         if trial.options and trial.means(trial.stated_in(raw), wanted):
             return WORDS_AROUND

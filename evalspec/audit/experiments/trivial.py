@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalspec.audit.answers.forms import is_blank, key_of
 from evalspec.audit.answers.options import option_named
@@ -25,8 +24,7 @@ _WELL_ABOVE = 0.25  # chance, as a share of the range
 Attempt = Callable[[Graded], float | None]
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     merits: dict[Graded, float]  # of one trial for each scenario
 
     @property

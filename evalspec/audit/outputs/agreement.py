@@ -208,13 +208,12 @@ def _agreed(on: Experiment) -> Finding | None:
     agents = list(by_agent(on.sample))
     if len(agents) < 2 or not on.is_binary or len({to_text(t.raw) for t in on.sample}) < 2:
         return None
-    trials = on.sample
     # Few agents, or few labels, often agree by chance, so there a handful is not worth a search.
-    if (len(agents) > 2 and not on.has_labels) or len(consensus(on, trials)) >= 0.1 * len(
-        on.scenarios
-    ):
-        trials = on.whole
-    if not (agreed := consensus(on, trials)):
+    trials = on.whole if len(agents) > 2 and not on.has_labels else on.sample
+    agreed = consensus(on, trials)
+    if trials is on.sample and len(agreed) >= 0.1 * len(on.scenarios):
+        trials, agreed = on.whole, consensus(on, on.whole)
+    if not agreed:
         return None
     size = len({trial.scenario_id for trial in trials})
     suspect, clue = _clue(on, [same[0] for same in agreed.values()])

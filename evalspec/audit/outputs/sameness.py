@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from evalspec.agents.earlier_run import RunAgent
 from evalspec.audit.design.confounds import models_of
 from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
@@ -41,6 +40,8 @@ def same_output(evidence: After) -> Iterator[Finding]:
     """Two agents that are one, through a shared cache, a copied file or an ignored setting."""
     if not any(c.wins == c.losses == 0 for c in evidence.results.comparisons):
         return
+    from evalspec.agents.earlier_run import RunAgent  # which most runs never load
+
     spec, primary = evidence.spec, next(iter(experiments_of(evidence)), None)
     for row in evidence.query(_SAME)[:1]:
         names = row["one"], row["other"]

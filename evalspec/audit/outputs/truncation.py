@@ -133,8 +133,7 @@ def _words(text: str) -> list[str]:
 
 def _at_one_length(on: Experiment, lacks: _Unfinished) -> list[Graded]:
     found = []
-    limits_length = re.search(r"\b(length|wordcount)\b", on.reading.source)
-    for own in by_agent(() if limits_length else on.sample).values():
+    for own in by_agent(() if on.reading.measures_size else on.sample).values():
         texts = {trial: text for trial in own if isinstance(text := trial.view["output"], str)}
         longest = max(map(len, texts.values()), default=0)
         near = [trial for trial, text in texts.items() if len(text) >= 0.85 * longest >= 50]
