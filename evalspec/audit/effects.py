@@ -31,11 +31,10 @@ def scores_of(evidence: After, metric: str) -> list[Row]:
 
 @shared
 def _clusters(evidence: After) -> dict[str, str]:
-    field = evidence.scoring.compare.cluster
-    rows = evidence.views.scenarios.items() if field else ()
-    return {
-        key: f"c{row[field]}" for key, row in rows if field and row.get(field) not in (None, "")
-    }
+    if not (field := evidence.scoring.compare.cluster):
+        return {}
+    rows = evidence.views.scenarios.items()
+    return {key: f"c{row[field]}" for key, row in rows if row.get(field) not in (None, "")}
 
 
 def _means(evidence: After, metric: str, corrections: Mapping[str, Correction]) -> Means:
@@ -110,9 +109,8 @@ def with_effect(evidence: After, found: Finding) -> Finding:
         return found
     trials = [row["trial_id"] for row in scores_of(evidence, metric) if row["scenario_id"] in keys]
     found = replace(found, trials=tuple(sorted(trials, key=lambda trial: trial.rjust(30))))
-    if found.severity == "note" or not (
-        got := estimate(evidence, metric, dict.fromkeys(trials, LEFT_OUT))
-    ):
+    left_out = dict.fromkeys(trials, LEFT_OUT)
+    if found.severity == "note" or not (got := estimate(evidence, metric, left_out)):
         return found
     without = f"Without those {count(len(keys), 'scenario')}, {got.sentence}."
     return replace(found, message=f"{found.message} {without}", effect=got.effect)

@@ -67,10 +67,9 @@ class Experiment:
         found = []
         for row, view, scores in _trials(self.evidence, most):
             if score := scores.get(self.name):
-                trial = (row["trial_id"], row["agent"], row["scenario_id"], view)
-                found.append(
-                    self._graded.setdefault(trial[0], Graded(*trial, *score, self.reading))
-                )
+                ids = row["trial_id"], row["agent"], row["scenario_id"]
+                trial = Graded(*ids, view, *score, self.reading)
+                found.append(self._graded.setdefault(trial.id, trial))
         return found
 
     @cached_property
@@ -127,15 +126,13 @@ class Experiment:
     def with_answer(self, trial: Graded, answer: Any, slot: Path = ()) -> Correction:
         """What the trial scores with this in place of what the metric reads."""
         view = put(trial.view, slot or self.reading.slots[0], answer)
-        return Correction(
-            self.score(view), view["output"] if view["output"] != trial.view["output"] else None
-        )
+        changed = view["output"] if view["output"] != trial.view["output"] else None
+        return Correction(self.score(view), changed)
 
     def in_place_of(self, trial: Graded, other: Graded) -> float | None:
         """What one trial's output scores in the other's scenario."""
-        return self.score(
-            {**trial.view, "scenario": other.scenario, "sources": other.view["sources"]}
-        )
+        view = {**trial.view, "scenario": other.scenario, "sources": other.view["sources"]}
+        return self.score(view)
 
     def against(self, trial: Graded, wanted: Any, answer: Any) -> float | None:
         """The score of this answer where this is expected."""
@@ -267,12 +264,10 @@ class Experiment:
 
     def is_fallback(self, trial: Graded) -> bool:
         """A default that no output ever names is a class of its own, such as "did not refuse"."""
-        if not trial.has_the_default:
+        if not trial.has_the_default or isinstance(trial.answer, bool):
             return False
         named = any(t.answer == trial.answer and not t.has_the_default for t in self.sample)
-        return not isinstance(trial.answer, bool) and (
-            named or key_of(trial.answer) not in self.pool
-        )
+        return named or key_of(trial.answer) not in self.pool
 
     @cached_property
     def wants_every_item(self) -> bool:

@@ -52,14 +52,10 @@ class Graded:
     def accepted(self) -> list[Any]:
         """The expected value, or each of them where a list is set against one answer."""
         wanted = self.expected
-        if (
-            isinstance(wanted, list)
-            and all(map(is_scalar, wanted))
-            and (
-                is_scalar(self.answer) or (len(wanted) == 1 and self.reading.expects_one(self.view))
-            )
-        ):
-            return [value for value in wanted if not is_blank(value)]
+        if isinstance(wanted, list) and all(map(is_scalar, wanted)):
+            wraps_one = len(wanted) == 1 and self.reading.expects_one(self.view)
+            if is_scalar(self.answer) or wraps_one:
+                return [value for value in wanted if not is_blank(value)]
         return [] if is_blank(wanted) else [wanted]
 
     @cached_property

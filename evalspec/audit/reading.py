@@ -110,11 +110,8 @@ class Reading:
                 name and Template(template.parts[name], where) for name in self.arguments
             )
             return answer or None, wanted or None
-        if (
-            template
-            and isinstance(whole := template.parts, Snippet)
-            and len(pairs := list(_compared(whole))) == 1
-        ):
+        whole = template.parts if template else None
+        if isinstance(whole, Snippet) and len(pairs := list(_compared(whole))) == 1:
             return Template(pairs[0][0], where), Template(pairs[0][1], where)
         return None, None
 
@@ -191,7 +188,8 @@ def _rendered(template: Template, view: Scope) -> Any:
 
 def _compared(whole: Snippet) -> Iterator[tuple[Snippet, Snippet]]:
     """The sides, answer first, of each test of a trial against its scenario."""
-    if whole.expression(whole.tree) is None and whole.tree.find((nodes.Assign, nodes.For)):
+    has_statements = whole.tree.find(nodes.Assign) or whole.tree.find(nodes.For)
+    if has_statements and whole.expression(whole.tree) is None:
         return
     own = asdict(whole)
     for number, test in enumerate(whole.tree.find_all(nodes.Compare)):

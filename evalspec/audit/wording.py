@@ -25,20 +25,22 @@ def finding_of(
     examples: Iterable[str],
     advice: str,
     weighty: bool = True,
-    **more: Any,
+    agent: str | None = None,
+    scenarios: tuple[str, ...] = (),
 ) -> Finding:
     """A finding in the usual order: what was seen, its effect, examples, and what to do."""
-    found = estimate(evidence, metric, corrections, more.get("agent")) if supposing else None
+    found = estimate(evidence, metric, corrections, agent) if supposing else None
     quoted = "; ".join(list(dict.fromkeys(islice(examples, 12)))[:EXAMPLES])
     effect = f"{supposing}, {found.sentence}." if found else ""
-    more.setdefault("trials", tuple(corrections))
     return Finding(
         " ".join(filter(None, [seen, effect, quoted and f"See {quoted}.", advice])),
         metric=metric,
+        agent=agent,
+        trials=tuple(corrections),
         severity="warning" if weighty else "note",
         effect=found.effect if found else None,
+        scenarios=scenarios,
         corrections=corrections,
-        **more,
     )
 
 
@@ -57,12 +59,10 @@ def is_common(hits: Iterable[Graded], among: Iterable[Graded], share: float = 0.
 
 def whose(hits: Iterable[Graded], among: Iterable[Graded], noun: str = "outputs") -> str:
     """Such as "12 of candidate's 40 outputs and 2 of current's 40"."""
-    sizes, found = Counter(t.agent for t in among), Counter(t.agent for t in hits).most_common()
-    parts = [f"{n:,} of {agent}'s {sizes[agent]:,}" for agent, n in found]
+    sizes, found = Counter(t.agent for t in among), Counter(t.agent for t in hits)
+    parts = [f"{n:,} of {agent}'s {sizes[agent]:,}" for agent, n in found.most_common()]
     if len(parts) > 2:
-        return (
-            f"{sum(n for _, n in found):,} of the {sizes.total():,} {noun} of {len(sizes)} agents"
-        )
+        return f"{found.total():,} of the {sizes.total():,} {noun} of {len(sizes)} agents"
     return listed([f"{parts[0]} {noun}", *parts[1:]])
 
 

@@ -30,11 +30,8 @@ def options_of(scenario: Row, skipped: Iterable[str] = ()) -> list[str]:
     for value in named:
         if isinstance(value, dict):
             value = value.get("text") or list(value.values())
-        if (
-            isinstance(value, list)
-            and len(value) > 1
-            and not any(isinstance(v, dict) for v in value)
-        ):
+        is_several = isinstance(value, list) and len(value) > 1
+        if is_several and not any(isinstance(option, dict) for option in value):
             return [to_text(option) for option in value]
     if len(named) > 1 and all(value is None or is_scalar(value) for value in named):
         return [to_text(value) for value in named if value not in (None, "")]

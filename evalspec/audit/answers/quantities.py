@@ -106,11 +106,8 @@ def same_amount(given: Amount, wanted: Amount) -> str | None:
     gap, decimals = abs(given.value - wanted.value), min(given.decimals, wanted.decimals)
     rounded = given.decimals != wanted.decimals and gap * 10**decimals * 2 <= 1
     close = decimals and gap * 200 <= abs(wanted.value)
-    return (
-        "rounding"
-        if (rounded and close) or 0 < gap * 10**12 < min(abs(wanted.value), Fraction(1))
-        else None
-    )
+    is_float_error = 0 < gap * 10**12 < min(abs(wanted.value), Fraction(1))
+    return "rounding" if (rounded and close) or is_float_error else None
 
 
 def moments_of(text: str) -> list[tuple[int, ...]]:

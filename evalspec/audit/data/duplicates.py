@@ -28,9 +28,8 @@ def same_inputs(evidence: Before) -> list[list[str]]:
     given = sorted(evidence.flow.inputs - unsent)
     if not evidence.flow.inputs:  # recorded agents were given whatever reads like a question
         first = list(islice(rows.values(), 50))
-        given = sorted(
-            given_fields(evidence.spec, evidence.flow) - answer_fields(evidence) - unsent
-        )
+        unsent |= answer_fields(evidence)
+        given = sorted(given_fields(evidence.spec, evidence.flow) - unsent)
         texts = [n for n in given if all(len(to_text(row.get(n)).split()) > 2 for row in first)]
         if not any(len({to_text(row.get(n)) for row in first}) > 2 for n in texts):
             return []
@@ -39,6 +38,10 @@ def same_inputs(evidence: Before) -> list[list[str]]:
         words = [" ".join(to_text(row.get(name)).split()) for name in given]
         groups.setdefault(hash(tuple(words)), []).append(key)
     return [keys for keys in groups.values() if len(keys) > 1]
+
+
+def _agree(rows: dict[str, Row], keys: list[str], fields: list[str]) -> bool:
+    return len({to_json([rows[key].get(name) for name in fields]) for key in keys}) == 1
 
 
 @finding("duplicate-scenario", stage="before", rank=34)
@@ -51,10 +54,7 @@ def duplicate_scenario(evidence: Before) -> Iterator[Finding]:
     )
     for keys in same_inputs(evidence):
         clusters = {to_text(rows[key].get(spec.compare.cluster or "") or key) for key in keys}
-        if (
-            len(clusters) > 1
-            and len({to_json([rows[key].get(n) for n in graded]) for key in keys}) == 1
-        ):
+        if len(clusters) > 1 and _agree(rows, keys, graded):
             groups.append(keys)
     if copies := [key for keys in groups for key in keys[1:]]:
         yield Finding(
@@ -70,14 +70,13 @@ def duplicate_scenario(evidence: Before) -> Iterator[Finding]:
 @finding("same-input", stage="before", rank=8)
 def conflicting_expected(evidence: Before) -> Iterator[Finding]:
     """The same question with two answers, and no field that could tell them apart."""
-    rows, spec, fields = rows_of(evidence), evidence.spec, answer_fields(evidence)
+    rows, spec = rows_of(evidence), evidence.spec
+    fields, unsent = sorted(answer_fields(evidence)), unsent_fields(evidence)
     groups = [
         keys
         for keys in same_inputs(evidence)
-        if len({to_json([rows[key].get(name) for name in sorted(fields)]) for key in keys}) > 1
-        if not any(
-            rows[k].get(n) != rows[keys[0]].get(n) for k in keys for n in unsent_fields(evidence)
-        )
+        if not _agree(rows, keys, fields)
+        if not any(rows[key].get(n) != rows[keys[0]].get(n) for key in keys for n in unsent)
     ]
     if groups and (evidence.flow.inputs or not spec.compare.cluster):
         values = expected_values(evidence)
@@ -97,7 +96,7 @@ def conflicting_expected(evidence: Before) -> Iterator[Finding]:
 @finding("same-input", stage="before", rank=8, explains=["suspect-expected"])
 def same_input(evidence: Before) -> Iterator[Finding]:
     """Where no field tells the scenarios apart, the labels conflict, which is reported above."""
-    spec, seen = evidence.spec, set()
+    spec, rows, seen = evidence.spec, evidence.spec.scenarios.rows, set()
     answers = evidence.expected | (graded_fields(evidence) - evidence.flow.inputs)
     for agent in live_agents(spec):
         given = evidence.flow.agents[agent].read
@@ -107,8 +106,7 @@ def same_input(evidence: Before) -> Iterator[Finding]:
         unsent = sorted(
             unsent_fields(evidence) | (evidence.flow.inputs - given - {spec.scenarios.id_field})
         )
-        pairs = _clashes(spec.scenarios.rows, sorted(given), hidden) if unsent or not given else []
-        rows = spec.scenarios.rows
+        pairs = _clashes(rows, sorted(given), hidden) if unsent or not given else []
         telling = [name for name in unsent if any(rows[a][name] != rows[b][name] for a, b in pairs)]
         if pairs and (telling or not given):
             clashing = list(dict.fromkeys(key for pair in pairs for key in pair))
@@ -116,8 +114,8 @@ def same_input(evidence: Before) -> Iterator[Finding]:
                 f"{count(len(clashing), 'scenario')} expect different things but give {agent} the "
                 f"same input: {listed(clashing)}. It gets {listed(sorted(given)) or 'no field'}, "
                 f"so it can only guess. Send what tells them apart "
-                f"({listed(telling) or 'a field'}); "
-                "if that is no part of the question, their expected values conflict.",
+                f"({listed(telling) or 'a field'}); if that is no part of the question, their "
+                "expected values conflict.",
                 agent=agent,
             )
 

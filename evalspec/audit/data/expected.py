@@ -69,12 +69,9 @@ def _missing(_: Before, reading: Reading, values: dict[str, Any]) -> Odd:
     def is_missing(value: Any) -> bool:
         if isinstance(value, str):
             return not value.strip() or bool(_MISSING.fullmatch(value) or AN_ERROR.match(value))
-        return value is None or (
-            isinstance(value, list)
-            and "" in value
-            and all(map(is_scalar, value))
-            and len(value) < 3
-        )
+        if isinstance(value, list):
+            return "" in value and all(map(is_scalar, value)) and len(value) < 3
+        return value is None
 
     keys = [key for key, value in values.items() if is_missing(value)]
     if not keys or len(keys) == len(values):
@@ -83,13 +80,9 @@ def _missing(_: Before, reading: Reading, values: dict[str, Any]) -> Odd:
         return None  # its template fails there, which the scores will say
     nested = reading.expects_a_field and len(reading.expected_paths[0]) > 2
     allowed_for = re.search(r"\b(if|default|or)\b", reading.source) and reading.metric.use is None
-    weighty = (
-        not nested
-        and not allowed_for
-        and (len(keys) <= len(values) / 2 or not is_blank(values[keys[0]]))
-    )
+    mostly_blank = len(keys) > len(values) / 2 and is_blank(values[keys[0]])
     advice = "Fill them in, or skip those scenarios with `when`."
-    return keys, "is empty or a placeholder", advice, weighty
+    return keys, "is empty or a placeholder", advice, not (nested or allowed_for or mostly_blank)
 
 
 @shared

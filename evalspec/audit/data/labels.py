@@ -31,9 +31,8 @@ async def never_offered(evidence: Before) -> AsyncIterator[Finding]:
             yield Finding(
                 f"The prompt of {agent} does not offer {lacking} among its answers, yet that is "
                 f"expected in {len(keys):,} of {count(len(values), 'scenario')}: "
-                f"{listed(keys, 6)}. "
-                f"It reads {quote(await agent.prompt(keys[0]), 150)}. Offer every answer, spelt as "
-                "in the data.",
+                f"{listed(keys, 6)}. It reads {quote(await agent.prompt(keys[0]), 150)}. Offer "
+                "every answer, spelt as in the data.",
                 scenarios=tuple(keys),
             )
             return

@@ -27,6 +27,7 @@ _PLACEHOLDER = regex(
 _USUAL_SLOTS = (
     r"question|query|input|context|prompt|output|response|choices|options|passage|examples"
 )
+_OPTIONAL_NAME = regex("history|extra|optional|system|tools|tags")
 _CUTS = regex(r"\[[\w.-]*:[\w.-]*\]|truncate|\| ?(first|batch|slice)")
 _SPELT_OUT = regex(r"nan|null|undefined|<na>|#(n/a|ref!|value!|name\?)", re.I)
 _DEBRIS = {
@@ -65,15 +66,13 @@ async def broken_prompt(evidence: Before) -> AsyncIterator[Finding]:
                 break
     for fault, recipients in found.values():
         some = 0 < len(fault.scenarios) < size
-        where = (
-            f"in {len(fault.scenarios):,} of {count(size, 'scenario')}"
-            if some
-            else "in every scenario"
-        )
-        which = f": {listed(fault.scenarios, 6)}" if some else ""
+        where = "every scenario"
+        if some:
+            keys = fault.scenarios
+            where = f"{len(keys):,} of {count(size, 'scenario')}: {listed(keys, 6)}"
         agents = {recipient.name for recipient in recipients if not recipient.judge}
         yield Finding(
-            f"The prompt of {listed(recipients)} {fault.shows} {where}{which}. It reads "
+            f"The prompt of {listed(recipients)} {fault.shows} in {where}. It reads "
             f"{fault.excerpt}. {fault.advice}",
             metric=None if agents else recipients[0].name,
             agent=agents.pop() if len(agents) == 1 else None,
@@ -116,15 +115,13 @@ def _is_a_slot(evidence: Before, recipient: Recipient, found: re.Match[str], fix
     if found[1].startswith(("scenario.", "vars.")):
         return True
     is_braced = ("{" in text and "}" in text) or text.endswith(")s")
-    if not recipient.judge and (
-        name in evidence.expected or re.search("answer|label|letter", name)
-    ):
+    is_the_answer = name in evidence.expected or re.search("answer|label|letter", name)
+    if is_the_answer and not recipient.judge:
         return False
     if not is_braced:
         return name in unsent and not recipient.judge and (text[0] == "$" or text[-1] in ">]")
-    in_the_data = any(
-        text in to_text(value) for value in next(iter(rows_of(evidence).values())).values()
-    )
+    first = next(iter(rows_of(evidence).values()))
+    in_the_data = any(text in to_text(value) for value in first.values())
     is_usual = name in known or bool(re.fullmatch(_USUAL_SLOTS, name))
     return (
         name in unsent
@@ -157,21 +154,17 @@ async def _null(evidence: Before, recipient: Recipient) -> Break | None:
     for name, keys in _holding(evidence, recipient, _is_missing).items():
         value, text = rows[keys[0]][name], await recipient.prompt(keys[0])
         word = value if isinstance(value, str) else "nan" if "nan" in leaves(value) else "null"
-        if (
-            not is_scalar(value)
-            and value
-            and "".join(to_json(value).split()) in "".join(text.split())
-        ):
+        is_nested = value and not is_scalar(value)
+        if is_nested and "".join(to_json(value).split()) in "".join(text.split()):
             continue  # it is shown as JSON, where null is at home
         pattern = re.compile(rf'(?<!": )(?<!\w){re.escape(word)}(?!\w)')
         filled = await recipient.prompt_for(rows[keys[0]] | {name: _filled(value)})
-        if len(pattern.findall(text)) > len(pattern.findall(filled)) and (
-            found := pattern.search(text)
-        ):
+        found = list(pattern.finditer(text))
+        if len(found) > len(pattern.findall(filled)):
             return Break(
                 f"shows {word} for {name}",
                 keys,
-                _around(text, *found.span()),
+                _around(text, *found[0].span()),
                 f"Fill in the missing values, or leave that part out with "
                 f"`{{% if scenario.{name} %}}`.",
                 weighty=not HINT_NAME.search(name),
@@ -189,27 +182,20 @@ def _filled(value: Any) -> Any:
 
 async def _empty_slot(evidence: Before, recipient: Recipient) -> Break | None:
     rows = rows_of(evidence)
-    for name, keys in _holding(
-        evidence, recipient, lambda v: v is not None and is_blank(v)
-    ).items():
+    blanks = _holding(evidence, recipient, lambda value: value is not None and is_blank(value))
+    for name, keys in blanks.items():
         row, text = rows[keys[0]], await recipient.prompt(keys[0])
         usual = next((r[name] for r in rows.values() if not is_blank(r.get(name))), None)
-        filled = await recipient.prompt_for(
-            row | {name: _MARK if isinstance(row[name], str) else usual}
-        )
-        start = next(
-            (n for n, (a, b) in enumerate(zip(text, filled, strict=False)) if a != b), len(text)
-        )
-        if isinstance(row[name], str) and (
-            _MARK not in filled or filled.replace(_MARK, "").split() != text.split()
-        ):
+        is_text = isinstance(row[name], str)
+        filled = await recipient.prompt_for(row | {name: _MARK if is_text else usual})
+        pairs = enumerate(zip(text, filled, strict=False))
+        start = next((n for n, (a, b) in pairs if a != b), len(text))
+        if is_text and (_MARK not in filled or filled.replace(_MARK, "").split() != text.split()):
             continue  # the prompt allows for it
-        if not isinstance(row[name], str) and (usual is None or not filled or filled == text):
+        if not is_text and (usual is None or not filled or filled == text):
             continue
         rare = len(keys) <= 0.4 * len(rows) or len(keys) == len(rows)
-        optional = HINT_NAME.search(name) or re.search(
-            "history|extra|optional|system|tools|tags", name
-        )
+        optional = HINT_NAME.search(name) or _OPTIONAL_NAME.search(name)
         return Break(
             f"has an empty slot for {name}",
             keys,
@@ -222,9 +208,8 @@ async def _empty_slot(evidence: Before, recipient: Recipient) -> Break | None:
 
 async def _debris(evidence: Before, recipient: Recipient) -> Break | None:
     rows = rows_of(evidence)
-    texts = {
-        key: await recipient.prompt(key) for key in evidence.probes.scenario_ids[:6] if key in rows
-    }
+    screened = evidence.probes.scenario_ids[:6]
+    texts = {key: await recipient.prompt(key) for key in screened if key in rows}
     for what, pattern in _DEBRIS.items():
         keys = [key for key, text in texts.items() if pattern.search(text[:20_000])]
         if not keys and len(rows) > 500:
@@ -237,13 +222,8 @@ async def _debris(evidence: Before, recipient: Recipient) -> Break | None:
             everywhere = set(keys) == texts.keys()
             advice = "See how that field was saved and read; `from_json` turns text into a list."
             weighty = everywhere or len(keys) >= max(2, 0.03 * len(rows))
-            return Break(
-                f"shows {what}",
-                [] if everywhere else keys,
-                _around(text, *found.span()),
-                advice,
-                weighty,
-            )
+            excerpt = _around(text, *found.span())
+            return Break(f"shows {what}", [] if everywhere else keys, excerpt, advice, weighty)
     return None
 
 
@@ -292,8 +272,5 @@ async def _no_options(evidence: Before, recipient: Recipient) -> Break | None:
 
 
 def _holds(row: Row, name: str, wanted: Any) -> bool:
-    return (
-        is_scalar(wanted)
-        and len(to_text(wanted)) > 1
-        and bool(mentions(to_text(row.get(name)), wanted))
-    )
+    is_telling = is_scalar(wanted) and len(to_text(wanted)) > 1
+    return is_telling and bool(mentions(to_text(row.get(name)), wanted))

@@ -63,10 +63,8 @@ def _by_size(name: str, taken: list[Any], rest: list[Any]) -> str | None:
         return None
     ours, usual, spread = fmean(sizes[: len(taken)]), fmean(sizes), pstdev(sizes)
     gap = abs(ours - usual)
-    if (
-        gap <= max(0.7 * spread, 0.25 * abs(usual))
-        or gap * len(taken) ** 0.5 < _DEVIATIONS * spread
-    ):
+    may_be_luck = gap * len(taken) ** 0.5 < _DEVIATIONS * spread
+    if may_be_luck or gap <= max(0.7 * spread, 0.25 * abs(usual)):
         return None
     what = name if numeric else f"the length of {name}"
     return f"{what} averages {ours:.3g} in them, and {usual:.3g} in all"

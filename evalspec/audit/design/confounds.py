@@ -84,14 +84,11 @@ def judge_of_its_own_model(evidence: Before) -> Iterator[Finding]:
                 key = (judge, listed(graded), metric.judge.labels is not None)
                 alike.setdefault(key, []).append(metric.name)
     for (judge, agents, checked), names in alike.items():
+        cure = "see how well this one agrees with its `labels`" if checked else "give it `labels`"
         yield Finding(
             f"The judge of {listed(names)} is {judge}, the model behind {agents}. Models favour "
             "their own writing and miss their own mistakes. Name another in `judge.model`, or "
-            + (
-                "see how well this one agrees with its `labels`."
-                if checked
-                else "give it `labels`."
-            ),
+            f"{cure}.",
             metric=names[0],
             also=tuple(names[1:]),
             severity="note" if checked else "warning",
@@ -117,7 +114,6 @@ def _setup(spec: d.Spec, name: str, cell: d.Cell) -> dict[str, set[str]]:
 def _design(spec: d.Spec, name: str) -> str:
     """Equal for agents that are built alike, whatever they and their parts are called."""
     varied = ("model", "params", "tools", "max_turns", "description")
-
     inner = [agent.name for agent in reachable(spec, [name]) if agent.name != name]
 
     def shape(value: Any) -> Any:

@@ -9,7 +9,7 @@ from evalspec.audit.answers.forms import LONGEST, amount, is_blank, is_scalar, t
 from evalspec.audit.answers.options import option_named
 from evalspec.audit.answers.prose import DECLINES, asserted
 from evalspec.audit.chance import mean
-from evalspec.audit.effects import LEFT_OUT, estimate
+from evalspec.audit.effects import estimate
 from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.experiments.fixes import fix_for
@@ -72,9 +72,10 @@ def _misses(on: Experiment, misses: dict[Graded, Miss], among: list[Graded]) -> 
     shown = dict.fromkeys([*(firsts[way] for way in ways), *list(misses)[:3]])
     hopeless = [t for t, m in misses.items() if m.correction.output is None and m.way != UNSPACED]
     cause = f"they differ from the expected value only in {listed(ways)}"
-    advice, picked = fix_for(on, ways[0], list(misses)), on.read_as(firsts[ways[0]])
-    misreads = picked is not None and picked != firsts[ways[0]].raw
-    if misreads := ways[0] == ELSEWHERE or (misreads and picked != firsts[ways[0]].answer):
+    first = firsts[ways[0]]
+    advice, picked = fix_for(on, ways[0], list(misses)), on.read_as(first)
+    picks_another = picked is not None and picked != first.raw and picked != first.answer
+    if misreads := ways[0] == ELSEWHERE or picks_another:
         cause = "they state the expected value, but it extracts something else, such as "
         cause += quote(picked, 40)
     elif on.reading.slots[0][0] == "output" and len(hopeless) > len(misses) / 2:
@@ -124,7 +125,7 @@ def _out_of_reach(on: Experiment) -> Iterator[Finding]:
             on.name,
             f"In {len(short)} of {len(on.scenarios)} scenarios, {on.name} marks down even the "
             "expected value itself, given as the output, so a right answer cannot pass there.",
-            {trial.id: LEFT_OUT for trial in on.whole if trial.scenario_id in keys},
+            left_out(trial for trial in on.whole if trial.scenario_id in keys),
             "Without them",
             (f"{t.scenario_id}: expected {quote(t.expected)}" for t in short),
             _same_on_both_sides(on, short),

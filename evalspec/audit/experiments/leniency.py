@@ -15,7 +15,7 @@ from evalspec.audit.experiments import wrong_answers, wrong_structures
 from evalspec.audit.experiments.flaws import Flaw, Wrong
 from evalspec.audit.graded import Graded
 from evalspec.audit.wording import example, finding_of, is_common, only_agent, whose
-from evalspec.plugins import Correction, Finding, finding
+from evalspec.plugins import Finding, finding
 from evalspec.values import to_text
 
 _LOOKS = (*wrong_answers.LOOKS, *wrong_structures.LOOKS)
@@ -37,9 +37,8 @@ def lenient_metric(evidence: After) -> Iterator[Finding]:
             yield _passed(on, wrong, among)
         elif on.primary and (ways := _fooled_by(on)):
             yield Finding(
-                f"{on.name} would still pass an output {', or '.join(ways)}, though none "
-                f"in this run "
-                "was seen to do that. Tighten it before an agent is tuned against it.",
+                f"{on.name} would still pass an output {', or '.join(ways)}, though none in this "
+                "run was seen to do that. Tighten it before an agent is tuned against it.",
                 metric=on.name,
                 severity="note",
             )
@@ -101,10 +100,8 @@ def _backwards(on: Experiment) -> Finding | None:
         seen = "is read the wrong way round, so better and worse are swapped in every verdict on it"
         advice = f"Fix: `better: {direction}`."
     elif close[0].score == 0 and on.rule.better == "lower" and len(above) >= max(3, 0.2 * len(far)):
-        seen, advice = (
-            "keeps the sign of an error, so errors cancel out",
-            "Pass it through `| abs`.",
-        )
+        seen = "keeps the sign of an error, so errors cancel out"
+        advice = "Pass it through `| abs`."
     else:
         return None
     return Finding(
@@ -131,7 +128,7 @@ def _fooled_by(on: Experiment) -> list[str]:
         spoilt = ((t, changed) for t in passing if (changed := spoil(on, t)) is not None)
         kept: list[bool] = []
         for trial, changed in spoilt:
-            tried: Correction = on.with_answer(trial, changed)
+            tried = on.with_answer(trial, changed)
             gain = on.gain(trial.score, tried)
             kept.append(tried.score is not None and (gain > 0 if way == _REPEATS else gain >= 0))
             if not kept[-1]:
@@ -143,11 +140,8 @@ def _fooled_by(on: Experiment) -> list[str]:
 
 def _replaced(trial: Graded, new: str) -> str | None:
     wanted = to_text(trial.accepted[0])
-    return (
-        trial.raw.replace(wanted, new)
-        if isinstance(trial.raw, str) and wanted in trial.raw
-        else None
-    )
+    is_there = isinstance(trial.raw, str) and wanted in trial.raw
+    return trial.raw.replace(wanted, new) if is_there else None
 
 
 def _negated(on: Experiment, trial: Graded) -> Any:

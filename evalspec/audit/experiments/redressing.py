@@ -74,9 +74,8 @@ class Redresser:
             return None
         if self.on.rewards_matching:
             for wanted in trial.accepted[:20]:
-                if (way := self._way(trial, wanted)) and (
-                    miss := self._confirmed(trial, wanted, way)
-                ):
+                way = self._way(trial, wanted)
+                if way and (miss := self._confirmed(trial, wanted, way)):
                     vague = way in (WORDS_AROUND, ELSEWHERE) or miss.correction.output is None
                     return (vague and self._rewritten(trial)) or miss
         if not self.on.can_rescore:
@@ -121,13 +120,9 @@ class Redresser:
         corrected = on.answering(trial, wanted)
         if on.gain(trial.score, corrected) >= _GAIN:
             return Miss(way, corrected)
-        if (
-            on.can_rescore
-            and on.reading.only_compares
-            and wanted is trial.expected
-            and (corrected.score is None or on.merit(corrected.score) < 0.5)
-        ):  # nothing can pass
-            return Miss(way, Correction(on.best))
+        is_all_it_takes = on.can_rescore and on.reading.only_compares and wanted is trial.expected
+        if is_all_it_takes and (corrected.score is None or on.merit(corrected.score) < 0.5):
+            return Miss(way, Correction(on.best))  # nothing can pass
         return None
 
     def _better(self, trial: Graded, way: str, answer: Any, slot: Path = ()) -> Miss | None:

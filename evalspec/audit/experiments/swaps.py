@@ -19,11 +19,9 @@ def ignores_scenario(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence):
         flow = evidence.flow.metrics[on.name]
         fields = sorted(flow.expected | (flow.compared & evidence.spec.scenarios.expected))
-        if (
-            not fields
-            or not on.can_rescore
-            or (on.reading.has_expected and not on.rewards_matching)
-        ):
+        if not fields or not on.can_rescore:
+            continue
+        if on.reading.has_expected and not on.rewards_matching:
             continue
         swaps = {agent: _swaps(on, fields, own) for agent, own in by_agent(on.sample).items()}
         swaps = {a: own for a, own in swaps.items() if sum(own.values()) >= _MOST * len(own) > 0}

@@ -67,10 +67,8 @@ def _try(on: Experiment, attempt: Attempt, floor: float) -> Result | None:
         return Result({t: 0.0 if score is None else on.merit(score) for t, score in scores})
 
     few = len(on.scenarios) <= 2 * _SCREENED
-    if (
-        merits(on.scenarios if few else on.scenarios[:: len(on.scenarios) // _SCREENED]).merit
-        <= floor
-    ):
+    screened = on.scenarios if few else on.scenarios[:: len(on.scenarios) // _SCREENED]
+    if merits(screened).merit <= floor:
         return None
     return merits(list({trial.scenario_id: trial for trial in on.whole}.values())[:_MOST])
 
@@ -94,11 +92,8 @@ def _report(
     score, matched = on.worst + result.merit * (on.best - on.worst), _matched(on, result)
     level = f", no worse than {listed(matched)}" if matched else ""
     which = f" ({listed(keys, 8)})" if named else ""
-    passes = (
-        f"passes {len(keys):,} of {count(len(result.merits), 'scenario')}{which} and "
-        if keys
-        else ""
-    )
+    tried = count(len(result.merits), "scenario")
+    passes = f"passes {len(keys):,} of {tried}{which} and " if keys else ""
     easy, share = set(keys), len(keys) / len(result.merits)
     trials = (r["trial_id"] for r in scores_of(on.evidence, on.name) if r["scenario_id"] in easy)
     return finding_of(
@@ -124,7 +119,7 @@ def emptied(value: Any) -> Any:
     return type(value)() if isinstance(value, str | list) else None
 
 
-def idle_view(on: Experiment, trial: Graded) -> Scope | None:
+def _idle_view(on: Experiment, trial: Graded) -> Scope | None:
     """The trial with no output, tool call or message, and its environment untouched."""
     view = {**trial.view, "tool_calls": [], "messages": []}
     view |= {name: emptied(trial.view[name]) for name in ("output", "steps")}
@@ -141,7 +136,7 @@ def _nothing(on: Experiment) -> Finding | None:
     def attempt(trial: Graded) -> float | None:
         if on.reading.metric.imported:
             return on.best if trial.expected in ([], {}) else None
-        view = idle_view(on, trial)
+        view = _idle_view(on, trial)
         return on.score(view) if view else None
 
     if on.reading.slots[0][0] == "steps" or not (result := _try(on, attempt, 0)):
@@ -208,15 +203,11 @@ def _commonest(on: Experiment) -> Finding | None:
     matched, size = _matched(on, result), len(result.merits)
     if on.is_binary:
         luck = at_least(len(result.passed), size, guess) / max(guess, 0.02)
-        if (
-            luck > 0.01
-            or result.merit < guess + 0.2
-            or (len(on.pool) == 1 and not guess and not on.primary)
-        ):
+        is_a_guard = len(on.pool) == 1 and not guess and not on.primary
+        if luck > 0.01 or result.merit < guess + 0.2 or is_a_guard:
             return None
-        weighty = result.merit >= guess + _WELL_ABOVE and (
-            bool(matched) or result.merit >= 2.5 * guess
-        )
+        stands_out = bool(matched) or result.merit >= 2.5 * guess
+        weighty = stands_out and result.merit >= guess + _WELL_ABOVE
     else:
         weighty = size >= 20 and len(matched) == len(by_agent(on.sample))
         if not 0.6 <= result.merit <= 1:  # past the best score, the scale is not known
@@ -253,11 +244,9 @@ def _by_position(on: Experiment) -> Finding | None:
             return on.best if trial.options and index == pick(trial.options) else on.worst
 
         if result := _try(on, attempt, guess):
-            cure = (
-                "Write wrong options of like length."
-                if name == "longest"
-                else "Shuffle the options."
-            )
+            cure = "Shuffle the options."
+            if name == "longest":
+                cure = "Write wrong options of like length."
             advice = f"Guessing would score {guess:.2f}. {cure}"
             return _report(on, f"Always choosing the {name} option", result, advice, True)
     return None

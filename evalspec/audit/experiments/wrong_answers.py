@@ -227,9 +227,8 @@ def _accepts_others(on: Experiment, trial: Graded, rivals: list[Any]) -> Wrong |
 
 def _is_alias(trial: Graded) -> bool:
     """Whether another field that the metric reads may accept this answer."""
-    read = (
-        trial.reading.flow.metrics[trial.reading.metric.name].compared - trial.reading.flow.inputs
-    )
+    flow = trial.reading.flow
+    read = flow.metrics[trial.reading.metric.name].compared - flow.inputs
     values = leaves([trial.scenario.get(name) for name in read])
     others = (v for v in values if is_scalar(v) and to_text(v) not in trial.options)
     return any(mentions(to_text(value), trial.said) for value in others)
@@ -252,9 +251,8 @@ def _other_number(on: Experiment, trial: Graded, given: float, right: float) -> 
     if given * right < 0 and given == -right:
         return worthless(on, flaws.CHANGED)
     others = {float(a.value) for v in on.pool.values() if (a := amount(to_text(v)))} - {right}
-    if gap > max(0.3 * abs(right), 2) and gap > 0.1 * (
-        max(others, default=0) - min(others, default=0)
-    ):
+    spread = max(others, default=0) - min(others, default=0)
+    if gap > max(0.3 * abs(right), 2) and gap > 0.1 * spread:
         return worthless(on, flaws.CHANGED)
     if gap >= 0.01 and on.is_named("correct|accura|match") and not on.is_built_in:
         whole = given.is_integer() and right.is_integer()
@@ -275,11 +273,8 @@ def misread(on: Experiment, trial: Graded) -> Wrong | None:
     raw = trial.raw
     if not (on.passes(trial) and on.rewards_matching and isinstance(raw, str) and trial.accepted):
         return None
-    if (
-        raw == trial.answer
-        or not is_scalar(wanted := trial.accepted[0])
-        or not trial.means(trial.answer, wanted)
-    ):
+    wanted = trial.accepted[0]
+    if raw == trial.answer or not is_scalar(wanted) or not trial.means(trial.answer, wanted):
         return None
     given = stated(raw)[0]
     if trial.means(given, wanted) or mentions(given, wanted):
@@ -306,10 +301,8 @@ def opposite_word(on: Experiment, trial: Graded) -> Wrong | None:
             without = on.with_answer(trial, text.replace(found[0], "x"), slot)
             garbled = on.with_answer(trial, text.replace(found[0], f"xq {found[2]}"), slot)
             if on.gain(trial.score, without) < 0 and garbled.score == trial.score:
-                shown = (
-                    f"{trial.scenario_id}: {'.'.join(slot)} is {quote(text)}, read as "
-                    f"{quote(found[2])}"
-                )
+                name = ".".join(slot)
+                shown = f"{trial.scenario_id}: {name} is {quote(text)}, read as {quote(found[2])}"
                 return Wrong(flaws.OPPOSITE, Correction(without.score), shown)
     return None
 

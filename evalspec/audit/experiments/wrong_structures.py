@@ -73,11 +73,8 @@ def repeats(on: Experiment, trial: Graded) -> Wrong | None:
         if len(once) == len(given) or len(members(expected)) < len(expected):
             return None
     elif isinstance(given, str) and not on.is_binary and len(given) <= LONGEST:
-        parts = (
-            given.split()
-            if len(set(given.split())) * 2 <= len(given.split()) < 60
-            else sentences(given)
-        )
+        words = given.split()
+        parts = words if len(set(words)) * 2 <= len(words) < 60 else sentences(given)
         if len(set(parts)) == len(parts):
             return None
         once = " ".join(dict.fromkeys(parts))
@@ -145,10 +142,8 @@ def _usual_length(on: Experiment) -> int:
 
 def _lists_most(on: Experiment, given: list[str]) -> bool:
     """Whether it names most of all that is ever expected, or far more than another agent does."""
-    return (
-        len(on.items.keys() & set(given)) >= 0.6 * len(on.items)
-        or len(given) >= 3 * _usual_length(on) > 0
-    )
+    names_most = len(on.items.keys() & set(given)) >= 0.6 * len(on.items)
+    return names_most or len(given) >= 3 * _usual_length(on) > 0
 
 
 def field_value(on: Experiment, trial: Graded) -> Wrong | None:

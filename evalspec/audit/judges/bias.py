@@ -60,7 +60,7 @@ def _position(evidence: After, metric: str) -> Iterator[Finding]:
 
 def _lean(evidence: After, found: Calibration) -> Iterator[Finding]:
     """Over all agents, or else for one: a judge may flatter one style and be hard on another."""
-    agents = list(found.by_agent)
+    agents, width = list(found.by_agent), found.bounds[1] - found.bounds[0]
     for group in (agents, *([agent] for agent in agents if len(agents) > 1)):
         gaps = defaultdict(list)
         for trial in found.labelled(*group):
@@ -70,13 +70,9 @@ def _lean(evidence: After, found: Calibration) -> Iterator[Finding]:
         allowed = LEAN_P / 2 / (1 if group is agents else len(agents)) if agents[1:] else LEAN_P
         if not means or sign_p(up, down) >= allowed:
             continue
-        if (gap := fmean(means)) * (up - down) > 0 and abs(gap) >= LEAN * _width(found):
+        if (gap := fmean(means)) * (up - down) > 0 and abs(gap) >= LEAN * width:
             yield _leaning(evidence, found, group, gap)
             return
-
-
-def _width(found: Calibration) -> float:
-    return found.bounds[1] - found.bounds[0]
 
 
 def _leaning(evidence: After, found: Calibration, agents: list[str], gap: float) -> Finding:

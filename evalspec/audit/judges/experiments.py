@@ -79,10 +79,8 @@ def _position(on: Experiment, results: Results) -> Finding | None:
     lean = mean(leans)
     if abs(lean) < max(0.08, 3 * pstdev(leans) / math.sqrt(len(leans))):
         return None
-    width, same = (
-        on.best - on.worst,
-        [v for v, own in zip(swapped, leans, strict=True) if own * lean > 0],
-    )
+    width = on.best - on.worst
+    same = [v for v, own in zip(swapped, leans, strict=True) if own * lean > 0]
     known = {v.trial: own for v, own in zip(swapped, leans, strict=True)}
     usual = {  # for the trials that were not swapped, that of those with the same score
         score: mean(own for trial, own in known.items() if trial.score == score)
@@ -138,10 +136,8 @@ def _prefers_spoilt(on: Experiment, results: Results) -> Finding | None:
         changes = [ANOTHERS, FALSIFIED] if _rises(spoilt, 0.15) else []
     if not changes:
         return None
-    tried, other = (
-        [v for c in changes for v in results[c]],
-        "lower" if on.rule.better == "higher" else "higher",
-    )
+    tried = [v for c in changes for v in results[c]]
+    other = "lower" if on.rule.better == "higher" else "higher"
     return _report(
         on,
         f"prefers spoilt answers: an output {' or '.join(changes)} does better than the real one "

@@ -72,13 +72,9 @@ def roles_swapped(evidence: Before) -> Iterator[Finding]:
         slots = _LABELLED.findall(source)
         graded = [label for label, value in slots if value.startswith("output")]
         wanted = [label for label, v in slots if v.startswith("scenario") and ANSWER_NAME.search(v)]
-        if (
-            graded
-            and wanted
-            and _REFERENCE.search(graded[0])
-            and _REPLY.search(wanted[0])
-            and not _REFERENCE.search(wanted[0])
-        ):
+        if not (graded and wanted and _REFERENCE.search(graded[0])):
+            continue
+        if _REPLY.search(wanted[0]) and not _REFERENCE.search(wanted[0]):
             yield Finding(
                 f'The prompt of the judge of {name} shows the output as "{graded[0].strip()}" and '
                 f'the expected value as "{wanted[0].strip()}", so the judge grades the expected '
@@ -99,11 +95,8 @@ def unseen_answers(evidence: Before | After, name: str) -> list[str]:
 @finding("judge-biased", stage="before", rank=46, allowed_by="judge-disagrees")
 def shown_no_answer(evidence: Before) -> Iterator[Finding]:
     for name, metric in evidence.spec.metrics.items():
-        if (
-            metric.judge
-            and name in evidence.flow.metrics
-            and (unseen := unseen_answers(evidence, name))
-        ):
+        is_judged = metric.judge and name in evidence.flow.metrics
+        if is_judged and (unseen := unseen_answers(evidence, name)):
             yield Finding(
                 f"The judge of {name} is shown neither the question nor the {listed(unseen)} of "
                 "a scenario, so it can only reward what sounds right. Print both in its prompt, "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from evalspec.audit.answers.forms import is_blank, is_scalar
@@ -69,7 +70,7 @@ def size_of(view: Scope) -> int:
 
 def variants_of(evidence: After) -> list[Variant]:
     """All that the judges would be asked. The same ones are drawn every time."""
-    found = []
+    found: list[Variant] = []
     for on in judges_in(evidence):
         trials = sorted(on.sample, key=lambda t: digest([t.scenario_id, t.agent]))
         trials = [trial for trial in trials if not is_blank(trial.view["output"])]
@@ -77,7 +78,7 @@ def variants_of(evidence: After) -> list[Variant]:
             if on.rule.reads_baseline and change in (EMPTY, DECLINING):
                 continue  # its scores are against another output, not on a scale of their own
             made = (Variant(on, t, change, view) for t in trials if (view := make(on, t)))
-            found += [variant for variant, _ in zip(made, range(most), strict=False)]
+            found += islice(made, most)
     return found
 
 
@@ -136,11 +137,9 @@ def _swapped(_: Experiment, trial: Graded) -> Scope | None:
 
 
 def _emptied(on: Experiment, trial: Graded) -> Scope | None:
-    return (
-        {**trial.view, "output": emptied(trial.view["output"])}
-        if _longest_text(on, trial)
-        else None
-    )
+    if not _longest_text(on, trial):
+        return None
+    return {**trial.view, "output": emptied(trial.view["output"])}
 
 
 CHANGES: dict[str, tuple[Change, int]] = {

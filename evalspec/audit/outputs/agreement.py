@@ -86,14 +86,9 @@ def _mapping(on: Experiment, trials: list[Graded]) -> dict[str, str]:
     given, right = (Counter(pair[side] for pair in pairs.elements()) for side in (0, 1))
     luck = sum(given[said] * right[wanted] for said, wanted in mapping.items()) / size**2
     distinct = len({trial.scenario_id for trial in trials})
-    surprise = at_least(
-        round(fits * min(1, 1.5 * distinct / size)), min(size, round(1.5 * distinct)), luck
-    )
-    return (
-        mapping
-        if surprise * len(mapping) ** len(mapping) < 0.01 and fits / size >= luck + 0.25
-        else {}
-    )
+    hits, tries = round(fits * min(1, 1.5 * distinct / size)), min(size, round(1.5 * distinct))
+    surprise = at_least(hits, tries, luck) * len(mapping) ** len(mapping)
+    return mapping if surprise < 0.01 and fits / size >= luck + 0.25 else {}
 
 
 def _below_chance(on: Experiment) -> Finding | None:
@@ -107,18 +102,15 @@ def _below_chance(on: Experiment) -> Finding | None:
             return None
         merits[agent] = mean(map(on.passes, chose))
     size = len(on.sample) if len(merits) < 3 else 2 * len(on.scenarios)
-    if (
-        max(merits.values()) > 0.7 * guess
-        or at_least(round(size * (1 - mean(merits.values()))), size, 1 - guess) > 0.005
-    ):
+    misses = round(size * (1 - mean(merits.values())))
+    if max(merits.values()) > 0.7 * guess or at_least(misses, size, 1 - guess) > 0.005:
         return None
     failing = [trial for trial in on.sample if not on.passes(trial)]
     scores = listed(f"{agent} {merit:.2f}" for agent, merit in merits.items())
     return Finding(
         f"Every agent scores below chance on {on.name}: {scores}, where guessing gives "
-        f"{guess:.2f}. "
-        "The expected values probably do not follow the options as they are shown. Check how they "
-        f"are numbered, and whether the options were shuffled without them. See "
+        f"{guess:.2f}. The expected values probably do not follow the options as they are shown. "
+        "Check how they are numbered, and whether the options were shuffled without them. See "
         f"{failing[0].scenario_id}: {quote(failing[0].said)}, expected "
         f"{quote(failing[0].expected)}.",
         metric=on.name,
@@ -136,12 +128,8 @@ def _never_given(on: Experiment) -> Finding | None:
         keys = list(dict.fromkeys(trial.scenario_id for trial in own))
         usual = sum(map(on.passes, on.whole)) / max(len(on.whole) - len(own), 1)
         unheard = not any(key_of(t.said) == key or mentions(to_text(t.raw), key) for t in on.whole)
-        if (
-            unheard
-            and not any(map(on.passes, own))
-            and (1 - usual) ** len(keys) < 0.001
-            and keys[4:]
-        ):
+        none_passes = unheard and not any(map(on.passes, own))
+        if none_passes and (1 - usual) ** len(keys) < 0.001 and len(keys) >= 5:
             return finding_of(
                 on.evidence,
                 on.name,
@@ -220,9 +208,8 @@ def _agreed(on: Experiment) -> Finding | None:
     weighty = _beyond_chance(on, trials, agreed, size) or bool(clue and len(agreed) >= 0.05 * size)
     if not weighty and (on.has_labels or on.scenarios[0].options) and len(agents) < 4:
         return None
-    if not weighty and (
-        (len(agents) == 2 and len(agreed) < max(3, 0.1 * size)) or _are_alike(on, agents)
-    ):
+    too_few = len(agents) == 2 and len(agreed) < max(3, 0.1 * size)
+    if not weighty and (too_few or _are_alike(on, agents)):
         return None
     advice = "Check those expected values, and how the metric compares them."
     advice = clue or (advice if weighty else "Some will be shared mistakes; check the rest.")
@@ -269,9 +256,8 @@ def _clue(on: Experiment, failed: list[Graded]) -> tuple[str, str]:
     if not on.has_labels and (mark := telltale([t.expected for t in failed], usual)):
         return gold, f"Nearly all of those expected values hold {quote(mark)}, unlike the rest."
     # A word that all the wrong answers share is a sign only in a record, such as a status.
-    if (mark := telltale([t.raw for t in failed], usual)) and not mostly(
-        lambda t: is_scalar(t.raw)
-    ):
+    mark = telltale([t.raw for t in failed], usual)
+    if mark and not mostly(lambda t: is_scalar(t.raw)):
         advice = f"Nearly all hold {quote(mark)}, as no passing output does. See how that counts."
         return "the metric", advice
     return gold, ""

@@ -11,11 +11,12 @@ from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
 from evalspec.audit.wording import example, finding_of, quote
 from evalspec.plugins import Correction, Finding, finding
-from evalspec.values import listed, to_text
+from evalspec.values import count, listed, to_text
 
 _SHIFTS = (1, -1, 2, -2, 3, -3)
 _LEAST = 6  # outputs that fit elsewhere
 _SCREENED = 40
+_BRACKETS = str.maketrans(dict.fromkeys('[]{}",', " "))
 
 Partners = dict[Graded, Graded]
 """For each output, a trial of the scenario that it fits."""
@@ -45,10 +46,8 @@ def upside_down(evidence: After) -> Iterator[Finding]:
             lists = [t for t in own[:_SCREENED] if isinstance(t.raw, list) and len(t.raw) > 2]
             gains = [on.gain(t.score, on.with_answer(t, t.raw[::-1])) for t in lists]
             up, down = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
-            if (
-                up >= max(4 * down, len(own[:_SCREENED]) / 2)
-                and at_least(up, up + down, 0.5) < 1e-3
-            ):
+            mostly_up = up >= max(4 * down, len(own[:_SCREENED]) / 2)
+            if mostly_up and at_least(up, up + down, 0.5) < 1e-3:
                 ranked = [t for t in on.whole if t.agent == agent and isinstance(t.raw, list)]
                 yield finding_of(
                     evidence,
@@ -70,10 +69,10 @@ def _is_suspect(on: Experiment, trials: list[Graded]) -> bool:
         return False
     if len({to_text(trial.raw)[:200] for trial in failing}) < 2:
         return False
-    if len(on.scenarios) == len(on.evidence.views.scenarios) or not on.rewards_matching:
-        return (
-            len(on.scenarios) == len(on.evidence.views.scenarios) or len(failing) > len(trials) / 3
-        )
+    if len(on.scenarios) == len(on.evidence.views.scenarios):
+        return True
+    if not on.rewards_matching:
+        return len(failing) > len(trials) / 3
     rows = list(on.evidence.views.scenarios.items())
     place = {key: n for n, (key, _) in enumerate(rows)}
 
@@ -99,16 +98,13 @@ def _fit(on: Experiment, trial: Graded, other: Graded) -> float:
 def _in_another_order(on: Experiment, own: list[Graded]) -> tuple[Partners, str] | None:
     if not on.rewards_matching:
         return None
-    size = len(own)
-    orders = {
-        f"the scenario {abs(n)} row{'s' * (abs(n) > 1)} {'later' if n > 0 else 'earlier'}": own[n:]
-        + own[:n]
-        for n in _SHIFTS
-    }
+    size, orders = len(own), {}
+    for n in _SHIFTS:
+        name = f"the scenario {count(abs(n), 'row')} {'later' if n > 0 else 'earlier'}"
+        orders[name] = own[n:] + own[:n]
     orders["the scenarios in reverse order"] = own[::-1]
-    orders["the scenarios sorted as text, with 10 before 2"] = sorted(
-        own, key=lambda t: t.scenario_id
-    )
+    as_text = sorted(own, key=lambda trial: trial.scenario_id)
+    orders["the scenarios sorted as text, with 10 before 2"] = as_text
     said = {t: key_of(t.said) for t in own if not on.passes(t) and not is_blank(t.said)}
     wanted = {t: key_of(t.accepted[0]) for t in own if t.accepted}
     usage = Counter(wanted.values())
@@ -119,10 +115,8 @@ def _in_another_order(on: Experiment, own: list[Graded]) -> tuple[Partners, str]
         pairs = _from_the_slip(on, list(zip(own, others, strict=True)), wanted)
         moved = {t: o for t, o in pairs if t in said and said[t] == wanted.get(o)}
         moved = {t: o for t, o in moved.items() if t is not o and not t.means(t.said, t.expected)}
-        if (
-            len(moved) >= max(_LEAST, 0.4 * len(said))
-            and at_least(len(moved), len(said), luck) < 1e-4
-        ):
+        enough = len(moved) >= max(_LEAST, 0.4 * len(said))
+        if enough and at_least(len(moved), len(said), luck) < 1e-4:
             return moved, name
     return None
 
@@ -141,9 +135,7 @@ def _shuffled(on: Experiment, own: list[Graded]) -> tuple[Partners, str] | None:
     if on.has_labels or own[0].options:
         return None
     texts = {t: t.expected if on.rewards_matching else t.question[:1000] for t in own}
-    words = {
-        t: set(tidy(to_text(text)[:1000]).translate(_BRACKETS).split()) for t, text in texts.items()
-    }
+    words = {trial: _words(text) for trial, text in texts.items()}
     holders = defaultdict(list)
     for trial, held in words.items():
         for word in held:
@@ -151,11 +143,9 @@ def _shuffled(on: Experiment, own: list[Graded]) -> tuple[Partners, str] | None:
     failing, moved = [trial for trial in own if on.merit(trial.score) < 0.5], {}
     for trial in failing:
         votes: Counter[Graded] = Counter()
-        for word in sorted(set(tidy(to_text(trial.said)[:1000]).translate(_BRACKETS).split())):
-            if len(holders.get(word, ())) <= max(2, min(len(own) / 8, 20)):
-                votes.update(
-                    {other: 12 // len(holders[word]) or 1 for other in holders.get(word, ())}
-                )
+        for word in sorted(_words(trial.said) & holders.keys()):
+            if len(holders[word]) <= max(2, min(len(own) / 8, 20)):
+                votes.update(dict.fromkeys(holders[word], 12 // len(holders[word]) or 1))
         for other, n in votes.most_common(1):
             alike = (
                 on.can_rescore
@@ -173,7 +163,8 @@ def _shuffled(on: Experiment, own: list[Graded]) -> tuple[Partners, str] | None:
     return moved, "other scenarios"
 
 
-_BRACKETS = str.maketrans(dict.fromkeys('[]{}",', " "))
+def _words(value: object) -> set[str]:
+    return set(tidy(to_text(value)[:1000]).translate(_BRACKETS).split())
 
 
 def _report(on: Experiment, found: dict[str, tuple[Partners, str, int]]) -> Finding:
@@ -197,8 +188,7 @@ def _report(on: Experiment, found: dict[str, tuple[Partners, str, int]]) -> Find
         ),
         "The expected values are probably out of step with the questions in the scenario file."
         if everyone
-        else "Outputs and scenarios were probably paired by position. Pair them by id, "
-        "and look for "
-        "a dropped row, a header, or workers that finish out of order.",
+        else "Outputs and scenarios were probably paired by position. Pair them by id, and look "
+        "for a dropped row, a header, or workers that finish out of order.",
         agent=agent if len(found) == 1 else None,
     )

@@ -31,11 +31,8 @@ _ADVICE = {
 def empty_against_the_outputs(evidence: After) -> Iterator[Finding]:
     """An empty list is often right, but not where the agents agree on what belongs in it."""
     for on in matching_in(evidence):
-        if (
-            not 0
-            < sum(trial.expected in ([], {}) for trial in on.scenarios)
-            < 0.6 * len(on.scenarios)
-        ):
+        sampled = sum(trial.expected in ([], {}) for trial in on.scenarios)
+        if not 0 < sampled < 0.6 * len(on.scenarios):
             continue
         empty = [trial for trial in on.whole if trial.expected in ([], {})]
         keys, agreed = list(dict.fromkeys(t.scenario_id for t in empty)), consensus(on, empty)
@@ -43,9 +40,8 @@ def empty_against_the_outputs(evidence: After) -> Iterator[Finding]:
             yield finding_of(
                 evidence,
                 on.name,
-                f"The expected value of {on.name} is empty in "
-                f"{count(len(keys), 'scenario')}, yet on "
-                f"{len(agreed):,} of them the agents agree on an answer that is not: "
+                f"The expected value of {on.name} is empty in {count(len(keys), 'scenario')}, yet "
+                f"on {len(agreed):,} of them the agents agree on an answer that is not: "
                 f"{listed(agreed, 8)}.",
                 left_out(empty),
                 "Without those scenarios",

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evalspec.audit.design.confounds import models_of
-from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import experiments_of
 from evalspec.audit.graded import Graded, by_agent
 from evalspec.audit.patterns import regex
-from evalspec.audit.wording import finding_of, quote
+from evalspec.audit.wording import finding_of, left_out, quote
 from evalspec.plugins import Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.values import listed, to_text
@@ -93,17 +92,15 @@ def ignores_a_field(evidence: After) -> Iterator[Finding]:
     for on in experiments_of(evidence)[:1]:
         if not on.reading.has_expected or on.has_labels:
             continue
-        inputs = set(on.reading.asked)
+        inputs = sorted(set(on.reading.asked))
         for agent, own in by_agent(on.sample).items():
-            for name in sorted(inputs):
-                groups = [
-                    g for g in _sharing(own, name) if len({to_text(t.expected) for t in g}) > 1
-                ]
+            for name in inputs:
+                groups = _sharing(own, name)
                 stuck = [g for g in groups if len({to_text(t.raw) for t in g}) == 1]
                 if len({to_text(g[0].raw) for g in stuck}) < max(4, 0.8 * len(groups)):
                     continue
                 one, other, *_ = stuck[0]
-                rest = [n for n in sorted(inputs) if one.scenario[n] != other.scenario[n]]
+                rest = [n for n in inputs if one.scenario[n] != other.scenario[n]]
                 if rest:
                     yield finding_of(
                         evidence,
@@ -111,9 +108,7 @@ def ignores_a_field(evidence: After) -> Iterator[Finding]:
                         f"{agent} gives one output to all scenarios that share their {name}, in "
                         f"{len(stuck)} of {len(groups)} such groups, though they expect "
                         f"different things.",
-                        dict.fromkeys(
-                            (t.id for g in stuck for t in g if not on.passes(t)), LEFT_OUT
-                        ),
+                        left_out(t for g in stuck for t in g if not on.passes(t)),
                         "",
                         (
                             f"{g[0].scenario_id} and {g[-1].scenario_id}: {quote(g[0].raw)}"
@@ -127,7 +122,8 @@ def ignores_a_field(evidence: After) -> Iterator[Finding]:
 
 
 def _sharing(trials: list[Graded], field: str) -> list[list[Graded]]:
+    """The groups that have one value in the field, and expect different things."""
     groups = defaultdict(list)
     for trial in trials:
         groups[to_text(trial.scenario.get(field))].append(trial)
-    return [group for group in groups.values() if len(group) > 1]
+    return [own for own in groups.values() if len({to_text(t.expected) for t in own}) > 1]

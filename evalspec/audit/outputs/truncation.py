@@ -76,18 +76,14 @@ def at_the_token_limit(evidence: After) -> Iterator[Finding]:
 def cut_short(evidence: After) -> Iterator[Finding]:
     """A stop sequence ends a reply as if it were whole, and recorded outputs give no reason."""
     for on in experiments_of(evidence)[:1]:
-        declared = "stop" in str(evidence.spec.document.get("models")) + str(
-            evidence.spec.document.get("agents")
-        )
+        declared = any("stop" in str(evidence.spec.document.get(k)) for k in ("models", "agents"))
         stops = {row["agent"]: row["stop"] for row in evidence.query(_STOPS)} if declared else {}
         lacks = _Unfinished(on)
         cut, among = on.search(lambda trial: trial.agent in stops and lacks.answer(trial))  # noqa: B023
         if is_common(cut, among, 0.05):
             stop = stops[next(iter(cut)).agent]
-            cause = (
-                f"probably at the stop sequence "
-                f"{listed(map(quote, stop if isinstance(stop, list) else [stop]))}"
-            )
+            shown = listed(map(quote, stop if isinstance(stop, list) else [stop]))
+            cause = f"probably at the stop sequence {shown}"
             yield _report(on, list(cut), among, cause, "Use a `stop` that cannot occur in a reply.")
         elif is_common(capped := _at_one_length(on, lacks), on.sample, 0.1):
             advice = "Raise the limit on tokens or characters where they were made."
@@ -100,9 +96,7 @@ class _Unfinished:
     def __init__(self, on: Experiment) -> None:
         self.on = on
         whole = [t.raw for t in on.sample if on.passes(t) and isinstance(t.raw, str)][:40]
-        self.punctuated = (
-            bool(whole) and mean(bool(_FINISHED.search(text)) for text in whole) >= 0.9
-        )
+        self.punctuated = mean(bool(_FINISHED.search(text)) for text in whole) >= 0.9
         endings = Counter(word for text in whole for word in set(_words(text)[-6:]))
         self.closing = {word for word, n in endings.items() if n >= max(3, 0.9 * len(whole))}
 
@@ -111,11 +105,8 @@ class _Unfinished:
             return False
         if is_blank(text) or text.count("```") % 2 or text.count("{") > text.count("}"):
             return True
-        if (
-            text.rstrip().endswith((":", ","))
-            or text.endswith(" ")
-            or ("<think>" in text and "</think>" not in text)
-        ):
+        still_thinks = "<think>" in text and "</think>" not in text
+        if still_thinks or text.rstrip().endswith((":", ",")) or text.endswith(" "):
             return True
         if DECLINES.search(text[:80]):
             return False  # it declines, which is no cut

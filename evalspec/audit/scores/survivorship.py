@@ -1,6 +1,7 @@
 """Means over the wrong trials: hard ones that get no score, and outages that get one."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from evalspec.audit.answers.forms import is_blank
@@ -59,10 +60,7 @@ def blamed_for_outages(evidence: After) -> Iterator[Finding]:
         if len(rows) < 2:
             continue
         agents = evidence.results.agents
-        counts = {
-            a: sum(row["agent"] == a for row in rows)
-            for a in dict.fromkeys(r["agent"] for r in rows)
-        }
+        counts = Counter(row["agent"] for row in rows)
         among = listed(f"{n:,} of {a}'s {agents[a].trials:,} trials" for a, n in counts.items())
         yield finding_of(
             evidence,
@@ -124,12 +122,9 @@ def _escapes(rows: list[Row], primary: bool) -> bool:
     rates = [row["blanks"] / row["n"] for row in (most, least)]
     if most["blanks"] < 3 or rates[0] == 1:
         return False
-    marked = [
-        round(rate * row["scenarios"]) for rate, row in zip(rates, (most, least), strict=True)
-    ]
-    luck = at_least_drawn(
-        marked[0], most["scenarios"], sum(marked), most["scenarios"] + least["scenarios"]
-    )
+    sizes = most["scenarios"], least["scenarios"]
+    marked = [round(rate * size) for rate, size in zip(rates, sizes, strict=True)]
+    luck = at_least_drawn(marked[0], sizes[0], sum(marked), sum(sizes))
     if len(rows) > 1 and rates[0] - rates[1] >= 0.1 and luck < (0.06 if primary else 0.005):
         return True
     everywhere = len(rows) > 1 and set(most["skipped"]) == set(least["skipped"] or ())
@@ -162,9 +157,8 @@ def survivorship(evidence: After) -> Iterator[Finding]:
             effect = f"Counting them in {skipping[0]}, {got.sentence}. " if got else ""
             yield Finding(
                 f"{result.failed:,} of {agent}'s {result.trials:,} trials failed: "
-                f"{'; '.join(signs)}. {effect}Those that finish are often the easier "
-                f"ones, so their mean "
-                f"flatters the agent. {fix}, and read why they failed.",
+                f"{'; '.join(signs)}. {effect}Those that finish are often the easier ones, so "
+                f"their mean flatters the agent. {fix}, and read why they failed.",
                 metric=next(iter(metrics), None),
                 also=tuple(metrics[1:]),
                 agent=agent,
