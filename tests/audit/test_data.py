@@ -154,3 +154,13 @@ def test_a_letter_is_expected_of_options_that_are_never_shown(validate):
     (found,) = validate(ASK, lambda n: {"choices": choices(n), "answer": LETTERS[n]})
     assert found["code"] == "broken-prompt"
     assert "leaves out the options" in found["message"]
+
+
+def test_a_letter_whose_option_is_listed_twice_is_odd(validate):
+    twice = few(
+        lambda n: {"choices": [TOWNS[n]] * 4, "answer": LETTERS[n]},
+        lambda n: {"choices": choices(n), "answer": LETTERS[n]},
+    )
+    (found,) = warned(validate(LISTED, twice))
+    assert "names an option that is listed twice" in found["message"]
+    assert found["scenarios"] == ["s3", "s4"]
