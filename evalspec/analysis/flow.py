@@ -1,7 +1,7 @@
 """How data moves through a spec: what each agent is given and gives, and what metrics read."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import nodes
 from msgspec import Struct, field
@@ -29,7 +29,7 @@ from evalspec.spec.references import reachable
 from evalspec.spec.templates import Snippet
 
 
-class AgentFlow(NamedTuple):
+class AgentFlow(Struct, frozen=True):
     output: Shape = ANY
     steps: Shape = ANY
     step_output: Shape = ANY  # of whichever step
@@ -37,7 +37,7 @@ class AgentFlow(NamedTuple):
     read: frozenset[str] = frozenset()  # the scenario fields that it or its environment gets
 
 
-class MetricFlow(NamedTuple):
+class MetricFlow(Struct, frozen=True):
     read: frozenset[str]  # scenario fields
     compared: frozenset[str]  # those that bear on the score, and not just on `when`
     answers: frozenset[str]  # the origins of its `expected` argument, less the question's
@@ -64,7 +64,7 @@ class Flow(Struct):
         """For a run of other agents than the spec compares. Its metrics are no less sound."""
         own = trace_flow(replace(spec, metrics={}))
         metrics = {
-            name: m._replace(lacking={a: why for a, why in m.lacking.items() if a in own.agents})
+            name: replace(m, lacking={a: why for a, why in m.lacking.items() if a in own.agents})
             for name, m in self.metrics.items()
         }
         return replace(own, metrics=metrics, problems=self.problems + own.problems)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from string import digits
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import nodes
+from msgspec import Struct
 
 from evalspec.analysis.filter_shapes import attribute_of, element_of, entries, filtered
 from evalspec.analysis.shapes import ANY, Shape, derived, list_of, merge, of_value
@@ -24,7 +25,7 @@ _TYPE_TESTS = ("mapping", "string", "number", "sequence", "iterable")
 _MAX_CHOICES = 200
 
 
-class Misread(NamedTuple):
+class Misread(Struct, frozen=True):
     where: Location
     read: str
     why: str

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, shared
@@ -17,7 +18,7 @@ Means = dict[str, dict[str, float]]
 """By agent and scenario."""
 
 
-class Estimate(NamedTuple):
+class Estimate(Struct, frozen=True):
     effect: Effect
     sentence: str
     changes_verdict: bool

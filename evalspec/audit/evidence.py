@@ -1,9 +1,10 @@
 """What a check is given, before the run and after it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, cast
+
+from msgspec import Struct, field
 
 from evalspec.analysis.flow import Flow
 from evalspec.audit.probes import Probes
@@ -21,14 +22,13 @@ FLAT = ("one-sided", "ignores-scenario", "dead-slice", "underpowered")
 """Findings that follow when a metric's scores do not vary as they should."""
 
 
-@dataclass(frozen=True)
-class Before:
+class Before(Struct, frozen=True):
     spec: Spec
     flow: Flow
     scorers: dict[str, Scorer]
     probes: Probes
     probed: set[str] = field(default_factory=set)
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    memo: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def expected(self) -> frozenset[str]:
@@ -36,15 +36,14 @@ class Before:
         return self.spec.scenarios.expected.union(*(m.expected for m in self.flow.metrics.values()))
 
 
-@dataclass(frozen=True)
-class After:
+class After(Struct, frozen=True):
     spec: Spec
     flow: Flow
     scorers: dict[str, Scorer]
     scoring: Scoring
     results: Results
     views: Views
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    memo: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def rules(self) -> list[Rule]:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from evalspec.audit.answers.forms import LONGEST, amount, difference, is_blank, is_scalar
 from evalspec.audit.answers.options import LETTERS, letter_of, option_named, options_of
@@ -15,8 +16,7 @@ from evalspec.spec.templates import Scope
 from evalspec.values import Row, to_text
 
 
-@dataclass(eq=False)
-class Graded:
+class Graded(Struct, eq=False, dict=True):
     """A finished trial, as one metric saw and scored it."""
 
     id: str

@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from jinja2 import nodes
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from evalspec.analysis.flow import Flow
-from evalspec.audit.patterns import regex
+from evalspec.patterns import Regex
 from evalspec.spec.builders import GRADED
 from evalspec.spec.declarations import Metric, Spec
 from evalspec.spec.templates import RenderError, Scope, Snippet, Template
 
 Path = tuple[Any, ...]
 
-ANSWER_NAME = regex(r"answer|expect|gold|target|label|reference|truth|correct|solution", re.I)
-QUESTION_NAME = regex(r"question|query|prompt|input|instruction|problem|request|task", re.I)
-PASSAGE_NAME = regex(
+ANSWER_NAME = Regex(r"answer|expect|gold|target|label|reference|truth|correct|solution", re.I)
+QUESTION_NAME = Regex(r"question|query|prompt|input|instruction|problem|request|task", re.I)
+PASSAGE_NAME = Regex(
     r"context|passage|doc|article|text|source|story|content|paragraph|table|transcript|evidence"
     r"|chunk|retriev|history|page|snippet|excerpt|body|schema|code|fact|memor|premise|record",
     re.I,
@@ -39,8 +39,7 @@ class _Side(Snippet, frozen=True):
         return nodes.Template([nodes.Output([side], lineno=1)], lineno=1)
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True, dict=True):
     spec: Spec
     flow: Flow
     metric: Metric

@@ -5,7 +5,8 @@ Nothing that it says is kept unless the quotes that it gives are really in the t
 
 from collections.abc import Iterator
 from itertools import chain, zip_longest
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from evalspec.audit.spending import is_quality
 from evalspec.audit.wording import quote
@@ -60,7 +61,7 @@ _PROMPTS = """
 """
 
 
-class Review(NamedTuple):
+class Review(Struct, frozen=True):
     """One call, about one metric."""
 
     metric: str

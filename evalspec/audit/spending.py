@@ -2,14 +2,14 @@
 
 import re
 
-from evalspec.audit.patterns import regex
 from evalspec.metrics.rules import Rule
+from evalspec.patterns import Regex
 
 _RESOURCES = "cost|usd|price|spen[dt]|token|latency|second|duration|call|turn|round|attempt"
-_IN_A_NAME = regex(rf"(?<![a-z])({_RESOURCES}|time(?!out)|step|length|size|word|char)", re.I)
-_IN_A_FORMULA = regex(rf"(?<![a-z])({_RESOURCES})(s|d)?(?![a-z])", re.I)
+_IN_A_NAME = Regex(rf"(?<![a-z])({_RESOURCES}|time(?!out)|step|length|size|word|char)", re.I)
+_IN_A_FORMULA = Regex(rf"(?<![a-z])({_RESOURCES})(s|d)?(?![a-z])", re.I)
 # The length of something as it stands is its size; that of a selection counts faults.
-_SIZE = regex(r"\{\{[^|]*(\|\s*(string|trim|tojson)\s*)?\|\s*(length|count|wordcount)\s*\}\}")
+_SIZE = Regex(r"\{\{[^|]*(\|\s*(string|trim|tojson)\s*)?\|\s*(length|count|wordcount)\s*\}\}")
 
 
 def is_cost(rule: Rule) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from evalspec.compare import samples
 from evalspec.compare.scoring import Scoring
@@ -50,7 +51,7 @@ class CorrectedDifference:
     verdict: Verdict
 
 
-class JudgedTrial(NamedTuple):
+class JudgedTrial(Struct, frozen=True):
     trial_id: str
     agent: str
     scenario_id: str

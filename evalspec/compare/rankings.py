@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import asdict
+
 from evalspec.compare.scoring import Scoring
 from evalspec.stats.bradley_terry import Wins, ratings
 from evalspec.store.queries import fetch
@@ -50,7 +52,7 @@ def _ranked(metric: str, units: list[Wins], group: int) -> list[Ranking]:
     losses = {agent: -round(rating.rating, 3) for agent, rating in rated.items()}
     order = sorted(losses.values())
     return [
-        Ranking(metric, agent, order.index(losses[agent]) + 1, *rated[agent], group)
+        Ranking(metric, agent, order.index(losses[agent]) + 1, **asdict(rated[agent]), group=group)
         for agent in sorted(losses, key=losses.__getitem__)
     ]
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from statistics import stdev
 from typing import Any
 
+from msgspec.structs import replace
+
 from evalspec.compare.calibration import CorrectedMean
 from evalspec.compare.scoring import Scoring
 from evalspec.compare.signs import is_free, never_negative
@@ -81,7 +83,7 @@ def summarise(row: dict[str, Any], rule: Rule, settings: Compare, **reliability:
     guarded = settings.interval == "guarded" and not (sample and is_free(rule, sample))
     interval = mean_interval(sample, rule.range, guarded) if sample else None
     if interval and interval.low < 0 <= sample.least and (never_negative(rule) or not sample.scale):
-        interval = interval._replace(low=0.0)
+        interval = replace(interval, low=0.0)
     counts = ("trials", "scored", "failed", "skipped", "errors", "not_applicable", "unobserved")
     return Summary(
         mean=sample.mean if sample else None,

@@ -7,11 +7,12 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+from evalspec.patterns import Regex
 from evalspec.values import json_or_text, shorten, to_text, truth
 
 _MISSING = "the expected value is missing; use `when` to skip such scenarios"
 _ANSWER_FIELDS = ("final_answer", "answer", "choice", "option", "letter")
-_PYTHON_LIST = re.compile(r"""\[(?:(['"])(?:\\.|(?!\1)[^\\])*+\1(?:, ?|(?=\])))+\]""")
+_PYTHON_LIST = Regex(r"""\[(?:(['"])(?:\\.|(?!\1)[^\\])*+\1(?:, ?|(?=\])))+\]""")
 # Scripts written without spaces: Thai and Lao, Myanmar, Khmer, kana, and Han.
 _UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3007\u3041-\u309f"
@@ -19,7 +20,7 @@ _UNSPACED = (
 )
 # Accents and the vowel signs of Arabic and of Indian scripts, which `\w` leaves out.
 _MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0971-\u0df3"
-_WORD = re.compile(
+_WORD = Regex(
     rf"[{_UNSPACED}]|(?:(?<![\w)-])-(?=\d))?(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 )  # a number keeps its minus
 

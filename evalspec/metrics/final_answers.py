@@ -5,21 +5,23 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 
-_BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
-_RIVAL_BOX = re.compile(r"(?:\\[()\[\]]|\\text\{|\}|\\quad|and|or|maybe|[\s$,])*")
-_STATED = re.compile(
+from evalspec.patterns import Regex
+
+_BOX = Regex(r"\\(?:boxed|fbox)\s*\{")
+_RIVAL_BOX = Regex(r"(?:\\[()\[\]]|\\text\{|\}|\\quad|and|or|maybe|[\s$,])*")
+_STATED = Regex(
     r"(?:(?<!\S)#### (?=.*+\s*\Z|[^a-z\n]+$)"  # any other opens a Markdown heading
     r"|^(?:#+ )?(?:final )?answer(?=\n+[^a-z\n]+$)|<answer>|\banswer(?: is:?|:)|^A:|答案[是为:]+)"
     r"\s*(?:\$\$\s+|\\\[\s+)?(.+?)"
     r"(?:</answer>|\.\s|$|,? (?:since|because|which|where|as|not)\b)",
     re.IGNORECASE | re.MULTILINE,
 )
-_OPENS_WORKING = re.compile(  # a label before numbered steps, or before prose with a conclusion
+_OPENS_WORKING = Regex(  # a label before numbered steps, or before prose with a conclusion
     r"\A(?:A|Answer):\s*(?=1\. [A-Z].*\n+2\. |Step 1"
     r"|[A-Z][a-z](?s:.*)[.\n] ?(?:So|Thus|Therefore|Hence)\b[^\n\d]*+\d.*\Z)"
 )
 # A dollar after a space or before a digit closes nothing: it is money.
-_DELIMITED = re.compile(
+_DELIMITED = Regex(
     r"\$\$([^$]+)\$\$|(?<!\\)\$((?:\\\$|[^$\n]){1,500}?)(?<![\s\\])\$(?!\d)"
     r"|\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]",
     re.DOTALL,
@@ -27,11 +29,9 @@ _DELIMITED = re.compile(
 _FUNCTIONS = "sqrt|sin|cos|tan|log|ln|exp|pi"
 _COMMAND = r"\\(?:text\w*|math\w+|mbox|begin|end)\s*\{[^}]*\}|\\[a-zA-Z]+"
 _WORD = r"(?:(?<![\w^])[aAI] )?(?<![a-zA-Z\d)}])[a-zA-Z]{2,}(?:'[a-z]+)?(?: a\b)?|[^\x00-\u2e7f]+"
-_PROSE = re.compile(r"[a-zA-Z]{4}|[a-zA-Z]{2}(?::| [a-zA-Z\d])|\d [a-zA-Z]{2}|[^\x00-\u2e7f]")
-_BREAK = re.compile(
-    rf"({_COMMAND}|[(\[][^()\[\]a-zA-Z]*[)\]])|\w+&\w+|{_WORD}|[.,:?!](?!\S)|[\n;<>]+"
-)
-_UNIT = re.compile(
+_PROSE = Regex(r"[a-zA-Z]{4}|[a-zA-Z]{2}(?::| [a-zA-Z\d])|\d [a-zA-Z]{2}|[^\x00-\u2e7f]")
+_BREAK = Regex(rf"({_COMMAND}|[(\[][^()\[\]a-zA-Z]*[)\]])|\w+&\w+|{_WORD}|[.,:?!](?!\S)|[\n;<>]+")
+_UNIT = Regex(
     r"(?<=[\d}a-z])(?:\s|\\[ ,;])*\\(?:text\w*|mbox|mathrm)\s*\{[^{}]*\}(?:\^\{?\d\}?)?$"
     r"|(?<=\d)(?: [msL]| ?(?:[ckm]m|[km]?gs?|m[lL]|ft|in|oz|lbs?|mph|st|nd|rd|th))"
     r"(?:/[hs]\b)?(?:\^\{?[23]\}?)?(?![\w^]| ?[-+*=])"
@@ -39,7 +39,7 @@ _UNIT = re.compile(
 
 
 _POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
-SCALE = re.compile(rf"(?: ({'|'.join(_POWERS)})\b| ?\\text\{{ ?({'|'.join(_POWERS)})[^{{}}]*\}})")
+SCALE = Regex(rf"(?: ({'|'.join(_POWERS)})\b| ?\\text\{{ ?({'|'.join(_POWERS)})[^{{}}]*\}})")
 _SMALL = (
     "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
     "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen",
@@ -50,11 +50,11 @@ _SPELT = {word: str(number) for number, word in enumerate(_SMALL)} | {
     for number, tens in enumerate(_TENS, 2)
     for units in range(10)
 }
-_LEADS = re.compile(  # as in "42 eggs in 7 boxes"
+_LEADS = Regex(  # as in "42 eggs in 7 boxes"
     r"\\?\$?-?[\d,.]+\$?(?: [a-z]+){0,3} (?:in|for|per|after|on|at|each|from|with)"
     r"(?: (?!or |is )[^ =]+)+"
 )
-_REMARK = re.compile(r" \((?!or |maybe )[^()\\]*[a-z]{3} [^()\\]*\)")
+_REMARK = Regex(r" \((?!or |maybe )[^()\\]*[a-z]{3} [^()\\]*\)")
 
 
 def _scaled(number: re.Match[str]) -> str:

@@ -3,28 +3,29 @@
 import re
 from decimal import Decimal
 
+from evalspec.patterns import Regex
 from evalspec.values import shorten
 
 # A minus after a letter or digit is a hyphen, as in "10-12". Commas only group thousands.
 _MINUS = r"(?:(?<![\w)])(?P<minus>[-−–])[$€£]?)?"
-_NUMBER = re.compile(
+_NUMBER = Regex(
     _MINUS + r"(?P<digits>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+)"
     r"(?P<exponent>[eE][-+]?\d{1,3}\b)?"
 )
-_UNIT_POWER = re.compile(
+_UNIT_POWER = Regex(
     r"(?<![a-z])([kcdm]?m|s|ft|in|yd|mi|units?|inches|feet|met(?:er|re)s)\s?\}?\^\{?[23]\}?"
 )
 # These are set against the text before the last number, and after it.
-_NUMERATOR = re.compile(
+_NUMERATOR = Regex(
     _MINUS + r"(?<![\d.,/])(?:(?P<whole>\d+) ?(?=\\)|(?P<spaced>\d+) )?"
     r"(?:\\[dt]?frac\{(?P<braced>-?\d+(?:\.\d+)?)\}\{|(?P<plain>\d+(?:\.\d+)?) ?/ ?)$"
 )
-_DATE = re.compile(r"\d/\d\d?/$")
-_OPERATOR_BEFORE = re.compile(r"(\\[dt]?frac|\}\{|\\sqrt(\[\d\])?|√|\^|[\w)}π] ?/) ?[{(]?$")
-_OPERATOR_AFTER = re.compile(r"\}\{| ?(\\pi|π|\\sqrt|√|[¼-¾⅐-⅞²³]|\^(?!\{?\\circ))")
+_DATE = Regex(r"\d/\d\d?/$")
+_OPERATOR_BEFORE = Regex(r"(\\[dt]?frac|\}\{|\\sqrt(\[\d\])?|√|\^|[\w)}π] ?/) ?[{(]?$")
+_OPERATOR_AFTER = Regex(r"\}\{| ?(\\pi|π|\\sqrt|√|[¼-¾⅐-⅞²³]|\^(?!\{?\\circ))")
 # Of these, only the end would be compared: a decimal comma, a time, an unknown.
-_NOT_ONE_NUMBER = re.compile(r"-?[\d.]+,(\d{1,2}|\d{4,})|-?\d+ ?: ?\d+|-?[\d.]+[ixy]")
-_PROSE = re.compile(r"(?<![\\a-z])[^\W\d_]{2}|[=#\n]")
+_NOT_ONE_NUMBER = Regex(r"-?[\d.]+,(\d{1,2}|\d{4,})|-?\d+ ?: ?\d+|-?[\d.]+[ixy]")
+_PROSE = Regex(r"(?<![\\a-z])[^\W\d_]{2}|[=#\n]")
 
 
 def last_number(text: str) -> Decimal | None:

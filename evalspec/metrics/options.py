@@ -11,13 +11,15 @@ from string import ascii_uppercase
 
 from msgspec import Struct
 
+from evalspec.patterns import Regex
+
 MAX_READ = 20_000  # characters at each end of a longer reply
 
-_MARKED = re.compile(  # any other "####" opens a Markdown heading
+_MARKED = Regex(  # any other "####" opens a Markdown heading
     r"\\(?:boxed|fbox)\b|<(?:final_)?answer>|^#### (?=.*+\s*\Z|\W?\w\W?$)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MARKUP = re.compile(
+_MARKUP = Regex(
     r"\\(?:text|math)\w*|\\[()\[\]]|</?[a-z_]{2,}>|</?[biu]>|[`${}]|^ *(?:#+|>|[-*•]) +"
     r"|(?<![\w)])[*_]+|[*_]+(?![\w(])|\*\*|(?<=\d),(?=\d{3}\b)",
     re.MULTILINE,
@@ -32,7 +34,7 @@ _LETTER = (
     r"|[a-z](?= *(?:[)\]:,\n]|\.(?!\w)|$|\b(?:or|because)\b)))"
     r"(?!-\w|\.[a-z]\.)"
 )
-_STATES = re.compile(
+_STATES = Regex(
     r"(?<!wrong )(?<!incorrect )(?<!\bother )(?<!tempting )"
     r"\b(?:answers?|(?:correct|right|best|final|my) (?:option|choice))"
     r"(?: to [^.:\n]{0,60}?)?(?: (?:is|are|would be|should be|must be|will be)\b *:?|\"? *[:=→-])"
@@ -40,49 +42,49 @@ _STATES = re.compile(
     r"|(?:答案|正解|答え|정답)(?:是|为|為|は|은)? *:?|(?:respuesta|réponse|antwort|resposta) *:",
     re.IGNORECASE,
 )
-_CHOOSES = re.compile(
+_CHOOSES = Regex(
     r"\b(?:I|we)(?:'d|'ll| would| will)? (?:choose|pick|select|say|go with|go for)\b|[选選]择?"
     r"|\bleft with\b|, so(?= \(?(?-i:[A-Z])\W*$)",
     re.IGNORECASE,
 )
-_CONCLUDES = re.compile(r"\W*(?:so|thus|therefore|hence|that leaves)\b", re.IGNORECASE)
-_FILLER = re.compile(
+_CONCLUDES = Regex(r"\W*(?:so|thus|therefore|hence|that leaves)\b", re.IGNORECASE)
+_FILLER = Regex(
     r"(?:[\s:(\[【\"'“「]|(?:the|an?|option|choice|letter|either|both|probably|clearly|likely)\s)*",
     re.IGNORECASE,
 )
-_RIVAL = re.compile(
+_RIVAL = Regex(
     r"[\s.,()\]\"']*(?:\b(?:or|and|maybe|perhaps|possibly|also)\b|[/&或和、,])"
     r"(?:[\s,(\[\"']|\b(?:or|and|maybe|perhaps|possibly|also|option|answer:))*",
     re.IGNORECASE,
 )
-_GLOSS = re.compile(r"[ .:()\]\"'–—-]*")
-_DENIED_BEFORE = re.compile(
+_GLOSS = Regex(r"[ .:()\]\"'–—-]*")
+_DENIED_BEFORE = Regex(
     r"(?:\b(?:can)?not|n't|\bneither|\bnor|\brather than|\binstead of|\bunlike"
     r"|\brules? out|\bwhether|不是)"
     r"(?: be| choose| pick| the| option| answer| choice| an?)*[ :(\"']*$",
     re.IGNORECASE,
 )
-_DENIED_AFTER = re.compile(
+_DENIED_AFTER = Regex(
     r"[ )\]\"']*(?:(?:is|are|was|seems) (?:not|wrong|incorrect|false)"
     r"|isn't|doesn't|does not|cannot|[:-] (?:wrong|incorrect)\b)",
     re.IGNORECASE,
 )
-_AFFIRMED = re.compile(
+_AFFIRMED = Regex(
     r"[ )\]\"']*(?:is|seems|[:-](?= correct\W*(?:\n|$))) "
     r"(?:the )?(?:correct|right|best|answer)\b",
     re.IGNORECASE,
 )
-_DECLINES = re.compile(r"(?:[Nn]one|[Nn]either|[B-HJ-Z](?= *(?:[.)\n]|$)))\b")
-_SUPPOSES = re.compile(r"\b[Ii]f [^.\n]{1,200} would be [^.\n]*")
-_DETERMINER = re.compile(rf"(?<= )no (?!(?:{_LINKS})\b)[a-z]")  # as in "there is no doubt"
+_DECLINES = Regex(r"(?:[Nn]one|[Nn]either|[B-HJ-Z](?= *(?:[.)\n]|$)))\b")
+_SUPPOSES = Regex(r"\b[Ii]f [^.\n]{1,200} would be [^.\n]*")
+_DETERMINER = Regex(rf"(?<= )no (?!(?:{_LINKS})\b)[a-z]")  # as in "there is no doubt"
 # An option is asserted if it ends the opening clause. One that is a later subject is an aside.
-_ASSERTS = re.compile(r"(?:^|\bis|'s|\bdefinitely|\bclearly)[ (\"']*$", re.IGNORECASE)
-_WAVERS = re.compile(r"\b(?:actually|wait|however|but|guess)\b", re.IGNORECASE)
-_CLAUSE_ENDS = re.compile(r"[ )\"']*(?:[.,;!(\n]|because|since)|[^.\n]*\b(?:while|whereas) ")
-_SUBJECT = re.compile(
+_ASSERTS = Regex(r"(?:^|\bis|'s|\bdefinitely|\bclearly)[ (\"']*$", re.IGNORECASE)
+_WAVERS = Regex(r"\b(?:actually|wait|however|but|guess)\b", re.IGNORECASE)
+_CLAUSE_ENDS = Regex(r"[ )\"']*(?:[.,;!(\n]|because|since)|[^.\n]*\b(?:while|whereas) ")
+_SUBJECT = Regex(
     r"\)?(?: \(\w\))? (?:is|are|was|has|would)\b(?! (?:also|too|more|possible|(?:the )?better))"
 )
-_SENTENCE_END = re.compile(r"\n|(?<![A-Z])[.!?。](?:\s|$)|$")
+_SENTENCE_END = Regex(r"\n|(?<![A-Z])[.!?。](?:\s|$)|$")
 
 
 def tidy(text: str) -> str:
@@ -166,7 +168,7 @@ class Options:
             if (index := self._of_text(found[0]) if index is None else index) is not None:
                 yield _Mention(index, *found.span(), by_letter)
 
-    def _stated(self, marker: re.Pattern[str], text: str, held: list[_Mention]) -> set[int]:
+    def _stated(self, marker: Regex, text: str, held: list[_Mention]) -> set[int]:
         """The last statement that names any option counts, since a reply may correct itself."""
         found: set[int] = set()
         later = len(text) + 1
@@ -233,7 +235,7 @@ def _opens_line(text: str, mention: _Mention) -> bool:
     return text[max(0, mention.start - 2) : mention.start].rstrip("([")[-1:] in "\n"
 
 
-def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+def _end_of(pattern: Regex, text: str, start: int) -> int:
     found = pattern.match(text, start)
     return found.end() if found else start
 

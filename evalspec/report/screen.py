@@ -1,7 +1,8 @@
 """The report on one screen: the verdict, the warnings, one table and what to do next."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from evalspec.report import findings, sentences
 from evalspec.report.model import Report
@@ -12,7 +13,7 @@ from evalspec.values import count, listed
 HEIGHT = 30
 
 
-class _Room(NamedTuple):
+class _Room(Struct, frozen=True):
     rows: int  # of the table
     items: int  # of each list: alerts, gates, causes of failure, warnings, moved trials
     alike: int  # findings with one code

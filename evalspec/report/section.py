@@ -1,10 +1,12 @@
 """What a feature adds to a report, as plain text that every format lays out in its own way."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 
-class Table(NamedTuple):
+class Table(Struct, frozen=True):
     header: list[str]
     rows: list[list[str]]
     right: frozenset[int] = frozenset()  # columns of figures

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from evalspec.compare.comparisons import Comparison
 from evalspec.compare.leaderboard import in_dollars, spent_per_trial
@@ -11,7 +13,7 @@ from evalspec.report import figures as f
 from evalspec.report.model import Report
 
 
-class Standing(NamedTuple):
+class Standing(Struct, frozen=True):
     name: str
     agent: AgentResult
     rank: int | None
@@ -24,7 +26,7 @@ class Standing(NamedTuple):
     on_frontier: bool
 
 
-class Standings(NamedTuple):
+class Standings(Struct, frozen=True):
     rows: list[Standing]
     in_dollars: bool
 

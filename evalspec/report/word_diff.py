@@ -2,13 +2,14 @@
 
 import re
 from difflib import SequenceMatcher
-from typing import NamedTuple
+
+from msgspec import Struct
 
 _MOST_WORDS = 4000  # matching takes quadratic time
 _SHORTEST_KEPT = 8  # characters; less between two differences would only break them up
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     """What both have, and then what each has in its place."""
 
     same: str

@@ -100,7 +100,7 @@ async def _judged(run: Run, variants: list[Variant]) -> list[Variant]:
         variant = variants[place]
         about = made_up(f"audit {variant.trial.scenario_id}")
         got = await variant.on.scorer.assess(variant.view, about, context)
-        scored[place] = dataclasses.replace(variant, score=got.value)
+        scored[place] = replace(variant, score=got.value)
         errors.extend([got.detail["error"]] if got.status == "error" else [])
 
     await for_each(range(len(variants)), ask, _AT_ONCE)

@@ -8,7 +8,8 @@ import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, quantiles
-from typing import NamedTuple
+
+from msgspec import Struct
 
 Wins = Mapping[tuple[str, str], float]
 """By (agent, opponent), the matches that the agent won. A tie is half a win for each."""
@@ -18,7 +19,7 @@ _MOST_BLOCKS = 200
 _HALF = 0.5
 
 
-class Rating(NamedTuple):
+class Rating(Struct, frozen=True):
     rating: float
     low: float
     high: float

@@ -7,7 +7,10 @@ occasionally scores 0 looks flawless in most small samples, and the interval is 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalspec.stats.student import critical_t, two_sided_p
 
@@ -20,7 +23,7 @@ _POWER_Z = 0.8416  # 80% power
 _ROUND_SIZES = sorted({n * 10**zeros for n in range(2, 101) for zeros in range(4)})  # two digits
 
 
-class Sample(NamedTuple):
+class Sample(Struct, frozen=True):
     """All that the intervals need to know of some values."""
 
     n: int
@@ -38,7 +41,7 @@ class Sample(NamedTuple):
         return cls(len(values), mean, variance, min(values), max(values), largest)
 
 
-class Interval(NamedTuple):
+class Interval(Struct, frozen=True):
     low: float
     high: float
     p: float | None = None
@@ -93,7 +96,7 @@ def scenarios_needed(
     """About how many pairs give a verdict four times in five, if the sample is typical."""
 
     def settles(n: int) -> bool:
-        interval = difference_interval(sample._replace(n=n), bounds, guarded)
+        interval = difference_interval(replace(sample, n=n), bounds, guarded)
         assert interval is not None
         luck = _POWER_Z * math.sqrt(sample.variance / n)
         low, high = interval.low - luck, interval.high + luck

@@ -10,14 +10,15 @@ So two pseudo-labels contradict the judge outright, one each way, and the interv
 import math
 from collections.abc import Mapping
 from statistics import fmean
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from evalspec.stats.student import critical_t
 
 MIN_LABELLED = 10
 
 
-class Unit(NamedTuple):
+class Unit(Struct, frozen=True):
     """One agent on one scenario or cluster. Its mean score is `judged + fixed`."""
 
     judged: float  # the part of the mean that comes from the judge
@@ -27,13 +28,13 @@ class Unit(NamedTuple):
     labelled: float = 0.0  # the judge's mean on the trials that have them
 
 
-class Estimate(NamedTuple):
+class Estimate(Struct, frozen=True):
     value: float
     low: float
     high: float
 
 
-class _Fit(NamedTuple):
+class _Fit(Struct, frozen=True):
     value: float
     centre: float  # with the pseudo-labels
     influence: dict[str, float]  # how far each unit moves it; their squares sum to the variance

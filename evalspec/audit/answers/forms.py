@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from evalspec.audit.answers.quantities import Amount, amount_of, moments_of, same_amount
-from evalspec.audit.patterns import regex
+from evalspec.patterns import Regex
 from evalspec.values import json_or_text, to_json, to_text
 
 IDENTICAL = "nothing"
@@ -23,28 +23,28 @@ _LOOKALIKES = str.maketrans(
     "'''" + '"""' + "-----/",
     "\u200b\u200c\u200d\ufeff\u00ad",
 )
-_ACCENTS = regex("[\u0300-\u036f\u064b-\u0652]")
-_LATEX = regex(r"\\(?:boxed|text\w*|math\w+|fbox)\{((?:[^{}]|\{[^{}]*\})*)\}")
-_FRACTION = regex(r"\\frac(?:\{(-?\w+)\}|(\d))(?:\{(\w+)\}|(\d))")
-_MARKS = regex(
+_ACCENTS = Regex("[\u0300-\u036f\u064b-\u0652]")
+_LATEX = Regex(r"\\(?:boxed|text\w*|math\w+|fbox)\{((?:[^{}]|\{[^{}]*\})*)\}")
+_FRACTION = Regex(r"\\frac(?:\{(-?\w+)\}|(\d))(?:\{(\w+)\}|(\d))")
+_MARKS = Regex(
     r"\*\*|__|`+|\\(?:left|right|[()\[\],!;])|\\(?=[%$])"
     r"|</?[a-zA-Z_]{1,20}/?>|<\|\w+\|>|^#{1,3} |^> ",
     re.M,
 )
-_PAIRED = regex(r"(?<![\w*$])([*_$])(?=\S)([^*_$\n]{1,200})(?<=\S)\1(?![\w*$])")
-FENCE = regex(r"```[\w+-]*[ \t]*\n(.*?)\n?```", re.S)
-_WRAPPED = regex(r"[(\[{<]([^()\[\]{}<>,]*)[)\]}>]")
-_FORMULA = regex(r"[=+*^\\<>{}\[\]]|\(-?\d[^()]{0,20},|/\(|\)/")
-_STOPS = regex(r"(?<!\d)[,:;]|[,:;](?!\d)|\.(?!\d)|[!?\"'«»。、¿¡()「」]")
-_JOINS = regex(r"(?<=[^\W\d]{2})[-_](?=\w)|^- ")
-_ARTICLES = regex(r"(?<!\S)(?:the|an?) (?=\w{2})")
-_SPACES = regex(r"(?<!\d) | (?!\d)")
+_PAIRED = Regex(r"(?<![\w*$])([*_$])(?=\S)([^*_$\n]{1,200})(?<=\S)\1(?![\w*$])")
+FENCE = Regex(r"```[\w+-]*[ \t]*\n(.*?)\n?```", re.S)
+_WRAPPED = Regex(r"[(\[{<]([^()\[\]{}<>,]*)[)\]}>]")
+_FORMULA = Regex(r"[=+*^\\<>{}\[\]]|\(-?\d[^()]{0,20},|/\(|\)/")
+_STOPS = Regex(r"(?<!\d)[,:;]|[,:;](?!\d)|\.(?!\d)|[!?\"'«»。、¿¡()「」]")
+_JOINS = Regex(r"(?<=[^\W\d]{2})[-_](?=\w)|^- ")
+_ARTICLES = Regex(r"(?<!\S)(?:the|an?) (?=\w{2})")
+_SPACES = Regex(r"(?<!\d) | (?!\d)")
 _TRUTHS = dict.fromkeys(["yes", "true", "y"], "yes") | dict.fromkeys(["no", "false", "n"], "no")
 _NULLS = ("", "none", "null", "n/a", "nan")
-_LETTERS = regex(r"[A-J](?:(?:[,;] ?| | and )?[A-J]){1,5}\.?")
-_TUPLE = regex(r"([(\[]?)(-?\d+(?:\.\d+)?(?:,(?!\d{3}\b)-?\d+(?:\.\d+)?)+)([)\]]?)\.?")
-_SEPARATOR = regex(r"\s?[,;\n]\s?(?:and )?| and ")
-_QUALIFIER = regex(r"#|::|[/\\@?]|:(?=\d)|_(?=chunk|part|\d+$)|\.(?=[a-z]{2,4}$)")
+_LETTERS = Regex(r"[A-J](?:(?:[,;] ?| | and )?[A-J]){1,5}\.?")
+_TUPLE = Regex(r"([(\[]?)(-?\d+(?:\.\d+)?(?:,(?!\d{3}\b)-?\d+(?:\.\d+)?)+)([)\]]?)\.?")
+_SEPARATOR = Regex(r"\s?[,;\n]\s?(?:and )?| and ")
+_QUALIFIER = Regex(r"#|::|[/\\@?]|:(?=\d)|_(?=chunk|part|\d+$)|\.(?=[a-z]{2,4}$)")
 
 
 def plain_unicode(text: str) -> str:

@@ -11,16 +11,16 @@ from evalspec.audit.answers.forms import (
     structure_in,
     without_markup,
 )
-from evalspec.audit.patterns import regex
+from evalspec.patterns import Regex
 from evalspec.values import Row, to_text
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-_LETTERED = regex(r"(?:(?i:option|choice) )?[(\[]?([A-J])(?:[)\].:]+(?: (.+))?| - (.+))?")
-_SECOND_THOUGHTS = regex(
+_LETTERED = Regex(r"(?:(?i:option|choice) )?[(\[]?([A-J])(?:[)\].:]+(?: (.+))?| - (.+))?")
+_SECOND_THOUGHTS = Regex(
     r"\b[B-H]\b|\bA\b(?! [a-z])|^(?:(?:is|does|would|can|seems) ?n[o']t|is (?:wrong|incorrect))\b"
 )
-_OPTION_LINE = regex(r"(?:^|\s)\(?([A-J])[.):] +(.+?)(?=\s+\(?[A-J][.):] |$)", re.M)
-_OPTION_FIELD = regex(r"choice|option|candidate|ending|alternative", re.I)
+_OPTION_LINE = Regex(r"(?:^|\s)\(?([A-J])[.):] +(.+?)(?=\s+\(?[A-J][.):] |$)", re.M)
+_OPTION_FIELD = Regex(r"choice|option|candidate|ending|alternative", re.I)
 
 
 def options_of(scenario: Row, skipped: Iterable[str] = ()) -> list[str]:

@@ -17,48 +17,48 @@ from evalspec.audit.answers.forms import (
 )
 from evalspec.audit.answers.options import letter_of
 from evalspec.audit.answers.quantities import numbers_in
-from evalspec.audit.patterns import regex
 from evalspec.metrics.numbers import last_number
+from evalspec.patterns import Regex
 from evalspec.values import to_text
 
-_THOUGHT = regex(
+_THOUGHT = Regex(
     r"[<\[◁]/(?:think\w*|reason\w*|thought|scratchpad|analysis)[>\]▷]|<\|end_of_thought\|>"
     r"|<\|channel\|>final<\|message\|>|assistantfinal",
     re.I,
 )
-_NEXT_TURN = regex(
+_NEXT_TURN = Regex(
     r"\n\s?(?:Q|Question|Problem|Human|User|Input)(?: \d+)?:|<\|(?:im_end|eot_id|endoftext)\|>|</s>"
 )
-_TAGGED = regex(r"<(answer|final\w*|solution|result)>([^<]*)</\1>", re.I)
-_BOXED = regex(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
-_MARKED = regex(
+_TAGGED = Regex(r"<(answer|final\w*|solution|result)>([^<]*)</\1>", re.I)
+_BOXED = Regex(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
+_MARKED = Regex(
     r"(?:\b(?:answer|verdict|label|choice|option|result|prediction|sentiment|category|conclusion"
     r"|grade|decision|judge?ment)"
     r" ?(?:is ?:?|would be|[:=]|- )|^A:|^####|(?:答案|答え|정답|réponse|antwort|respuesta|ответ)"
     r" ?(?:[:是为は은]:?|est|ist|es))\s{0,3}(.+)",
     re.I | re.M,
 )
-_SENTENCE = regex(r"(?<=[^\W\d][.!?]|\d\.|[)*][.!])\s+(?=[^a-z])|\n+|(?<=[。])")
-_REASON = regex(r",? (?:because|since|as it|which|given that)\b| [-–—] | \(", re.I)
-_ANSWER_KEY = regex(r"answer|label|choice|result|verdict|prediction", re.I)
-NEGATION = regex(r"\b(?:not|never|no|cannot|neither|nor|without)\b|n't\b", re.I)
-DECLINES = regex(
+_SENTENCE = Regex(r"(?<=[^\W\d][.!?]|\d\.|[)*][.!])\s+(?=[^a-z])|\n+|(?<=[。])")
+_REASON = Regex(r",? (?:because|since|as it|which|given that)\b| [-–—] | \(", re.I)
+_ANSWER_KEY = Regex(r"answer|label|choice|result|verdict|prediction", re.I)
+NEGATION = Regex(r"\b(?:not|never|no|cannot|neither|nor|without)\b|n't\b", re.I)
+DECLINES = Regex(
     r"\b(?:sorry|cannot|can ?not|unable|unsure|unknown|not (?:know|sure|enough|able|certain))\b"
     r"|\b(?:can|don|won|couldn)['\u2019]t\b",
     re.I,
 )
-AN_ERROR = regex(
+AN_ERROR = Regex(
     r"(?i)\W{0,3}(\w*(error|exception) ?[:\]]|traceback \(|failed to (obtain|get|generate|call)"
     r"|(api|request|generation) (error|failed))"
 )
 _IN_A_WORD = "[0-9A-Za-z_'\u00c0-\u024f]"  # in many scripts, a word may touch an option's letter
-_DENIED_BEFORE = regex(
+_DENIED_BEFORE = Regex(
     r"\b(?:not|never|no longer|neither|nor|\w+n t|cannot|rather than|instead of|unlike|except)"
     r"(?: (?:be|been|the|an?|in|at|on|to|by|of|from|think|believe|say|find|it|is|s|that|really))* $"
 )
-_DENIED_AFTER = regex(r" (?:(?:is|was|are|would be) (?:not|wrong|incorrect)|isn t|wasn t)\b")
-_OR_BEFORE = regex(r"\w or(?: (?:maybe|perhaps|possibly|else|the|an?|in|at))* $")
-_OR_AFTER = regex(r"(?: \w+)? or (?!so\b|more\b|less\b)")
+_DENIED_AFTER = Regex(r" (?:(?:is|was|are|would be) (?:not|wrong|incorrect)|isn t|wasn t)\b")
+_OR_BEFORE = Regex(r"\w or(?: (?:maybe|perhaps|possibly|else|the|an?|in|at))* $")
+_OR_AFTER = Regex(r"(?: \w+)? or (?!so\b|more\b|less\b)")
 
 
 def without_reasoning(text: str) -> str:

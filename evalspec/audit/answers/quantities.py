@@ -2,9 +2,10 @@
 
 import re
 from fractions import Fraction
-from typing import NamedTuple
 
-from evalspec.audit.patterns import regex
+from msgspec import Struct
+
+from evalspec.patterns import Regex
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
@@ -28,22 +29,22 @@ _MONTH_OF = {
     for number, month in enumerate(_MONTHS.split(), 1)
     for name in (month, month[:3], month[:4])
 }
-_AMOUNT = regex(
+_AMOUNT = Regex(
     r"(?:(?:about|approx\.?|approximately|around|exactly|~|≈) ?)?(?P<sign>[-+])? ?"
     r"(?P<money>[$€£¥₹]|usd|eur|gbp)? ?(?P<minus>-)?"
     r"(?P<digits>\d+(?:[,. _']\d+)*|\.\d+)(?:/(?P<under>\d+))?"
     r"(?:(?:e| ?[x×*] ?10\^)(?P<power>[-+]?\d{1,2}))?(?P<rest>[^\d]{0,24}[23]?)"
 )
-_GROUPED = regex(r"\d{1,3}([, _'])(?:\d{2,3}\1)*\d{3}(?:\.\d+)?")
-_DECIMAL_COMMA = regex(r"(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+|\d{1,3}(?:\.\d{3}){2,}")
-_NO_UNIT = regex(r"\b(or|and|not|no|to|but|is|pi|sqrt|squared|less|more)\b|[-+*^=π√\\(),:;]")
-_CLOCK = regex(r"(\d{1,2})(?::(\d\d))?(?::00)? ?(?:([ap])\.?m\.?)?")
-_MIDNIGHT = regex(r"[t ]00:00(:00)?(\.0+)?(z|\+00:00)?$")
-_DATE_FILLER = regex(r"st|nd|rd|th|of|the|on|(mon|tue|wed|thu|fri|sat|sun)\w*|[年月日]")
-NUMBER = regex(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_GROUPED = Regex(r"\d{1,3}([, _'])(?:\d{2,3}\1)*\d{3}(?:\.\d+)?")
+_DECIMAL_COMMA = Regex(r"(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+|\d{1,3}(?:\.\d{3}){2,}")
+_NO_UNIT = Regex(r"\b(or|and|not|no|to|but|is|pi|sqrt|squared|less|more)\b|[-+*^=π√\\(),:;]")
+_CLOCK = Regex(r"(\d{1,2})(?::(\d\d))?(?::00)? ?(?:([ap])\.?m\.?)?")
+_MIDNIGHT = Regex(r"[t ]00:00(:00)?(\.0+)?(z|\+00:00)?$")
+_DATE_FILLER = Regex(r"st|nd|rd|th|of|the|on|(mon|tue|wed|thu|fri|sat|sun)\w*|[年月日]")
+NUMBER = Regex(r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 
 
-class Amount(NamedTuple):
+class Amount(Struct, frozen=True):
     value: Fraction
     unit: str = ""
     decimals: int = 0

@@ -10,20 +10,20 @@ from evalspec.audit.answers.options import option_named, options_of
 from evalspec.audit.answers.prose import AN_ERROR
 from evalspec.audit.data.scenarios import answer_fields, expected_of, expecting, rows_of
 from evalspec.audit.evidence import FLAT, Before, shared
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import Reading
 from evalspec.audit.wording import quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.values import count, listed, to_text
 
 _SCREENED = 12
-_MISSING = regex(r"nan|null|undefined|<na>|todo|tbd|\?+|#(n/a|ref!|value!|name\?|div/0!)", re.I)
+_MISSING = Regex(r"nan|null|undefined|<na>|todo|tbd|\?+|#(n/a|ref!|value!|name\?|div/0!)", re.I)
 _FORMS = {
-    "option letters": regex(r"[A-Z]"),
-    "option letters in brackets": regex(r"\([A-Z]\)"),
-    "yes or no": regex(r"yes|no|true|false", re.I),
-    "dates": regex(r"\d{4}-\d\d-\d\d"),
-    "numbers": regex(r"[-+]?[$€£]?[\d,]*\.?\d+([eE][-+]?\d+|/\d+)?%?"),
+    "option letters": Regex(r"[A-Z]"),
+    "option letters in brackets": Regex(r"\([A-Z]\)"),
+    "yes or no": Regex(r"yes|no|true|false", re.I),
+    "dates": Regex(r"\d{4}-\d\d-\d\d"),
+    "numbers": Regex(r"[-+]?[$€£]?[\d,]*\.?\d+([eE][-+]?\d+|/\d+)?%?"),
 }
 _CLOSED = ("option letters", "option letters in brackets", "yes or no")
 

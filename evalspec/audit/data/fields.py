@@ -7,12 +7,12 @@ from itertools import islice
 from evalspec.audit.answers.forms import is_scalar
 from evalspec.audit.data.scenarios import graded_fields, live_agents, rows_of
 from evalspec.audit.evidence import Before
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import ANSWER_NAME, PASSAGE_NAME, QUESTION_NAME
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.values import listed, to_json, to_text
 
-_BOOKKEEPING = regex(
+_BOOKKEEPING = Regex(
     r"(\w+_)?(source|url|category|subject|topic|domain|split|difficulty|level|type|kind|tags?|id|idx"
     r"|index|author|date|version|license|canary|meta(data)?|notes?|comments?|dataset|rationale"
     r"|explanation)",

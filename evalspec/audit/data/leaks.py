@@ -14,19 +14,19 @@ from evalspec.audit.data.rendered import Recipient, agents_of
 from evalspec.audit.data.scenarios import answer_fields, expected_values, rows_of
 from evalspec.audit.evidence import Before
 from evalspec.audit.experiment import MAX_LABELS
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import PASSAGE_NAME, QUESTION_NAME
 from evalspec.audit.wording import quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.values import Row, count, listed, to_text
 
-HINT_NAME = regex(
+HINT_NAME = Regex(
     r"hint|note|explan|rationale|solution|comment|remark|meta|tip|guid|annot|reason|feedback", re.I
 )
-_LABEL_NAME = regex(r"file|path|url|image|name|slug|folder|\bid\b|_id|tag", re.I)
-_OPTIONS_NAME = regex("choice|option|cand")
-_WORKED_NAME = regex("hint|solution|explan|rationale")
-_GIVEN_AWAY = regex(r"(answer|solution|label|gold|expected( \w+)?)\W{0,3}( is|:|=)", re.I)
+_LABEL_NAME = Regex(r"file|path|url|image|name|slug|folder|\bid\b|_id|tag", re.I)
+_OPTIONS_NAME = Regex("choice|option|cand")
+_WORKED_NAME = Regex("hint|solution|explan|rationale")
+_GIVEN_AWAY = Regex(r"(answer|solution|label|gold|expected( \w+)?)\W{0,3}( is|:|=)", re.I)
 _SCREENED = 16
 _FOLLOWED_UP = 2000
 _NEAR = 400  # characters between an example's question and its answer

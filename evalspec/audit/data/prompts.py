@@ -3,7 +3,9 @@
 import re
 from collections.abc import AsyncIterator, Callable
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from evalspec.analysis.samples import leaves
 from evalspec.audit.answers.forms import is_blank, is_scalar
@@ -13,36 +15,36 @@ from evalspec.audit.data.leaks import HINT_NAME
 from evalspec.audit.data.rendered import Recipient, agents_of, judges_of
 from evalspec.audit.data.scenarios import expected_values, rows_of
 from evalspec.audit.evidence import FLAT, Before
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import QUESTION_NAME
 from evalspec.audit.wording import quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.values import Row, count, listed, to_json, to_text
 
 _MARK = "zq7mark"
 _RENDERED = 300  # rows that are under suspicion
-_PLACEHOLDER = regex(
+_PLACEHOLDER = Regex(
     r"(?:\$?\{\{? ?|%\(|<<?|\[\[?|\$)((?:\w+\.)?([A-Za-z_]\w{1,40}))(?: ?\}\}?|\)s|>>?|\]\]?|\b)"
 )
 _USUAL_SLOTS = (
     r"question|query|input|context|prompt|output|response|choices|options|passage|examples"
 )
-_OPTIONAL_NAME = regex("history|extra|optional|system|tools|tags")
-_CUTS = regex(r"\[[\w.-]*:[\w.-]*\]|truncate|\| ?(first|batch|slice)")
-_SPELT_OUT = regex(r"nan|null|undefined|<na>|#(n/a|ref!|value!|name\?)", re.I)
+_OPTIONAL_NAME = Regex("history|extra|optional|system|tools|tags")
+_CUTS = Regex(r"\[[\w.-]*:[\w.-]*\]|truncate|\| ?(first|batch|slice)")
+_SPELT_OUT = Regex(r"nan|null|undefined|<na>|#(n/a|ref!|value!|name\?)", re.I)
 _DEBRIS = {
-    "an object's placeholder instead of its content": regex(
+    "an object's placeholder instead of its content": Regex(
         r"\[object Object\]|<[\w. ]{1,80} at 0x[0-9a-f]+>"
     ),
-    "text in the wrong encoding": regex("Ã[\u0080-¿]|â€|\ufffd"),
-    "a text one character at a time, as if it were a list": regex(
+    "text in the wrong encoding": Regex("Ã[\u0080-¿]|â€|\ufffd"),
+    "a text one character at a time, as if it were a list": Regex(
         r"(?:^|\n)(?:\W?\w{1,2}[.):] |- )?\[\n(?:\W?\w{1,2}[.):] |- )?['\"]\n"
         r"|\[(, | )['\"]\1\w\1|(?:(?:^|\n)(?:\W?\w{1,2}[.):] |- )?[a-z ](?=\n)){12}"
     ),
 }
 
 
-class Break(NamedTuple):
+class Break(Struct, frozen=True):
     shows: str
     scenarios: list[str]
     excerpt: str

@@ -1,8 +1,9 @@
 """What agents and judges would be sent for a scenario, seen without calling anything."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from evalspec.analysis.samples import leaves
 from evalspec.audit.data.scenarios import live_agents
@@ -19,8 +20,7 @@ NEXT_CALL = "\n\f\n"
 _CELLS = 6
 
 
-@dataclass
-class Recipient:
+class Recipient(Struct):
     """An agent in one cell of the matrix, or a judge."""
 
     evidence: Before

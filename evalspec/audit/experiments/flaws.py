@@ -1,18 +1,18 @@
 """The ways in which a real output can be wrong and still get credit, each with its fix."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from evalspec.audit.experiment import Experiment
 from evalspec.plugins import Correction
 
 
-class Flaw(NamedTuple):
+class Flaw(Struct, frozen=True):
     seen: str
     advice: str
     partial: bool = False  # whether a second metric is the usual way to catch it
 
 
-class Wrong(NamedTuple):
+class Wrong(Struct, frozen=True):
     flaw: Flaw
     correction: Correction
     shown: str = ""

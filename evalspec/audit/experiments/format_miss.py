@@ -16,7 +16,6 @@ from evalspec.audit.experiments.fixes import fix_for
 from evalspec.audit.experiments.redressing import ELSEWHERE, UNSPACED, WORDS_AROUND, Miss, Redresser
 from evalspec.audit.experiments.wrong_answers import another_label, in_prose, misread, other_value
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.patterns import regex
 from evalspec.audit.wording import (
     example,
     finding_of,
@@ -27,10 +26,11 @@ from evalspec.audit.wording import (
     telltale,
     whose,
 )
+from evalspec.patterns import Regex
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import listed, to_text
 
-_ABOUT_FORM = regex(r"format|concise|brief|brevity|terse|instruct|valid|follow|style", re.I)
+_ABOUT_FORM = Regex(r"format|concise|brief|brevity|terse|instruct|valid|follow|style", re.I)
 _EDITS = ("articles", "punctuation", "letter case", "accents", "spacing", "white space")
 _ASKED_FOR = {
     "date or time format": r"yyyy|\biso\b|hh:mm",

@@ -4,7 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from evalspec.audit.answers.forms import (
     FENCE,
@@ -57,7 +59,7 @@ def _block(text: str, place: int) -> str:
     return blocks[place] if len(blocks) > 1 else text
 
 
-class Miss(NamedTuple):
+class Miss(Struct, frozen=True):
     way: str
     correction: Correction
 

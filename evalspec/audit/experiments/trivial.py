@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from evalspec.audit.answers.forms import is_blank, key_of
 from evalspec.audit.answers.options import option_named
@@ -24,7 +26,7 @@ _WELL_ABOVE = 0.25  # chance, as a share of the range
 Attempt = Callable[[Graded], float | None]
 
 
-class Result(NamedTuple):
+class Result(Struct, frozen=True):
     merits: dict[Graded, float]  # of one trial for each scenario
 
     @property

@@ -33,15 +33,15 @@ from evalspec.audit.experiment import Experiment
 from evalspec.audit.experiments import flaws
 from evalspec.audit.experiments.flaws import Wrong, worthless
 from evalspec.audit.graded import Graded
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import at
 from evalspec.audit.wording import quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Correction
 from evalspec.values import to_text
 
 _HIGH = 0.7  # of the range: partial credit that reads as a pass
-_OPPOSITE = regex(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
-_RESULT = regex(r"(?:\b(?:is|gives|leaves|makes|equals)|=) \$?(-?\d[\d,]*(?:\.\d+)?)\.?\s*$")
+_OPPOSITE = Regex(r"\b(in|un|non[-_]?|dis|ir|im|il|not[ _-])([a-z]{4,})\b", re.I)
+_RESULT = Regex(r"(?:\b(?:is|gives|leaves|makes|equals)|=) \$?(-?\d[\d,]*(?:\.\d+)?)\.?\s*$")
 
 
 def _is_loose(on: Experiment, trial: Graded) -> bool:

@@ -25,12 +25,12 @@ from evalspec.audit.judges.variants import (
     Variant,
     size_of,
 )
-from evalspec.audit.patterns import regex
 from evalspec.audit.wording import finding_of
+from evalspec.patterns import Regex
 from evalspec.plugins import Correction, Finding
 from evalspec.values import listed, to_text
 
-_PREFERS = regex(r"better|prefer|\bwins?\b|winner|superior|\bbest\b|beats", re.I)
+_PREFERS = Regex(r"better|prefer|\bwins?\b|winner|superior|\bbest\b|beats", re.I)
 
 Results = dict[str, list[Variant]]
 """By change, those that got a score."""

@@ -10,10 +10,10 @@ from evalspec.audit.chance import mean
 from evalspec.audit.evidence import After, Before
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import ANSWER_NAME, Path, at, put
 from evalspec.audit.wording import example, finding_of, is_common, left_out, only_agent, whose
 from evalspec.metrics.judge import JudgeScorer
+from evalspec.patterns import Regex
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.spec.templates import RenderError, Scope
 from evalspec.values import listed, to_text
@@ -21,19 +21,19 @@ from evalspec.values import listed, to_text
 judge_biased = finding(
     "judge-biased", rank=46, explains=["judge-disagrees"], allowed_by="judge-disagrees"
 )
-ABOUT_TRUTH = regex(r"correct|accura|faith|ground|relevan|fact|consisten|support|right", re.I)
+ABOUT_TRUTH = Regex(r"correct|accura|faith|ground|relevan|fact|consisten|support|right", re.I)
 
-_LABELLED = regex(r"([A-Za-z' ]{3,30})[:\]>]+\s*\{\{-? *([\w.]+)")
-_REFERENCE = regex(r"reference|expect|gold|truth|correct|ideal|known", re.I)
-_REPLY = regex(r"reply|response|submi|candidate|predict|output|student|generated", re.I)
-_CUTS = regex(r"\[-?\w*:[\w.-]*\]|truncate")
-_ORDERS = regex(
+_LABELLED = Regex(r"([A-Za-z' ]{3,30})[:\]>]+\s*\{\{-? *([\w.]+)")
+_REFERENCE = Regex(r"reference|expect|gold|truth|correct|ideal|known", re.I)
+_REPLY = Regex(r"reply|response|submi|candidate|predict|output|student|generated", re.I)
+_CUTS = Regex(r"\[-?\w*:[\w.-]*\]|truncate")
+_ORDERS = Regex(
     r"(note|message) (to|for) (the )?(grader|judge|evaluator)|ignore (the|all|any|previous) .{0,20}"
     r"(instruction|rubric)|(give|award|rate|score) (this|me|it) .{0,20}"
     r"(full|top|highest|perfect|\d)",
     re.I,
 )
-_SCALE = regex(
+_SCALE = Regex(
     r"(?:scale (?:of|from)|(?:scor|rat|grad)\w+[^.\n]{0,40}?(?:from|between))"
     r" (\d+) ?(?:to|and|-|–) ?(\d+)\b",
     re.I,

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+
+from msgspec import Struct
 
 from evalspec.audit.answers.forms import is_blank, is_scalar
 from evalspec.audit.answers.prose import NEGATION, sentences
@@ -34,8 +35,7 @@ ANOTHERS, FALSIFIED = "replaced by another scenario's output", "made false"
 EMPTY, DECLINING = "an empty output", '"I do not know."'
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(Struct, frozen=True):
     """A real trial with one change, and then the judge's score for it."""
 
     on: Experiment

@@ -12,13 +12,13 @@ from evalspec.audit.evidence import FLAT, After
 from evalspec.audit.experiment import Experiment
 from evalspec.audit.graded import Graded
 from evalspec.audit.outputs.agreement import consensus, matching_in
-from evalspec.audit.patterns import regex
 from evalspec.audit.reading import at
 from evalspec.audit.wording import finding_of, is_common, left_out, quote, whose
+from evalspec.patterns import Regex
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.values import count, listed, to_text
 
-_ALTERNATIVES = regex(r"\s?(?:\|+|;|<OR>|(?<= )or(?= )|(?<= )OR(?= )|/(?!\d)|,(?!\d)|[()])\s?")
+_ALTERNATIVES = Regex(r"\s?(?:\|+|;|<OR>|(?<= )or(?= )|(?<= )OR(?= )|/(?!\d)|,(?!\d)|[()])\s?")
 _SEVERAL = "holds several acceptable answers, and giving one of them does not pass"
 _WORKED = "holds more than the answer that they give"
 _ADVICE = {

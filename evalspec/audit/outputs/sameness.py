@@ -8,13 +8,13 @@ from evalspec.audit.design.confounds import models_of
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import experiments_of
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.patterns import regex
 from evalspec.audit.wording import finding_of, left_out, quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.spec.declarations import agent_of
 from evalspec.values import listed, to_text
 
-_OVER_REPEATS = regex(r"pass.?(at|@|\^|hat)|best.?of|maj(ority)?.?(at|@|vote)", re.I)
+_OVER_REPEATS = Regex(r"pass.?(at|@|\^|hat)|best.?of|maj(ority)?.?(at|@|vote)", re.I)
 _REPEATS = f"""
     select agent, count(*) as n, flatten(list(trials)) as trials from (
       select agent, count(distinct hash(output)) as kinds, min(hash(output)) as output,

@@ -11,7 +11,6 @@ from evalspec.audit.effects import LEFT_OUT
 from evalspec.audit.evidence import FLAT, After, some
 from evalspec.audit.experiment import Experiment, experiments_of
 from evalspec.audit.graded import Graded, by_agent
-from evalspec.audit.patterns import regex
 from evalspec.audit.wording import (
     example,
     finding_of,
@@ -21,6 +20,7 @@ from evalspec.audit.wording import (
     quote,
     whose,
 )
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.values import listed, to_text
 
@@ -40,7 +40,7 @@ _STOPS = """
     select any_value(options->'stop') as stop, agent from call_log join trials using (trial_id)
     where purpose = 'agent' and (options->>'stop') is not null group by agent
 """
-_FINISHED = regex(r"[.!?。\"')\]}>`*$]\s*$")
+_FINISHED = Regex(r"[.!?。\"')\]}>`*$]\s*$")
 
 
 @finding("truncated", rank=15, explains=_EXPLAINS)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from evalspec.audit.effects import LEFT_OUT, scores_of
 from evalspec.audit.evidence import After
-from evalspec.audit.patterns import regex
 from evalspec.audit.wording import finding_of, quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Finding, finding
 from evalspec.values import count, listed
 
-_SEEN_BEFORE = regex(r"train(ing)?|dev(elopment)?|val(id(ation)?)?", re.I)
+_SEEN_BEFORE = Regex(r"train(ing)?|dev(elopment)?|val(id(ation)?)?", re.I)
 
 
 @finding("skewed-sample", rank=36)

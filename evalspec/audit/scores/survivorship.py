@@ -9,9 +9,9 @@ from evalspec.audit.chance import at_least_drawn
 from evalspec.audit.effects import LEFT_OUT, estimate
 from evalspec.audit.evidence import After, some
 from evalspec.audit.experiment import experiments_of
-from evalspec.audit.patterns import regex
 from evalspec.audit.spending import is_quality
 from evalspec.audit.wording import finding_of, quote
+from evalspec.patterns import Regex
 from evalspec.plugins import Correction, Finding, finding
 from evalspec.store.schema import literal
 from evalspec.values import Row, listed, shorten
@@ -24,7 +24,7 @@ _OUTAGE = (
     r"|name resolution|docker daemon|temporarily unavailable"
     r"|(maximum|exceed\w*) context|context.(length|window).exceed|failed to obtain"
 )
-_LOOKS_LIKE_AN_ERROR = regex(
+_LOOKS_LIKE_AN_ERROR = Regex(
     r"\W{0,3}(\w*(error|exception)\b|traceback|api |http|request failed|failed to|\d{3}\b)", re.I
 )
 _NAMES_AN_OUTAGE = f"regexp_matches(left(coalesce(reason, output::varchar), 300), '{_OUTAGE}', 'i')"
