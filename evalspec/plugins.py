@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar, get_args, overload
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, overload
 
 from evalspec.errors import describe
 
@@ -90,8 +90,7 @@ class Finding:
         return shown
 
 
-@dataclass(frozen=True)
-class MetricFunction:
+class MetricFunction(NamedTuple):
     name: str
     function: Callable[..., Any]
     range: tuple[float, float] | None
@@ -101,8 +100,7 @@ class MetricFunction:
     requires: Requirement | None = None
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     code: str
     function: Callable[..., Any]
     stage: Stage
@@ -111,8 +109,7 @@ class Check:
     allowed_by: str | None = None
 
 
-@dataclass(frozen=True)
-class Importer:
+class Importer(NamedTuple):
     name: str
     function: Callable[..., Any]
     recognises: Callable[[Any], bool]

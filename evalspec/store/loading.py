@@ -36,8 +36,7 @@ _UNFINISHED = """
 
 def rows_of(folder: Path, table: str, state: State = "ended") -> str | None:
     """An SQL source for the journal's rows of a table, if it has any."""
-    files = [path for path in sorted(folder.glob(f"{table}.*jsonl")) if path.stat().st_size]
-    if not files:
+    if not (files := _files(folder, table)):
         return None
     kinds = STORED.get(stored_name(table), PLAN)
     columns = ", ".join(f"{literal(column)}: '{kind}'" for column, kind in kinds.items())
@@ -51,9 +50,14 @@ def rows_of(folder: Path, table: str, state: State = "ended") -> str | None:
     )"""
 
 
+def _files(folder: Path, table: str) -> list[Path]:
+    """In format 1, a table may have several."""
+    return [path for path in sorted(folder.glob(f"{table}.*jsonl")) if path.stat().st_size]
+
+
 def _lines(folder: Path, table: str) -> int:
     total = 0
-    for path in folder.glob(f"{table}.*jsonl"):
+    for path in _files(folder, table):
         with path.open("rb") as file:
             total += sum(1 for _ in file)
     return total
