@@ -74,12 +74,11 @@ def main() -> None:
     for harness in [*ROUTES, *PEERS]:  # warm the disk and bytecode caches
         seconds(harness, 5, 0, 1, peers)
     for trials, delay, at_once, targets in CONTESTS:
-        took = {}
-        for harness in ["bare_http", "bare_litellm", *PEERS, *ROUTES]:
-            runs = [seconds(harness, trials, delay, at_once, peers)]
-            while len(runs) < options.times and runs[0] < 12:
-                runs.append(seconds(harness, trials, delay, at_once, peers))
-            took[harness] = median(runs)
+        runs = {harness: [] for harness in ["bare_http", "bare_litellm", *PEERS, *ROUTES]}
+        for _ in range(options.times):  # in turns, so that a slow minute falls on all alike
+            for harness, own in runs.items():
+                own.append(seconds(harness, trials, delay, at_once, peers))
+        took = {harness: median(own) for harness, own in runs.items()}
         print(f"{trials:,} trials, replies after {delay} s, {at_once} at once")
         print("  " + ", ".join(f"{name} {value:.2f} s" for name, value in took.items()))
         best = min(PEERS, key=took.get)
