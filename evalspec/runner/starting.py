@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from importlib.metadata import version
 
@@ -43,10 +42,8 @@ async def start_run(
         resumed = _consult_store(prepared, store, settings, cache, sources)
         if cache.is_empty:  # or there may be no call to make
             preload(used_models(prepared.spec, prepared.scorers))
-        with ThreadPoolExecutor(1) as beside:  # DuckDB needs no GIL
-            opening = beside.submit(stack.enter_context, workspace())
-            early = await prepared.audit()
-        db = opening.result()
+        db = stack.enter_context(workspace())  # DuckDB frees the GIL for those imports
+        early = await prepared.audit()
         for note in () if settings.quiet else _announcements(prepared, early):
             say(note)
         executor = await stack.enter_async_context(open_executor(prepared, settings.dask))
