@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -27,6 +28,7 @@ from evalspec.values import Row
 # one that takes longer than this waits for the end of the run.
 _SECONDS_TO_START = 0.2
 _SECONDS_A_TRIAL = 0.002
+_ROWS_A_WRITE = 200  # a kill loses nothing by this, as a scoring counts only when it is whole
 
 
 class Scores:
@@ -40,6 +42,7 @@ class Scores:
         self._overtime: dict[str, float] = defaultdict(float)
         self._kinds: dict[str, set[bool]] = defaultdict(set)  # whether its scores were booleans
         self._failed: list[Row] = []  # their value depends on that
+        self._unwritten: list[Row] = []
 
     async def add(self, traces: list[Trace]) -> dict[str, list[Scored]]:
         """Score one scenario's traces, and store the scores. Gives them by metric."""
@@ -60,11 +63,12 @@ class Scores:
         if waiting:
             pending = (self.scorers[name].score(traces, self.context) for name in waiting)
             scores.update(zip(waiting, await asyncio.gather(*pending), strict=True))
-        rows: list[Row] = []
         for name in names:
             scores[name] = unless_redacted(self.scorers[name], traces, scores[name])
-            rows += self._rows(self.scorers[name], traces, scores[name])
-        self.run.calls.write("score_history", rows)
+            self._unwritten += self._rows(self.scorers[name], traces, scores[name])
+        if len(self._unwritten) >= _ROWS_A_WRITE:
+            self.run.calls.write("score_history", self._unwritten)
+            self._unwritten = []
         return scores
 
     async def _score_timed(self, traces: list[Trace], name: str) -> list[Scored]:
@@ -110,7 +114,7 @@ class Scores:
                 rules[name] = rules[name].for_booleans()
                 self.scorers[name] = replace(self.scorers[name], rule=rules[name])
         failed = (row | _columns(failure(rules[row["metric"]])) for row in self._failed)
-        run.journal.extend("score_history", failed)
+        run.journal.extend("score_history", chain(self._unwritten, failed))
         if run.calls.write_error:
             raise run.calls.write_error
         compare = run.spec.compare
