@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks.timing import EVALSPEC, HERE, Workload, workload
 
@@ -25,6 +25,7 @@ CONTESTS = [
     (2000, 0, 64, {"evalspec": (PEERS, 1 / 10), "evalspec_litellm": (["bare_litellm"], 1.25)}),
     (2000, 1, 256, {"evalspec": (["bare_http"], 1.25)}),
 ]
+TURN_SECONDS = 8
 QUIET = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 PROMPTFOO = {f"PROMPTFOO_DISABLE_{part}": "1" for part in QUIET} | {
     "PROMPTFOO_CONFIG_DIR": "promptfoo",
@@ -65,10 +66,18 @@ def seconds(harness: str, trials: int, delay: float, at_once: int, peers: Path) 
     return timing.seconds
 
 
+def turn(*job) -> float:
+    """The mean of the runs that fill a turn. One short run may fall wholly in a slow moment."""
+    runs = [seconds(*job)]
+    while sum(runs) < TURN_SECONDS:
+        runs.append(seconds(*job))
+    return mean(runs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path)
-    parser.add_argument("--times", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("--times", type=int, default=3, help="turns to take the median of")
     options = parser.parse_args()
     peers, missed = (options.peers or install_peers()).absolute(), False
     for harness in [*ROUTES, *PEERS]:  # warm the disk and bytecode caches
@@ -77,7 +86,7 @@ def main() -> None:
         runs = {harness: [] for harness in ["bare_http", "bare_litellm", *PEERS, *ROUTES]}
         for _ in range(options.times):  # in turns, so that a slow minute falls on all alike
             for harness, own in runs.items():
-                own.append(seconds(harness, trials, delay, at_once, peers))
+                own.append(turn(harness, trials, delay, at_once, peers))
         took = {harness: median(own) for harness, own in runs.items()}
         print(f"{trials:,} trials, replies after {delay} s, {at_once} at once")
         print("  " + ", ".join(f"{name} {value:.2f} s" for name, value in took.items()))
