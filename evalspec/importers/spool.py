@@ -3,22 +3,10 @@
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Hashable, Iterator
-from operator import attrgetter
-from typing import Any, Generic, TypeVar
-
-from evalspec.trace import Message, Text, ToolRequest, Usage
+from collections.abc import Hashable, Iterator
+from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
-
-
-def _reducer(kind: Any) -> Callable[[Any], Any]:
-    """A frozen dataclass's own way to be pickled looks its fields up each time, which is slow."""
-    values = attrgetter(*kind.__slots__)
-    return lambda item: (kind, values(item))
-
-
-_REDUCERS: dict[type, Any] = {kind: _reducer(kind) for kind in (Message, Text, ToolRequest, Usage)}
 
 
 class Spool(Generic[Item]):
@@ -31,9 +19,7 @@ class Spool(Generic[Item]):
     def put(self, item: Item) -> int:
         """Gives its place."""
         place = self._file.seek(0, os.SEEK_END)
-        pickler = pickle.Pickler(self._file)
-        pickler.dispatch_table = _REDUCERS
-        pickler.dump(item)
+        pickle.dump(item, self._file)
         return place
 
     def get(self, place: int) -> Item:
