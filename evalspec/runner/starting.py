@@ -80,7 +80,7 @@ def _consult_store(
     """Fill the cache. Gives the run to resume, or an empty row."""
     if store.is_empty() and not settings.resume:
         return {}
-    with store.reader() as db:
+    with store.reader(long=settings.resume) as db:
         resumed = run_to_resume(db, prepared, sources) if settings.resume else {}
         if resumed or not settings.fresh:
             cache.add(db, prepared.spec.name, since=resumed.get("fresh_since"))

@@ -5,7 +5,7 @@ import sqlite3
 from datetime import datetime
 from typing import Any
 
-from evalspec.store.schema import Connection, has_long_values, unpacked
+from evalspec.store.schema import Connection, create_views, unpacked
 
 _FIELDS = {
     "call_log": "response input_tokens output_tokens cached_tokens list_cost_usd",
@@ -37,6 +37,13 @@ _REPLIES = """
           on run_id = holder and key = its_key and latency_s is not distinct from its_latency
         order by rank))
 """
+_ANY_LONG = """
+    select 1 from (
+      select run_id from packed_call_log where response_hash is not null
+      union all
+      select run_id from packed_tool_calls where coalesce(result_hash, text_hash) is not null
+    ) semi join (from runs where name = ?) using (run_id) limit 1
+"""
 # Format 1 has no such column. Where its spec gave the model no price, its cost was litellm's.
 _LIST_COST = """coalesce(list_cost_usd, if(
     [name for name in priced if name = model or contains(name, '$')] = [], cost_usd, null))"""
@@ -55,12 +62,14 @@ class Cache:
     ) -> None:
         """The newest reply wins. For rescoring run `judged`: verdicts only, its own first."""
         wanted = {"spec": spec, "since": since or datetime.min, "judged": judged}
+        if long := bool(db.execute(_ANY_LONG, [spec]).fetchall()):
+            create_views(db)  # the reader may have been opened without long values
         for table, names in _FIELDS.items():
             fields = ", ".join(
                 f"'{name}', {_LIST_COST if name == 'list_cost_usd' else name}"
                 for name in [*names.split(), "latency_s"]
             )
-            columns = unpacked(table, has_long_values(db))
+            columns = unpacked(table, long)
             db.execute(_REPLIES.format(table=table, fields=fields, columns=columns), wanted)
             while batch := db.fetchmany(500):
                 rows = [(key, reply) for keys, reply in batch for key in keys.split()]

@@ -122,18 +122,21 @@ class Store:
             raise StoreError(f"cannot write {self.path}: {_why(error)}") from None
 
     @contextmanager
-    def reader(self) -> Iterator[Connection]:
-        """Every table and view, over the file and the journals together. Keep it briefly."""
+    def reader(self, long: bool = True) -> Iterator[Connection]:
+        """Every table and view, over the file and the journals together. Keep it briefly.
+
+        Without `long` it opens sooner, but long values read as NULL.
+        """
         self.import_journals()
         with scratch() as (db, folder):
             try:
-                self._open(db, folder)
+                self._open(db, folder, long)
             except duckdb.Error as error:
                 reason = str(error).splitlines()[0]
                 raise StoreError(f"cannot read {self.path}: {reason}") from None
             yield db
 
-    def _open(self, db: Connection, folder: Path) -> None:
+    def _open(self, db: Connection, folder: Path, long: bool) -> None:
         turn = self._turn()
         with suppress(OSError):  # nobody can be writing where we may not even lock
             if self.journals.exists():
@@ -149,7 +152,7 @@ class Store:
                 insert_journal(db, path, state, prefix="pending.")
         finally:
             turn.release()
-        schema.create_views(db)
+        schema.create_views(db, long=long)
         if held:  # for tables and views that the user has made
             db.execute("set search_path = 'memory.main,stored.main'")
 

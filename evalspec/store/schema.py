@@ -95,9 +95,9 @@ def has_long_values(db: Connection) -> bool:
     return bool(db.execute("from packed_texts limit 1").fetchall())
 
 
-def create_views(db: Connection, in_file: bool = False) -> None:
+def create_views(db: Connection, in_file: bool = False, long: bool = True) -> None:
     """Without long values they are simpler, and spare DuckDB's import of numpy."""
-    long = has_long_values(db)
+    long = long and has_long_values(db)
     views = {name: f"select {unpacked(name, long)} from packed_{name}" for name in PACKED} | VIEWS
     if long and in_file:
         db.execute(texts.IN_PLAIN_SQL)

@@ -31,3 +31,19 @@ def test_the_reply_that_was_last_paid_for_is_found_under_each_key(project, runs,
     with closing(journal), Store().reader() as db, closing(Cache()) as cache:
         cache.add(db, "x", since=None)
         assert {key: cache.get(key)["response"]["content"] for key in found} == found
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [("call_log", "response"), ("tool_calls", "result"), ("tool_calls", "text")],
+)
+def test_a_long_reply_is_whole_though_the_reader_has_no_long_values(project, table, column):
+    text = "word " * 1000
+    value = {"content": text} if column == "response" else text
+    with closing(Store().begin("r")) as journal:
+        journal.append("runs", {"run_id": "r", "name": "spec", "started_at": "2026-01-01"})
+        journal.append(table, {"run_id": "r", "key": "k", "reused": False, column: value})
+    with Store().reader(long=False) as db, closing(Cache()) as cache:
+        assert db.execute(f"select {column} from {table}").fetchall() == [(None,)]
+        cache.add(db, "spec", since=None)
+        assert cache.get("k")[column] == value
